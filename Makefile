@@ -1,0 +1,47 @@
+# Each target does its own set-up. All that it needs is Python 3.11 or later, Rust and a C compiler.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+# Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.
+export PYO3_PYTHON := $(BIN)/python
+
+.PHONY: demo test develop lint bench clean
+
+demo: .venv-demo/ready
+	rm -rf dist
+	env -u PYO3_PYTHON .venv-demo/bin/maturin build --release --interpreter .venv-demo/bin/python --out dist
+	.venv-demo/bin/pip install --quiet "$$(echo dist/*.whl)[jit]"
+	.venv-demo/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
+	.venv-demo/bin/python examples/heat.py
+
+test: develop lint
+	cargo test --locked
+	$(BIN)/pytest -q
+
+# Installs the package into .venv, in place.
+develop: .venv/ready
+	VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin develop --release --locked --quiet
+
+lint: develop
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/ruff format --check .
+	$(BIN)/ruff check .
+	$(BIN)/mypy
+	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml ipupy._native
+
+bench: develop
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/compare.py $(ONLY)
+
+clean:
+	rm -rf .venv .venv-demo dist target python/ipupy/*.so
+
+.venv/ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet "pip>=25.1"
+	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+.venv-demo/ready:
+	$(PYTHON) -m venv .venv-demo
+	.venv-demo/bin/pip install --quiet "maturin>=1.9,<2"
+	touch $@

@@ -1,0 +1,59 @@
+"""The heat example, and other five-point stencils."""
+
+import heat
+import ipupy as ipu
+import numba
+import numpy as np
+from numpy.typing import NDArray
+
+from . import Work, case, loaded
+
+Plate = NDArray[np.float32]
+
+
+@numba.njit(parallel=True)
+def prange_step(old: Plate, new: Plate, alpha: np.float32) -> None:
+    height, width = old.shape
+    keep = np.float32(1) - np.float32(4) * alpha
+    for unsigned in numba.prange(height):
+        i = np.int64(unsigned)
+        above, row, below, result = old[max(i - 1, 0)], old[i], old[min(i + 1, height - 1)], new[i]
+        result[0] = keep * row[0] + alpha * (above[0] + below[0] + row[0] + row[1])
+        for j in range(width - 2):
+            result[j + 1] = keep * row[j + 1] + alpha * (above[j + 1] + below[j + 1] + row[j] + row[j + 2])
+        result[-1] = keep * row[-1] + alpha * (above[-1] + below[-1] + row[-2] + row[-1])
+
+
+def beside_prange(tiling: heat.Tiling, steps: int) -> tuple[Work, Work]:
+    even = np.random.default_rng(0).random(tiling.shape, dtype=np.float32)
+    odd = np.empty_like(even)
+    device = ipu.IPUModel().create_device()
+    engine = loaded(*heat.build(device.target, steps, tiling), device)
+    engine.write_tensor("plate", even)
+
+    def peer() -> None:
+        for _ in range(steps // 2):
+            prange_step(even, odd, heat.ALPHA)
+            prange_step(odd, even, heat.ALPHA)
+
+    engine.run()
+    peer()
+    np.testing.assert_array_equal(engine.read_tensor("plate"), even)
+    return engine.run, peer
+
+
+@case("a numba.prange loop", at_most=1.5)
+def heat_step() -> tuple[Work, Work]:
+    return beside_prange(heat.TILING, heat.STEPS)
+
+
+@case("100 steps in NumPy", at_most=0.1, rounds=3)
+def heat_build_and_compile() -> tuple[Work, Work]:
+    target = ipu.IPUModel().create_device().target
+    plate = np.ones(heat.TILING.shape, np.float32)
+
+    def compile_heat() -> ipu.Engine:
+        return ipu.Engine(*heat.build(target, heat.STEPS))
+
+    compile_heat()
+    return compile_heat, lambda: heat.solve_with_numpy(plate, 100)

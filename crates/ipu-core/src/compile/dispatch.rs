@@ -1,0 +1,239 @@
+//! The tables from which the runtime calls a compute set's vertices.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::execute::describe_vertex;
+use super::transfers::Transfers;
+use crate::error::{Cause, Error, Result};
+use crate::graph::VertexSet;
+use crate::ids::TileId;
+use crate::limits::Grow;
+use crate::tensor::{Region, Shape, Strides, row_major};
+use crate::vertex::VertexKind;
+use crate::vertex::kernel::{Address, Entry, Field, Form, Layout, Mode};
+
+/// Gathered fields begin on cache lines, which suits any vector instruction.
+const SCRATCH_ALIGNMENT: usize = 64;
+
+/// A tensor field of one vertex.
+pub(super) struct Port {
+    pub region: Region,
+    pub shape: Shape,
+    /// The vertex also writes some of these elements, and has to see their earlier values.
+    pub needs_snapshot: bool,
+}
+
+pub(super) enum Operand {
+    Tensor(Port),
+    State(u64),
+}
+
+impl Operand {
+    fn form(&self) -> Form {
+        match self {
+            Operand::Tensor(port) => Form::Array { rank: port.shape.len(), layout: Layout::Contiguous },
+            Operand::State(_) => Form::State,
+        }
+    }
+}
+
+/// A field that is gathered into the calling thread's scratch memory just before the call.
+pub(crate) struct Staged {
+    /// The word of the record that has its address.
+    pub word: usize,
+    pub offset: usize,
+    pub transfers: Transfers,
+    pub is_written: bool,
+}
+
+/// One vertex.
+pub(crate) struct Task {
+    record: usize,
+    words: u32,
+    pub staged: Range<u32>,
+    pub tile: TileId,
+    pub number: u32,
+}
+
+/// The vertices of one kind whose fields have the same ranks.
+pub(crate) struct Group {
+    pub kind: VertexKind,
+    pub entry: Arc<dyn Entry>,
+    pub table: Table,
+}
+
+#[derive(Default)]
+pub(crate) struct Table {
+    pub forms: Vec<Form>,
+    pub tasks: Vec<Task>,
+    records: Vec<u64>,
+    pub staged: Vec<Staged>,
+}
+
+pub(crate) struct Dispatch {
+    name: Arc<str>,
+    pub groups: Vec<Group>,
+    /// The most that one vertex stages.
+    pub scratch_bytes: usize,
+}
+
+impl Dispatch {
+    pub fn describe(&self, group: &Group, task: &Task) -> String {
+        describe_vertex(group.kind.name(), task.number, &self.name, task.tile)
+    }
+
+    #[cold]
+    pub fn failure(&self, group: &Group, task: &Task, cause: Cause) -> Error {
+        Error::Vertex {
+            message: format!("{} failed: {cause}", self.describe(group, task)),
+            cause: Some(cause),
+        }
+    }
+}
+
+type Ranks = SmallVec<[Form; 6]>;
+
+pub(super) struct DispatchBuilder<'a> {
+    name: Arc<str>,
+    tables: Vec<(&'a VertexKind, Ranks, Table)>,
+    index: FxHashMap<(usize, Ranks), usize>,
+    latest: usize,
+    scratch_bytes: usize,
+}
+
+impl<'a> DispatchBuilder<'a> {
+    pub fn new(set: &VertexSet) -> Self {
+        DispatchBuilder {
+            name: set.name.clone(),
+            tables: Vec::new(),
+            index: FxHashMap::default(),
+            latest: 0,
+            scratch_bytes: 0,
+        }
+    }
+
+    pub fn add(
+        &mut self,
+        kind: &'a VertexKind,
+        tile: TileId,
+        number: u32,
+        operands: &[Operand],
+    ) -> Result<()> {
+        let ranks = || operands.iter().map(Operand::form);
+        if !self
+            .tables
+            .get(self.latest)
+            .is_some_and(|(latest, forms, _)| *latest == kind && ranks().eq(forms.iter().copied()))
+        {
+            self.latest = *self.index.entry((kind.address(), ranks().collect())).or_insert(self.tables.len());
+            if self.latest == self.tables.len() {
+                self.tables.push((
+                    kind,
+                    ranks().collect(),
+                    Table { forms: ranks().collect(), ..Table::default() },
+                ));
+            }
+        }
+        let scratch_bytes = self.tables[self.latest].2.add(kind.fields(), tile, number, operands)?;
+        self.scratch_bytes = self.scratch_bytes.max(scratch_bytes);
+        Ok(())
+    }
+
+    pub fn finish(self, mode: Mode) -> Result<Dispatch> {
+        let prepare = |(kind, _, mut table): (&VertexKind, _, Table)| {
+            table.sort_by_address(kind.fields());
+            match kind.declaration().kernel.clone().prepare(&table.forms, mode) {
+                Ok(entry) => Ok(Group { kind: kind.clone(), entry, table }),
+                Err(cause) => {
+                    let vertex =
+                        describe_vertex(kind.name(), table.tasks[0].number, &self.name, table.tasks[0].tile);
+                    Err(Error::Vertex {
+                        message: format!("{vertex} could not be compiled: {cause}"),
+                        cause: Some(cause),
+                    })
+                }
+            }
+        };
+        let groups = self.tables.into_iter().map(prepare).collect::<Result<_>>()?;
+        Ok(Dispatch { name: self.name, groups, scratch_bytes: self.scratch_bytes })
+    }
+}
+
+impl Table {
+    #[inline]
+    pub fn record(&self, task: &Task) -> &[u64] {
+        &self.records[task.record..][..task.words as usize]
+    }
+
+    /// Returns the scratch memory that the vertex needs.
+    fn add(&mut self, fields: &[Field], tile: TileId, number: u32, operands: &[Operand]) -> Result<usize> {
+        let (record, first_staged, mut scratch) = (self.records.len(), self.staged.len() as u32, 0);
+        for ((field, operand), form) in fields.iter().zip(operands).zip(&mut self.forms) {
+            let port = match operand {
+                Operand::State(word) => {
+                    self.records.try_push(*word)?;
+                    continue;
+                }
+                Operand::Tensor(port) => port,
+            };
+            let size = field.element_type.size();
+            let (address, strides) = match in_place(field, port) {
+                Some((address, strides, found)) => {
+                    if let Form::Array { layout, .. } = form {
+                        *layout = found.max(*layout);
+                    }
+                    (address, strides)
+                }
+                None if port.region.blocks().is_empty() => (Address::in_buffer(0), row_major(&port.shape)),
+                None => {
+                    let (word, transfers) =
+                        (self.records.len() - record, Transfers::to_buffer(&port.region, size)?);
+                    let offset = scratch;
+                    scratch += transfers.bytes.next_multiple_of(SCRATCH_ALIGNMENT);
+                    self.staged.try_push(Staged {
+                        word,
+                        offset,
+                        transfers,
+                        is_written: field.role.writes(),
+                    })?;
+                    (Address::in_buffer(offset), row_major(&port.shape))
+                }
+            };
+            self.records.make_room(1 + 2 * strides.len())?;
+            self.records.push(address.0);
+            self.records.extend(port.shape.iter().map(|&len| len as u64));
+            self.records.extend(strides.iter().map(|&stride| (stride * size as isize) as u64));
+        }
+        let (words, staged) = ((self.records.len() - record) as u32, first_staged..self.staged.len() as u32);
+        self.tasks.try_push(Task { record, words, staged, tile, number })?;
+        Ok(scratch)
+    }
+
+    /// Orders the vertices by where their first output lies, so that the host streams through memory.
+    fn sort_by_address(&mut self, fields: &[Field]) {
+        let Some(output) = fields.iter().position(|field| field.role.writes()) else { return };
+        let words = |form: &Form| if let Form::Array { rank, .. } = form { 1 + 2 * rank } else { 1 };
+        let word: usize = self.forms[..output].iter().map(words).sum();
+        self.tasks.sort_unstable_by_key(|task| (self.records[task.record + word], task.number));
+    }
+}
+
+/// The field as a strided array in its variable, if it is one that the kernel takes.
+#[inline]
+fn in_place(field: &Field, port: &Port) -> Option<(Address, Strides, Layout)> {
+    let ([block], false) = (port.region.blocks(), port.needs_snapshot) else { return None };
+    let (strides, layout) = match block.is_contiguous() {
+        true => (row_major(&port.shape), Layout::Contiguous),
+        false => {
+            let strides = block.strides_for(&port.shape)?;
+            let layout = if strides.last() == Some(&1) { Layout::Rows } else { Layout::Strided };
+            (strides, layout)
+        }
+    };
+    (layout <= field.layout)
+        .then(|| (Address::in_variable(block.var, block.offset * field.element_type.size()), strides, layout))
+}

@@ -1,0 +1,231 @@
+//! What the compiler hands to the runtime and to the profiler.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::dispatch::Dispatch;
+use super::storage::StoragePlan;
+use super::transfers::Transfers;
+use crate::cost::Phase;
+use crate::error::{Result, ensure, fail};
+use crate::graph::{Initial, Variable};
+use crate::ids::{Cycles, VarId};
+use crate::memory::{Footprint, MemoryReport};
+use crate::target::{Floorplan, Target};
+use crate::tensor::{Region, Tensor};
+use crate::text::{counted, suggestion};
+
+/// A tensor that the host, or the control program, reads or writes as a whole.
+pub(crate) struct Access {
+    pub tensor: Tensor,
+    pub region: Region,
+    /// From the tensor to a dense buffer.
+    pub transfers: Transfers,
+}
+
+/// What the runtime does for a step.
+pub(crate) enum Action {
+    Nothing,
+    Compute(Dispatch),
+    Copy(Transfers),
+    /// A copy whose two sides overlap.
+    CopyThroughBuffer {
+        source: Access,
+        destination: Access,
+    },
+    Print {
+        title: String,
+        tensor: Access,
+    },
+    Abort {
+        predicate: Option<Access>,
+        message: String,
+    },
+    /// Reads the value that a branch or a loop goes by.
+    Test(Access),
+    StoreCycles(Access),
+}
+
+/// The variables that a step touches.
+#[derive(Default)]
+pub(crate) struct Uses {
+    pub reads: Vec<VarId>,
+    pub writes: Vec<VarId>,
+    /// Those whose earlier values are all gone afterwards.
+    pub kills: Vec<VarId>,
+}
+
+/// A leaf of a program. It is compiled once, however often it appears.
+pub(crate) struct Step {
+    pub name: String,
+    pub action: Action,
+    pub phases: Vec<Phase>,
+    pub uses: Uses,
+    /// Messages and assembled fields, which last for the step.
+    pub buffers: Footprint,
+}
+
+impl Step {
+    pub fn new(name: String, action: Action) -> Step {
+        Step { name, action, phases: Vec::new(), uses: Uses::default(), buffers: Vec::new() }
+    }
+}
+
+/// An appearance of a step. Sites are numbered in the order of the program's text.
+pub(crate) struct Site {
+    pub step: usize,
+    /// The names of the blocks around it, each followed by a slash.
+    pub prefix: Arc<str>,
+}
+
+/// Sites that run one after another, with all tiles aligned at both ends.
+pub(crate) struct Segment {
+    pub sites: Range<usize>,
+    pub cycles: Cycles,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SegmentId(pub usize);
+
+/// Control flow. A `test` or a `store` is a segment of one site.
+pub(crate) enum Node {
+    Straight(SegmentId),
+    Sequence(Vec<Node>),
+    /// The count is never zero.
+    Repeat {
+        count: u64,
+        body: Box<Node>,
+    },
+    While {
+        condition: Box<Node>,
+        test: SegmentId,
+        sense: bool,
+        body: Box<Node>,
+    },
+    /// The cases are in order of value, and the last branch is the default.
+    Switch {
+        test: SegmentId,
+        values: Vec<i128>,
+        branches: Vec<Node>,
+    },
+    Call(usize),
+    Timed {
+        body: Box<Node>,
+        store: SegmentId,
+    },
+}
+
+/// A program or a function.
+pub(crate) struct Body {
+    pub name: Option<String>,
+    pub node: Node,
+    pub sites: Range<usize>,
+}
+
+#[derive(Default)]
+pub(crate) struct Code {
+    pub steps: Vec<Step>,
+    pub sites: Vec<Site>,
+    pub segments: Vec<Segment>,
+    pub programs: Vec<Body>,
+    pub functions: Vec<Body>,
+    /// The functions, with each before all those that it calls.
+    pub callers_first: Vec<usize>,
+}
+
+/// One of an Engine's programs, by its place in the list or by its name.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum ProgramRef<'a> {
+    /// Its place in the list.
+    Index(usize),
+    /// Its name.
+    Name(&'a str),
+}
+
+impl From<usize> for ProgramRef<'_> {
+    fn from(index: usize) -> Self {
+        ProgramRef::Index(index)
+    }
+}
+
+impl<'a> From<&'a str> for ProgramRef<'a> {
+    fn from(name: &'a str) -> Self {
+        ProgramRef::Name(name)
+    }
+}
+
+impl Code {
+    pub fn step_at(&self, site: usize) -> &Step {
+        &self.steps[self.sites[site].step]
+    }
+
+    pub fn sites_of(&self, segment: SegmentId) -> Range<usize> {
+        self.segments[segment.0].sites.clone()
+    }
+
+    pub fn find_program(&self, program: ProgramRef) -> Result<usize> {
+        match program {
+            ProgramRef::Index(index) => {
+                ensure!(
+                    index < self.programs.len(),
+                    Index,
+                    "there is no program {index}: the Engine has {}",
+                    counted(self.programs.len(), "program")
+                );
+                Ok(index)
+            }
+            ProgramRef::Name(name) => {
+                match self.programs.iter().position(|body| body.name.as_deref() == Some(name)) {
+                    Some(index) => Ok(index),
+                    None => fail!(
+                        Key,
+                        "there is no program named {name:?}{}",
+                        suggestion(name, self.programs.iter().flat_map(|body| &body.name))
+                    ),
+                }
+            }
+        }
+    }
+}
+
+pub(crate) struct Executable {
+    pub system: Target,
+    /// Of one replica.
+    pub target: Target,
+    pub replication_factor: Option<usize>,
+    pub floorplan: Floorplan,
+    pub variables: Vec<Variable>,
+    pub code: Code,
+    pub host_writes: BTreeMap<String, Access>,
+    pub host_reads: BTreeMap<String, Access>,
+    pub storage: StoragePlan,
+    pub memory: Arc<MemoryReport>,
+}
+
+impl Executable {
+    /// Visits, in order, what a load writes to the variables that are used: elements, their size, their bytes.
+    pub fn for_each_initial_value(
+        &self,
+        replica: usize,
+        mut visit: impl FnMut(&Region, usize, &[u8]) -> Result<()>,
+    ) -> Result<()> {
+        for (var, variable) in
+            self.variables.iter().enumerate().filter(|(var, _)| self.storage.offsets[*var].is_some())
+        {
+            let size = variable.element_type.size();
+            for initial in &variable.initial {
+                match initial {
+                    Initial::Values { block, bytes, start } => {
+                        visit(&Region::of(block.clone()), size, &bytes[*start..][..block.len() * size])?
+                    }
+                    Initial::ReplicaIndex => {
+                        visit(&Region::range(VarId(var as u32), 0..1), size, &(replica as u32).to_ne_bytes())?
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

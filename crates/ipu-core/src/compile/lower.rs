@@ -1,0 +1,244 @@
+//! From programs to steps, and the control flow between them.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::executable::{Access, Action, Body, Code, Node, Segment, SegmentId, Site, Step, Uses};
+use super::planner::Planner;
+use crate::cost::workers::Workload;
+use crate::cost::{Timeline, exchange};
+use crate::error::{Result, ensure};
+use crate::graph::{Function, Op, Program};
+use crate::limits::Grow;
+use crate::tensor::Tensor;
+use crate::util::PerTile;
+
+/// What makes two leaves the same step.
+#[derive(PartialEq, Eq, Hash)]
+enum Leaf {
+    Execute(crate::graph::ComputeSet),
+    Copy(Tensor, Tensor),
+    Other(Program),
+}
+
+pub(super) struct Lowering<'p, 'a> {
+    planner: &'p mut Planner<'a>,
+    code: Code,
+    timeline: Timeline<'a>,
+    workloads: PerTile<Workload>,
+    steps: FxHashMap<Leaf, usize>,
+    functions: Vec<Program>,
+    function_numbers: FxHashMap<Program, usize>,
+    /// The first site that is in no segment yet.
+    open: usize,
+}
+
+impl<'p, 'a> Lowering<'p, 'a> {
+    pub fn lower(planner: &'p mut Planner<'a>, programs: &[(Option<String>, Program)]) -> Result<Code> {
+        planner.watch.expect(Some(planner.contents.compute_sets.iter().map(|set| set.len as u64).sum()));
+        let num_tiles = planner.target.num_tiles();
+        let mut lowering = Lowering {
+            timeline: Timeline::new(planner.floorplan, num_tiles),
+            workloads: PerTile::new(num_tiles),
+            planner,
+            code: Code::default(),
+            steps: FxHashMap::default(),
+            functions: Vec::new(),
+            function_numbers: FxHashMap::default(),
+            open: 0,
+        };
+        for (name, program) in programs {
+            let body = lowering.body(name.clone(), program)?;
+            lowering.code.programs.push(body);
+        }
+        while let Some(function) = lowering.functions.get(lowering.code.functions.len()).cloned() {
+            let body = lowering.body(None, &function)?;
+            lowering.code.functions.push(body);
+        }
+        let Lowering { mut code, functions, .. } = lowering;
+        code.callers_first = (0..functions.len()).collect();
+        code.callers_first.sort_by_key(|&function| std::cmp::Reverse(functions[function].depth()));
+        Ok(code)
+    }
+
+    fn body(&mut self, name: Option<String>, program: &Program) -> Result<Body> {
+        let first = self.code.sites.len();
+        let node = self.node(program, &"".into())?;
+        Ok(Body { name, node, sites: first..self.code.sites.len() })
+    }
+
+    /// Lowers a program at both ends of which the tiles align.
+    fn node(&mut self, program: &Program, prefix: &Arc<str>) -> Result<Node> {
+        let mut nodes = Vec::new();
+        self.append(program, prefix, &mut nodes)?;
+        self.align(&mut nodes)?;
+        Ok(if nodes.len() == 1 { nodes.remove(0) } else { Node::Sequence(nodes) })
+    }
+
+    fn append(&mut self, program: &Program, prefix: &Arc<str>, nodes: &mut Vec<Node>) -> Result<()> {
+        self.planner.watch.check()?;
+        match program.op() {
+            Op::Sequence(programs) => {
+                programs.iter().try_for_each(|program| self.append(program, prefix, nodes))
+            }
+            Op::Block { name, body } => self.append(body, &format!("{prefix}{name}/").into(), nodes),
+            Op::Repeat { count: 0, .. } => Ok(()),
+            Op::Repeat { .. } | Op::While { .. } | Op::Switch { .. } | Op::Call(_) | Op::Timed { .. } => {
+                self.align(nodes)?;
+                nodes.push(self.control(program.op(), prefix)?);
+                Ok(())
+            }
+            _ => {
+                let step = self.leaf(program)?;
+                self.code.sites.try_push(Site { step, prefix: prefix.clone() })
+            }
+        }
+    }
+
+    fn control(&mut self, op: &Op, prefix: &Arc<str>) -> Result<Node> {
+        Ok(match op {
+            &Op::Repeat { count, ref body } => {
+                Node::Repeat { count, body: Box::new(self.node(body, prefix)?) }
+            }
+            &Op::While { ref condition, ref predicate, sense, ref body } => {
+                let condition = Box::new(self.node(condition, prefix)?);
+                let test = self.test(predicate, prefix)?;
+                Node::While { condition, test, sense, body: Box::new(self.node(body, prefix)?) }
+            }
+            Op::Switch { control, cases, default } => {
+                let (test, mut branches) = (self.test(control, prefix)?, Vec::new());
+                for branch in cases.values().chain([default]) {
+                    branches.push(self.node(branch, prefix)?);
+                }
+                Node::Switch { test, values: cases.keys().copied().collect(), branches }
+            }
+            Op::Call(function) => Node::Call(self.function(function)?),
+            Op::Timed { body, counter } => {
+                Node::Timed { body: Box::new(self.node(body, prefix)?), store: self.store(counter, prefix)? }
+            }
+            _ => unreachable!("`append` takes every other program"),
+        })
+    }
+
+    fn function(&mut self, function: &Function) -> Result<usize> {
+        ensure!(
+            function.graph == self.planner.root.identity,
+            Program,
+            "the program calls a function of another graph"
+        );
+        Ok(*self.function_numbers.entry(function.body.clone()).or_insert_with(|| {
+            self.functions.push(function.body.clone());
+            self.functions.len() - 1
+        }))
+    }
+
+    /// Ends the current straight run, if there is one.
+    fn align(&mut self, nodes: &mut Vec<Node>) -> Result<()> {
+        if self.open < self.code.sites.len() {
+            nodes.push(Node::Straight(self.close_segment()?));
+        }
+        Ok(())
+    }
+
+    fn close_segment(&mut self) -> Result<SegmentId> {
+        let sites = std::mem::replace(&mut self.open, self.code.sites.len())..self.open;
+        let mut verdict = Ok(());
+        let watched = sites.clone().take_while(|_| {
+            verdict = self.planner.watch.check();
+            verdict.is_ok()
+        });
+        let cycles = self.timeline.length(watched.flat_map(|site| &self.code.step_at(site).phases));
+        verdict?;
+        self.code.segments.try_push(Segment { sites, cycles })?;
+        Ok(SegmentId(self.code.segments.len() - 1))
+    }
+
+    fn lone_step(&mut self, step: Step, prefix: &Arc<str>) -> Result<SegmentId> {
+        self.code.sites.try_push(Site { step: self.code.steps.len(), prefix: prefix.clone() })?;
+        self.code.steps.try_push(step)?;
+        self.close_segment()
+    }
+
+    fn test(&mut self, predicate: &Tensor, prefix: &Arc<str>) -> Result<SegmentId> {
+        let step = self.branching(format!("branch on {}", predicate.name()), predicate, Action::Test)?;
+        self.lone_step(step, prefix)
+    }
+
+    fn store(&mut self, counter: &Tensor, prefix: &Arc<str>) -> Result<SegmentId> {
+        let counter = self.planner.access(counter, "cycle_count")?;
+        let uses = self.planner.uses(None, Some(&counter.region));
+        self.lone_step(
+            Step { uses, ..Step::new("cycle_count".to_owned(), Action::StoreCycles(counter)) },
+            prefix,
+        )
+    }
+
+    fn reading(
+        &mut self,
+        name: String,
+        tensor: &Tensor,
+        action: impl FnOnce(Access) -> Action,
+    ) -> Result<Step> {
+        let access = self.planner.access(tensor, &format!("step {name:?}"))?;
+        Ok(Step { uses: self.planner.uses(Some(&access.region), None), ..Step::new(name, action(access)) })
+    }
+
+    /// A step at which every tile has to learn the value of `predicate`.
+    fn branching(
+        &mut self,
+        name: String,
+        predicate: &Tensor,
+        action: impl FnOnce(Access) -> Action,
+    ) -> Result<Step> {
+        let phases = vec![exchange::branch(self.planner.target, self.planner.floorplan, name.clone())];
+        Ok(Step { phases, ..self.reading(name, predicate, action)? })
+    }
+
+    fn leaf(&mut self, program: &Program) -> Result<usize> {
+        let leaf = match program.op() {
+            Op::Execute(compute_set) => Leaf::Execute(compute_set.clone()),
+            Op::Copy { source, destination } => Leaf::Copy(source.clone(), destination.clone()),
+            _ => Leaf::Other(program.clone()),
+        };
+        if let Some(&known) = self.steps.get(&leaf) {
+            return Ok(known);
+        }
+        let step = self.plan(program.op())?;
+        self.code.steps.try_push(step)?;
+        self.steps.insert(leaf, self.code.steps.len() - 1);
+        Ok(self.code.steps.len() - 1)
+    }
+
+    fn plan(&mut self, op: &Op) -> Result<Step> {
+        match op {
+            Op::Execute(compute_set) => self.planner.plan_execute(compute_set, &mut self.workloads),
+            Op::Copy { source, destination } => self.planner.plan_copy(source, destination),
+            Op::Sync => {
+                let phases = vec![exchange::sync(self.planner.target, self.planner.floorplan)];
+                Ok(Step { phases, ..Step::new("sync".to_owned(), Action::Nothing) })
+            }
+            Op::WriteUndef(tensor) => {
+                let region = self.planner.region(tensor)?;
+                tensor.check_not_constant("a WriteUndef")?;
+                let uses = Uses { kills: self.planner.covered_by(&region)?, ..Uses::default() };
+                Ok(Step { uses, ..Step::new(format!("discard {}", tensor.name()), Action::Nothing) })
+            }
+            Op::Print { title, tensor } => self.reading(format!("print {title}"), tensor, |tensor| {
+                Action::Print { title: title.clone(), tensor }
+            }),
+            Op::Abort { predicate, message } => {
+                let abort = |predicate| Action::Abort { predicate, message: message.clone() };
+                match predicate {
+                    Some(predicate) => {
+                        self.branching(format!("abort on {}", predicate.name()), predicate, |predicate| {
+                            abort(Some(predicate))
+                        })
+                    }
+                    None => Ok(Step::new("abort".to_owned(), abort(None))),
+                }
+            }
+            _ => unreachable!("`append` takes every program that holds others"),
+        }
+    }
+}

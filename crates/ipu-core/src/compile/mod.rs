@@ -1,0 +1,120 @@
+//! From a graph and its programs to an [`Executable`], which is valid by construction.
+//!
+//! The compiler checks everything once, and works out each step's messages, cycles and memory.
+
+mod copy;
+mod dispatch;
+mod executable;
+mod execute;
+mod liveness;
+mod lower;
+mod occupancy;
+mod planner;
+mod races;
+mod storage;
+mod traffic;
+mod transfers;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+pub(crate) use dispatch::{Dispatch, Group, Task};
+pub use executable::ProgramRef;
+pub(crate) use executable::{Access, Action, Executable, Node, SegmentId, Step};
+pub(crate) use transfers::{Transfer, Transfers};
+
+use self::liveness::Liveness;
+use self::lower::Lowering;
+use self::planner::Planner;
+use self::storage::StoragePlan;
+use crate::error::{Error, Result, ensure};
+use crate::graph::{Graph, Program, Sequence};
+use crate::observer::Watch;
+use crate::target::Floorplan;
+use crate::tensor::Tensor;
+use crate::vertex::kernel::Mode;
+
+/// The programs of an Engine: one, a list, or a list with names.
+#[derive(Clone, Debug)]
+pub struct Programs(Vec<(Option<String>, Program)>);
+
+impl Programs {
+    /// Programs that can be run by name, as well as by their place in the list.
+    pub fn named(programs: impl IntoIterator<Item = (impl Into<String>, impl Into<Program>)>) -> Programs {
+        Programs(programs.into_iter().map(|(name, program)| (Some(name.into()), program.into())).collect())
+    }
+}
+
+impl<P: Into<Program>> FromIterator<P> for Programs {
+    fn from_iter<I: IntoIterator<Item = P>>(programs: I) -> Programs {
+        Programs(programs.into_iter().map(|program| (None, program.into())).collect())
+    }
+}
+
+impl<P: Into<Program>, const N: usize> From<[P; N]> for Programs {
+    fn from(programs: [P; N]) -> Programs {
+        programs.into_iter().collect()
+    }
+}
+
+impl From<Program> for Programs {
+    fn from(program: Program) -> Programs {
+        [program].into()
+    }
+}
+
+impl From<Sequence> for Programs {
+    fn from(sequence: Sequence) -> Programs {
+        [sequence].into()
+    }
+}
+
+pub(crate) fn compile(graph: &Graph, programs: &Programs, mode: Mode, watch: &Watch) -> Result<Executable> {
+    ensure!(!programs.0.is_empty(), Program, "an Engine needs at least one program");
+    let (root, contents) = (graph.root(), graph.snapshot()?);
+    let floorplan = Floorplan::new(&root.replica);
+    let mut planner = Planner::new(root, &contents, &floorplan, mode, watch);
+
+    let mut accesses =
+        |handles: &BTreeMap<String, Tensor>, direction: &str| -> Result<BTreeMap<String, Access>> {
+            let access = |(handle, tensor): (&String, _)| {
+                Ok((handle.clone(), planner.access(tensor, &format!("host {direction} {handle:?}"))?))
+            };
+            handles.iter().map(access).collect()
+        };
+    let (host_writes, host_reads) =
+        (accesses(&contents.host_writes, "write")?, accesses(&contents.host_reads, "read")?);
+
+    let code = Lowering::lower(&mut planner, &programs.0)?;
+    let open_to_host =
+        host_writes.values().chain(host_reads.values()).flat_map(|access| access.region.blocks());
+    let liveness =
+        Liveness::analyse(&code, contents.variables.len(), open_to_host.map(|block| block.var), watch)?;
+    let memory = Arc::new(occupancy::report(&planner, &code, &liveness)?);
+    let storage = StoragePlan::new(&contents.variables, &liveness);
+    Ok(Executable {
+        system: root.system.clone(),
+        target: root.replica.clone(),
+        replication_factor: root.replication_factor,
+        variables: contents.variables,
+        floorplan,
+        code,
+        host_writes,
+        host_reads,
+        storage,
+        memory,
+    })
+}
+
+impl Executable {
+    pub fn check_fits(&self) -> Result<()> {
+        let tile = self.memory.fullest_tile();
+        let needed = self.memory.peak_bytes()[tile.index()];
+        match self.memory.bytes_per_tile() {
+            Some(available) if needed > available => {
+                Err(Error::TileMemory { tile, needed, available, memory: self.memory.clone() })
+            }
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! How phases add up.
+//!
+//! A barrier comes before an exchange, not after it, so tiles drift apart until the next one:
+//!
+//! ```text
+//!   tile 0  | sync | exchange | compute ...... | compute | wait | sync ...
+//!   tile 1  | sync  | exchange ....... | compute | compute .... | sync ...
+//!           `------------------- one superstep -----------------'
+//! ```
+
+use super::Phase;
+use crate::ids::Cycles;
+use crate::target::Floorplan;
+use crate::util::PerTile;
+
+/// Measures straight runs of phases, at both ends of which all tiles are aligned.
+pub(crate) struct Timeline<'a> {
+    floorplan: &'a Floorplan,
+    /// How far each tile that has done anything is into the superstep.
+    clocks: PerTile<Option<Cycles>>,
+}
+
+impl<'a> Timeline<'a> {
+    pub fn new(floorplan: &'a Floorplan, num_tiles: usize) -> Self {
+        Timeline { floorplan, clocks: PerTile::new(num_tiles) }
+    }
+
+    pub fn length<'p>(&mut self, phases: impl IntoIterator<Item = &'p Phase>) -> Cycles {
+        let (mut finished, mut current, mut barrier) = (Cycles(0), Cycles(0), None);
+        for phase in phases {
+            if let Some(extra) = phase.barrier {
+                finished += current;
+                (current, barrier) = (extra + self.floorplan.last_release(), phase.barrier);
+                self.clocks.take();
+            }
+            for time in &phase.tiles {
+                let released =
+                    || barrier.map_or(Cycles(0), |extra| extra + self.floorplan.release(time.tile));
+                let clock = self.clocks.at(time.tile);
+                let start = if phase.barrier.is_some() { Cycles(0) } else { clock.unwrap_or_else(released) };
+                *clock = Some(start + time.done);
+                current = current.max(start + time.done);
+            }
+        }
+        self.clocks.take();
+        finished + current
+    }
+}

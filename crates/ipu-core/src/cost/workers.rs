@@ -1,0 +1,81 @@
+//! The time of vertices and of copies within a tile.
+
+use smallvec::SmallVec;
+
+use crate::ids::Cycles;
+use crate::target::Target;
+
+/// Cycles for the supervisor to set all workers going and for them to find their share, less the local
+/// sync delays. With those it is 272, within the 234 to 288 of [add-f32-*, scaledadd-*, c600-local-copy-call].
+const LAUNCH_CYCLES: u64 = 260;
+/// Turns for one worker to load a vertex's state and to exit. Assumed.
+const CALL_TURNS: u64 = 12;
+/// Turns for each element of each field, when nothing better is known: what plain C++ takes in [tut6-hw2-compute].
+const GUESSED_TURNS_PER_ELEMENT: u64 = 2;
+/// Turns to load the addresses and length of one more piece of a copy, and to set up its loop. Assumed.
+const TURNS_PER_PIECE: u64 = 6;
+
+/// The fixed cost of a vertex that uses all workers.
+pub(crate) fn launch(target: &Target) -> Cycles {
+    Cycles(LAUNCH_CYCLES + (target.tile_local_sync_sync_delay + target.tile_local_sync_exit_delay) as u64)
+}
+
+/// An estimate for a vertex whose fields have `elements` in all.
+pub(crate) fn guess(target: &Target, elements: u64, all_workers: bool) -> u64 {
+    elements.saturating_mul(GUESSED_TURNS_PER_ELEMENT).saturating_add(if all_workers {
+        launch(target).0
+    } else {
+        CALL_TURNS
+    })
+}
+
+/// The vertices of one compute set on one tile.
+#[derive(Default)]
+pub(crate) struct Workload {
+    turns: SmallVec<[u64; 6]>,
+    whole_tile: Cycles,
+}
+
+impl Workload {
+    #[inline]
+    pub fn add(&mut self, target: &Target, estimate: u64, all_workers: bool) {
+        if all_workers {
+            self.whole_tile += Cycles(estimate);
+        } else if self.turns.len() < target.num_worker_contexts {
+            self.turns.push(estimate);
+        } else if let Some(least) = self.turns.iter_mut().min() {
+            *least = least.saturating_add(estimate);
+        }
+    }
+
+    /// Issue slots rotate strictly, so a worker gets its turn no sooner when the others are idle.
+    pub fn cycles(&self, target: &Target) -> Cycles {
+        self.whole_tile
+            + Cycles(self.turns.iter().copied().max().unwrap_or(0)) * target.num_worker_contexts as u64
+    }
+}
+
+/// The copies that one tile makes within its own memory.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Copies {
+    turns: u64,
+    bytes: usize,
+}
+
+impl Copies {
+    #[inline]
+    pub fn add(&mut self, target: &Target, bytes: usize) {
+        self.turns += TURNS_PER_PIECE + bytes.div_ceil(target.memcpy_bytes_per_cycle) as u64;
+        self.bytes += bytes;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// By one worker or by all, whichever is faster.
+    pub fn cycles(&self, target: &Target) -> Cycles {
+        (Cycles(CALL_TURNS + self.turns) * target.num_worker_contexts as u64)
+            .min(launch(target) + Cycles(self.turns))
+    }
+}

@@ -1,0 +1,342 @@
+//! Compute sets, and the vertices in them.
+//!
+//! Vertices are held in batches of one kind, with a column for each field, so that a million vertices that
+//! take the rows of one tensor hold that tensor once.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::Graph;
+use crate::error::{Result, ensure, fail};
+use crate::ids::{Identity, TileId};
+use crate::limits::{Grow, MAX_VERTICES};
+use crate::tensor::Tensor;
+use crate::text::grouped;
+use crate::types::{EquivalentDeviceType, Type, Values};
+use crate::vertex::VertexKind;
+use crate::vertex::kernel::{Field, Role};
+
+/// A set of vertices that run at the same time.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ComputeSet {
+    pub(crate) graph: Identity,
+    pub(crate) index: usize,
+    name: Arc<str>,
+}
+
+impl ComputeSet {
+    /// The name that errors and profiles use.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// A vertex that was added on its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct VertexRef {
+    graph: Identity,
+    compute_set: usize,
+    batch: usize,
+    index: usize,
+}
+
+impl VertexRef {
+    /// One of its fields: Poplar's `v["name"]`.
+    pub fn field(&self, name: &str) -> FieldRef {
+        FieldRef { vertex: *self, name: name.to_owned() }
+    }
+}
+
+/// A field of a vertex.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct FieldRef {
+    vertex: VertexRef,
+    name: String,
+}
+
+impl FieldRef {
+    /// The field's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+}
+
+/// What one vertex has for one field.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub enum Argument {
+    Missing,
+    Tensor(Tensor),
+    /// Plain state: its type, and its bytes in the low end of a word.
+    Scalar(Type, u64),
+}
+
+#[doc(hidden)]
+impl Argument {
+    pub fn scalar(element_type: Type, bytes: &[u8]) -> Argument {
+        let mut word = [0; 8];
+        word[..bytes.len()].copy_from_slice(bytes);
+        Argument::Scalar(element_type, u64::from_le_bytes(word))
+    }
+
+    pub(crate) fn value<T: EquivalentDeviceType>(value: T) -> Argument {
+        Argument::scalar(T::TYPE, bytemuck::bytes_of(&value))
+    }
+}
+
+/// What the vertices of a batch have for one field.
+#[derive(Clone, Debug)]
+#[doc(hidden)]
+pub enum Column {
+    Same(Argument),
+    Each(Vec<Argument>),
+    /// Vertex `i` has `tensor[i]`.
+    Rows(Tensor),
+    /// Plain state, one value after another.
+    Scalars(Type, Vec<u8>),
+}
+
+#[doc(hidden)]
+impl Column {
+    #[inline]
+    pub(crate) fn get(&self, vertex: usize) -> Result<Cow<'_, Argument>> {
+        Ok(match self {
+            Column::Same(argument) => Cow::Borrowed(argument),
+            Column::Each(arguments) => Cow::Borrowed(&arguments[vertex]),
+            Column::Rows(tensor) => Cow::Owned(Argument::Tensor(tensor.index(vertex)?)),
+            Column::Scalars(element_type, bytes) => Cow::Owned(Argument::scalar(
+                *element_type,
+                &bytes[vertex * element_type.size()..][..element_type.size()],
+            )),
+        })
+    }
+
+    pub fn scalars(values: Values) -> Column {
+        Column::Scalars(values.element_type, values.bytes.to_vec())
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Batch {
+    pub kind: VertexKind,
+    pub tiles: Vec<TileId>,
+    pub estimates: Vec<Option<u64>>,
+    pub columns: Vec<Column>,
+}
+
+#[derive(Clone)]
+pub(crate) struct VertexSet {
+    pub name: Arc<str>,
+    pub batches: Vec<Batch>,
+    pub len: usize,
+}
+
+impl VertexSet {
+    pub(super) fn check_room(&self, additional: usize) -> Result<()> {
+        ensure!(
+            additional <= MAX_VERTICES - self.len,
+            Value,
+            "compute set {:?} cannot hold more than {} vertices",
+            self.name,
+            grouped(MAX_VERTICES)
+        );
+        Ok(())
+    }
+}
+
+impl Graph {
+    /// Adds an empty compute set.
+    pub fn add_compute_set(&self, name: &str) -> ComputeSet {
+        let sets = &mut self.contents().compute_sets;
+        let index = sets.len();
+        let name: Arc<str> =
+            if name.is_empty() { format!("compute set {index}").into() } else { name.into() };
+        sets.push(Arc::new(VertexSet { name: name.clone(), batches: Vec::new(), len: 0 }));
+        ComputeSet { graph: self.root.identity, index, name }
+    }
+
+    pub(super) fn with_vertex_set<T>(
+        &self,
+        compute_set: &ComputeSet,
+        change: impl FnOnce(&mut VertexSet) -> Result<T>,
+    ) -> Result<T> {
+        ensure!(
+            compute_set.graph == self.root.identity,
+            Value,
+            "compute set {:?} belongs to another graph",
+            compute_set.name
+        );
+        change(Arc::make_mut(&mut self.contents().compute_sets[compute_set.index]))
+    }
+
+    fn with_batch<T>(&self, vertex: &VertexRef, change: impl FnOnce(&mut Batch) -> Result<T>) -> Result<T> {
+        ensure!(vertex.graph == self.root.identity, Value, "the vertex belongs to another graph");
+        change(
+            &mut Arc::make_mut(&mut self.contents().compute_sets[vertex.compute_set]).batches[vertex.batch],
+        )
+    }
+
+    /// Adds one vertex, whose fields and tile are yet to be set. For many, [`Graph::add_vertices`] is faster.
+    pub fn add_vertex(&self, compute_set: &ComputeSet, kind: &VertexKind) -> Result<VertexRef> {
+        self.add_connected_vertex(
+            compute_set,
+            kind,
+            &mut vec![Argument::Missing; kind.fields().len()],
+            None,
+            None,
+        )
+    }
+
+    /// Takes one argument for each field.
+    #[doc(hidden)]
+    pub fn add_connected_vertex(
+        &self,
+        compute_set: &ComputeSet,
+        kind: &VertexKind,
+        arguments: &mut [Argument],
+        tile: Option<TileId>,
+        estimate: Option<u64>,
+    ) -> Result<VertexRef> {
+        let tile = tile.map_or(Ok(TileId::NONE), |tile| self.vertex_tile(kind, tile))?;
+        kind.fields()
+            .iter()
+            .zip(&*arguments)
+            .try_for_each(|(field, argument)| self.check_argument(kind, field, argument))?;
+        self.with_vertex_set(compute_set, |set| {
+            set.check_room(1)?;
+            let is_open = |batch: &Batch| {
+                batch.kind == *kind && batch.columns.iter().all(|column| matches!(column, Column::Each(_)))
+            };
+            if !set.batches.last().is_some_and(is_open) {
+                let columns = vec![Column::Each(Vec::new()); arguments.len()];
+                set.batches.try_push(Batch {
+                    kind: kind.clone(),
+                    tiles: Vec::new(),
+                    estimates: Vec::new(),
+                    columns,
+                })?;
+            }
+            let last = set.batches.len() - 1;
+            let batch = &mut set.batches[last];
+            batch.tiles.make_room(1)?;
+            batch.estimates.make_room(1)?;
+            batch.open_columns().try_for_each(|column| column.make_room(1))?;
+            for (column, argument) in batch.open_columns().zip(arguments) {
+                column.push(std::mem::replace(argument, Argument::Missing));
+            }
+            batch.tiles.push(tile);
+            batch.estimates.push(estimate);
+            set.len += 1;
+            Ok(VertexRef {
+                graph: compute_set.graph,
+                compute_set: compute_set.index,
+                batch: last,
+                index: batch.tiles.len() - 1,
+            })
+        })
+    }
+
+    /// Connects a field to a tensor, which may be any view, on any tile.
+    pub fn connect(&self, field: &FieldRef, tensor: &Tensor) -> Result<()> {
+        self.set_argument(field, Argument::Tensor(tensor.clone()))
+    }
+
+    /// Sets a field of plain state.
+    pub fn set_field_value<T: EquivalentDeviceType>(&self, field: &FieldRef, value: T) -> Result<()> {
+        self.set_argument(field, Argument::value(value))
+    }
+
+    #[doc(hidden)]
+    pub fn set_argument(&self, field: &FieldRef, argument: Argument) -> Result<()> {
+        self.with_batch(&field.vertex, |batch| {
+            let index = batch.kind.field_index(&field.name)?;
+            self.check_argument(&batch.kind, &batch.kind.fields()[index], &argument)?;
+            if let Some(column) = batch.open_columns().nth(index) {
+                column[field.vertex.index] = argument;
+            }
+            Ok(())
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn kind_of(&self, field: &FieldRef) -> Result<VertexKind> {
+        self.with_batch(&field.vertex, |batch| Ok(batch.kind.clone()))
+    }
+
+    /// Puts a vertex on a tile.
+    pub fn set_vertex_tile(&self, vertex: &VertexRef, tile: impl Into<TileId>) -> Result<()> {
+        self.with_batch(vertex, |batch| {
+            batch.tiles[vertex.index] = self.vertex_tile(&batch.kind, tile.into())?;
+            Ok(())
+        })
+    }
+
+    /// States how long a vertex takes: in worker turns or, if it uses all workers, in tile cycles.
+    pub fn set_perf_estimate(&self, vertex: &VertexRef, cycles: u64) -> Result<()> {
+        self.with_batch(vertex, |batch| {
+            batch.estimates[vertex.index] = Some(cycles);
+            Ok(())
+        })
+    }
+
+    pub(super) fn vertex_tile(&self, kind: &VertexKind, tile: TileId) -> Result<TileId> {
+        self.absolute_tile(tile, || format!("vertex {:?}", kind.name()))
+    }
+
+    #[inline]
+    pub(super) fn check_argument(&self, kind: &VertexKind, field: &Field, argument: &Argument) -> Result<()> {
+        let (what, expected) =
+            (|| format!("field {:?} of vertex {:?}", field.name, kind.name()), field.element_type);
+        match (argument, field.role) {
+            (Argument::Missing, _) => {}
+            (Argument::Scalar(given, _), Role::State) => {
+                ensure!(
+                    given.canonical() == expected.canonical(),
+                    VertexConnection,
+                    "{} holds {expected}, not {given}",
+                    what()
+                )
+            }
+            (Argument::Scalar(..), _) => {
+                fail!(VertexConnection, "{} takes a tensor, not a plain value; add a constant", what())
+            }
+            (Argument::Tensor(tensor), Role::State) => {
+                fail!(
+                    VertexConnection,
+                    "{} is plain state and takes a value, not {}",
+                    what(),
+                    tensor.describe()
+                )
+            }
+            (Argument::Tensor(tensor), _) => {
+                self.check_owns(tensor)?;
+                let same_type = tensor.element_type().canonical() == expected.canonical();
+                ensure!(
+                    same_type,
+                    VertexConnection,
+                    "{} holds {expected}, so it cannot take {}",
+                    what(),
+                    tensor.describe()
+                );
+                if let Some(rank) = field.rank.filter(|&rank| rank != tensor.rank()) {
+                    fail!(
+                        VertexConnection,
+                        "{} has rank {rank}, so it cannot take {}",
+                        what(),
+                        tensor.describe()
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Batch {
+    /// The columns of a batch of single vertices, all of which hold an argument for each.
+    fn open_columns(&mut self) -> impl Iterator<Item = &mut Vec<Argument>> {
+        self.columns
+            .iter_mut()
+            .filter_map(|column| if let Column::Each(arguments) = column { Some(arguments) } else { None })
+    }
+}

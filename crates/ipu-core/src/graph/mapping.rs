@@ -1,0 +1,206 @@
+//! Putting tensors on tiles, and asking where they are.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Graph;
+use super::tile_map::{Assignment, TileMap};
+use crate::error::{Result, ensure};
+use crate::ids::{TileId, VarId};
+use crate::limits::Grow;
+use crate::tensor::{Region, Tensor};
+use crate::text::counted;
+use crate::util::even_cut;
+
+/// The options of [`Graph::map_linearly`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct LinearMapping {
+    /// The fewest elements that are worth a tile. The default is 128 bytes' worth.
+    pub min_elements_per_tile: Option<usize>,
+    /// Tiles get multiples of this. The default is the vector width.
+    pub grain_size: Option<usize>,
+    /// The tile of the first piece.
+    pub offset: usize,
+}
+
+const DEFAULT_MIN_BYTES_PER_TILE: usize = 128;
+
+impl Graph {
+    /// Puts all of `tensor` on `tile`. The last mapping of an element wins.
+    pub fn set_tile_mapping(&self, tensor: &Tensor, tile: impl Into<TileId>) -> Result<()> {
+        self.map_parts(tensor, [Ok((tensor.clone(), tile.into()))])
+    }
+
+    /// Puts each part of the first dimension on the corresponding one of `tiles`.
+    pub fn map_rows(
+        &self,
+        tensor: &Tensor,
+        tiles: impl IntoIterator<Item = impl Into<TileId>>,
+    ) -> Result<()> {
+        let tiles = collect_tiles(tiles)?;
+        let rows = tensor.dim(0)?;
+        ensure!(
+            tiles.len() == rows,
+            Value,
+            "cannot map the {} of {} to {}",
+            counted(rows, "row"),
+            tensor.describe(),
+            counted(tiles.len(), "tile")
+        );
+        let mut end = 0;
+        let parts = tiles.chunk_by(|a, b| a == b).map(|same| {
+            end += same.len();
+            Ok((tensor.slice(end - same.len()..end, 0)?, same[0]))
+        });
+        self.map_parts(tensor, parts)
+    }
+
+    /// Spreads the flattened tensor evenly over the tiles, exactly as PopLibs' `mapTensorLinearly` does.
+    pub fn map_linearly(&self, tensor: &Tensor, options: &LinearMapping) -> Result<()> {
+        let element_type = tensor.element_type();
+        let grain = options.grain_size.unwrap_or(self.target.vector_width(element_type));
+        ensure!(grain > 0, Value, "the grain size for {} must be positive", tensor.describe());
+        let minimum =
+            options.min_elements_per_tile.unwrap_or(DEFAULT_MIN_BYTES_PER_TILE / element_type.size());
+        let (flat, num_tiles) = (tensor.flatten()?, self.target.num_tiles());
+        let grains = flat.num_elements().div_ceil(grain);
+        let mut grains_per_tile = grains.div_ceil(num_tiles);
+        if minimum > 0 {
+            grains_per_tile = grains_per_tile.max(grains.div_ceil((grains / minimum.div_ceil(grain)).max(1)));
+        }
+        let pieces = grains.div_ceil(grains_per_tile.max(1));
+        let cut = |piece| grain.saturating_mul(even_cut(grains, pieces, piece)).min(flat.num_elements());
+        let tile = |piece| TileId::from((options.offset % num_tiles + piece) % num_tiles);
+        self.map_parts(
+            tensor,
+            (0..pieces).map(|piece| Ok((flat.slice(cut(piece)..cut(piece + 1), 0)?, tile(piece)))),
+        )
+    }
+
+    /// Cuts each dimension `d` evenly into `grid[d]` pieces, and puts the blocks, in row-major order, on
+    /// `tiles`, or else on the first tiles. Returns the bounds of each dimension's pieces.
+    pub fn map_blocks(
+        &self,
+        tensor: &Tensor,
+        grid: &[usize],
+        tiles: Option<&[TileId]>,
+    ) -> Result<Vec<Vec<usize>>> {
+        ensure!(
+            grid.len() == tensor.rank() && !grid.contains(&0),
+            Value,
+            "the grid {grid:?} needs a positive count for each dimension of {}",
+            tensor.describe()
+        );
+        let blocks = grid.iter().fold(1usize, |blocks, &pieces| blocks.saturating_mul(pieces));
+        let what =
+            || format!("the grid {grid:?} cuts {} into {}", tensor.describe(), counted(blocks, "block"));
+        match tiles {
+            Some(tiles) => ensure!(
+                tiles.len() == blocks,
+                Value,
+                "{}, but there are {}",
+                what(),
+                counted(tiles.len(), "tile")
+            ),
+            None => ensure!(
+                blocks <= self.target.num_tiles(),
+                TileMapping,
+                "{}, but the graph has {}",
+                what(),
+                counted(self.target.num_tiles(), "tile")
+            ),
+        }
+        let cuts = |(&len, &pieces)| (0..=pieces).map(|piece| even_cut(len, pieces, piece)).collect();
+        let bounds: Vec<Vec<usize>> = tensor.shape().iter().zip(grid).map(cuts).collect();
+        let parts = (0..blocks).map(|block| {
+            let (mut part, mut rest) = (tensor.clone(), block);
+            for dim in (0..grid.len()).rev() {
+                let piece = rest % grid[dim];
+                rest /= grid[dim];
+                part = part.slice(bounds[dim][piece]..bounds[dim][piece + 1], dim)?;
+            }
+            Ok((part, tiles.map_or(block.into(), |tiles| tiles[block])))
+        });
+        self.map_parts(tensor, parts)?;
+        Ok(bounds)
+    }
+
+    /// Maps parts of `whole`: all of them, or none if any is wrong.
+    pub(crate) fn map_parts(
+        &self,
+        whole: &Tensor,
+        parts: impl IntoIterator<Item = Result<(Tensor, TileId)>>,
+    ) -> Result<()> {
+        self.check_owns(whole)?;
+        let mut assignments: Vec<(VarId, Vec<Assignment>)> = Vec::new();
+        for part in parts {
+            let (part, tile) = part?;
+            let tile = self.absolute_tile(tile, || whole.describe())?;
+            part.region()?.for_each_span(|var, elements| match assignments.last_mut() {
+                Some((last, list)) if *last == var => list.try_push(Assignment { elements, tile }),
+                _ => assignments.try_push((var, vec![Assignment { elements, tile }])),
+            })?;
+        }
+        let variables = &mut self.contents().variables;
+        for (var, list) in &assignments {
+            variables[var.index()].assignments.make_room(list.len())?;
+        }
+        for (var, list) in assignments {
+            variables[var.index()].assignments.extend(list);
+        }
+        Ok(())
+    }
+
+    /// For each tile, the ranges of the flattened tensor that it holds. Unmapped elements are in none.
+    pub fn get_tile_mapping(&self, tensor: &Tensor) -> Result<Vec<Vec<Range<usize>>>> {
+        let mut mapping = vec![Vec::new(); self.target.num_tiles()];
+        let map = self.tile_map_of(tensor)?;
+        for piece in map.pieces(0..tensor.num_elements(), &mut 0).filter(|piece| piece.tile != TileId::NONE) {
+            let tile = piece.tile.index().wrapping_sub(self.first_tile);
+            ensure!(
+                tile < mapping.len(),
+                TileMapping,
+                "{} is partly on {}, outside this virtual graph",
+                tensor.describe(),
+                piece.tile
+            );
+            mapping[tile].try_push(piece.elements)?;
+        }
+        Ok(mapping)
+    }
+
+    /// The tiles of the flattened tensor, in the numbering of the whole replica.
+    pub(crate) fn tile_map_of(&self, tensor: &Tensor) -> Result<Arc<TileMap>> {
+        self.check_owns(tensor)?;
+        let region = tensor.region()?;
+        let variables = &mut self.contents().variables;
+        for block in region.blocks() {
+            let variable = &mut variables[block.var.index()];
+            variable.settle()?;
+            if region == Region::range(block.var, 0..variable.len()) {
+                return Ok(variable.map.clone());
+            }
+        }
+        let (mut assignments, mut position, mut hint) = (Vec::<Assignment>::new(), 0, 0);
+        region.for_each_run(|var, run| {
+            for piece in variables[var.index()].map.pieces(run, &mut hint) {
+                let elements = position..position + piece.elements.len();
+                position = elements.end;
+                match assignments.last_mut() {
+                    Some(last) if last.tile == piece.tile => last.elements.end = elements.end,
+                    _ => assignments.try_push(Assignment { elements, tile: piece.tile })?,
+                }
+            }
+            Ok(())
+        })?;
+        Ok(Arc::new(TileMap::unmapped(position).with(&assignments)?))
+    }
+}
+
+pub(super) fn collect_tiles(tiles: impl IntoIterator<Item = impl Into<TileId>>) -> Result<Vec<TileId>> {
+    let (tiles, mut collected) = (tiles.into_iter(), Vec::new());
+    collected.make_room(tiles.size_hint().0)?;
+    collected.extend(tiles.map(Into::into));
+    Ok(collected)
+}

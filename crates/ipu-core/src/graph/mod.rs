@@ -1,0 +1,177 @@
+//! What the user builds: variables and their tiles, vertices, and programs.
+
+mod compute_set;
+mod mapping;
+mod program;
+mod tile_map;
+mod variables;
+mod vertices;
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+pub use compute_set::{Argument, Column, ComputeSet, FieldRef, VertexRef};
+pub(crate) use compute_set::{Batch, VertexSet};
+pub use mapping::LinearMapping;
+pub(crate) use program::Op;
+pub use program::{Function, Program, Sequence, cycle_count};
+pub(crate) use variables::{Initial, Variable};
+pub use vertices::Vertices;
+
+use crate::error::{Result, ensure};
+use crate::ids::{Identity, TileId};
+use crate::target::Target;
+use crate::tensor::Tensor;
+use crate::text::counted;
+use crate::util::lock;
+
+/// Everything that has been added to a graph.
+#[derive(Clone, Default)]
+pub(crate) struct Contents {
+    pub variables: Vec<Variable>,
+    pub compute_sets: Vec<Arc<VertexSet>>,
+    pub host_writes: BTreeMap<String, Tensor>,
+    pub host_reads: BTreeMap<String, Tensor>,
+}
+
+/// What a graph shares with its virtual graphs.
+pub(crate) struct Root {
+    pub identity: Identity,
+    /// All of the IPUs, and those of one replica.
+    pub system: Target,
+    pub replica: Target,
+    pub replication_factor: Option<usize>,
+    contents: Mutex<Contents>,
+}
+
+/// The variables and vertices of one replica of a program.
+///
+/// It is a handle: a clone, like a virtual graph, adds to the same graph.
+#[derive(Clone)]
+pub struct Graph {
+    root: Arc<Root>,
+    target: Target,
+    first_tile: usize,
+}
+
+impl Graph {
+    /// An empty graph for all of `target`.
+    pub fn new(target: &Target) -> Graph {
+        Graph::with_replicas(target, target.clone(), None)
+    }
+
+    fn with_replicas(system: &Target, replica: Target, replication_factor: Option<usize>) -> Graph {
+        let (identity, system, contents) = (Identity::new(), system.clone(), Mutex::default());
+        let root = Root { identity, system, replica: replica.clone(), replication_factor, contents };
+        Graph { root: Arc::new(root), target: replica, first_tile: 0 }
+    }
+
+    /// An empty graph of which `replication_factor` copies run, each on an equal share of the IPUs.
+    pub fn replicated(target: &Target, replication_factor: usize) -> Result<Graph> {
+        ensure!(
+            replication_factor > 0 && target.num_ipus.is_multiple_of(replication_factor),
+            Value,
+            "replication_factor is {replication_factor}, which does not divide the target's {}",
+            counted(target.num_ipus, "IPU")
+        );
+        let replica = target.resized(target.num_ipus / replication_factor, target.tiles_per_ipu);
+        Ok(Graph::with_replicas(target, replica, Some(replication_factor)))
+    }
+
+    /// The tiles that this graph can use: one replica's, or a virtual graph's.
+    pub fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// The number of replicas.
+    pub fn replication_factor(&self) -> usize {
+        self.root.replication_factor.unwrap_or(1)
+    }
+
+    /// The same graph, restricted to some of its tiles, which it numbers from 0.
+    pub fn create_virtual_graph(&self, tiles: std::ops::Range<usize>) -> Result<Graph> {
+        ensure!(
+            !tiles.is_empty() && tiles.end <= self.target.num_tiles(),
+            TileMapping,
+            "a virtual graph needs some of the graph's {}, not [{}, {})",
+            counted(self.target.num_tiles(), "tile"),
+            tiles.start,
+            tiles.end
+        );
+        let first_tile = self.first_tile + tiles.start;
+        Ok(Graph { root: self.root.clone(), target: self.target.restricted(tiles), first_tile })
+    }
+
+    /// Lets the host write `tensor` between runs.
+    pub fn create_host_write(&self, handle: &str, tensor: &Tensor) -> Result<()> {
+        self.check_owns(tensor)?;
+        tensor.check_writeable(&format!("host write {handle:?}"))?;
+        add_handle(&mut self.contents().host_writes, "write", handle, tensor)
+    }
+
+    /// Lets the host read `tensor` between runs. Reads and writes have separate sets of handles.
+    pub fn create_host_read(&self, handle: &str, tensor: &Tensor) -> Result<()> {
+        self.check_owns(tensor)?;
+        add_handle(&mut self.contents().host_reads, "read", handle, tensor)
+    }
+
+    pub(crate) fn root(&self) -> &Root {
+        &self.root
+    }
+
+    fn contents(&self) -> MutexGuard<'_, Contents> {
+        lock(&self.root.contents)
+    }
+
+    /// The graph as it stands, with every mapping settled. Later changes do not reach it.
+    pub(crate) fn snapshot(&self) -> Result<Contents> {
+        let mut contents = self.contents();
+        contents.variables.iter_mut().try_for_each(Variable::settle)?;
+        Ok(contents.clone())
+    }
+
+    pub(crate) fn check_owns(&self, tensor: &Tensor) -> Result<()> {
+        ensure!(
+            tensor.graph() == self.root.identity,
+            Value,
+            "{} belongs to another graph",
+            tensor.describe()
+        );
+        Ok(())
+    }
+
+    /// A tile of this graph, in the numbering of the whole replica.
+    #[inline]
+    pub(crate) fn absolute_tile(&self, tile: TileId, user: impl FnOnce() -> String) -> Result<TileId> {
+        let num_tiles = self.target.num_tiles();
+        ensure!(
+            tile.index() < num_tiles,
+            TileMapping,
+            "cannot map {} to {tile}: the graph has tiles 0 to {}",
+            user(),
+            num_tiles - 1
+        );
+        Ok((self.first_tile + tile.index()).into())
+    }
+}
+
+fn add_handle(
+    handles: &mut BTreeMap<String, Tensor>,
+    direction: &str,
+    handle: &str,
+    tensor: &Tensor,
+) -> Result<()> {
+    ensure!(!handles.contains_key(handle), Value, "there already is a host {direction} {handle:?}");
+    handles.insert(handle.to_owned(), tensor.clone());
+    Ok(())
+}
+
+impl fmt::Debug for Graph {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let contents = self.contents();
+        let (tiles, variables) =
+            (counted(self.target.num_tiles(), "tile"), counted(contents.variables.len(), "variable"));
+        write!(f, "Graph({tiles}, {variables}, {})", counted(contents.compute_sets.len(), "compute set"))
+    }
+}

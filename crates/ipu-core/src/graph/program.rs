@@ -1,0 +1,378 @@
+//! Control programs. They are values: putting one into another takes it as it stands.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use super::{ComputeSet, Graph};
+use crate::error::{Result, ensure};
+use crate::ids::{Identity, TileId};
+use crate::limits::{MAX_NESTING, MAX_PROGRAM_SIZE};
+use crate::tensor::Tensor;
+use crate::text::grouped;
+use crate::types::Type;
+
+#[derive(Debug)]
+pub(crate) enum Op {
+    Sequence(Vec<Program>),
+    Execute(ComputeSet),
+    Copy {
+        source: Tensor,
+        destination: Tensor,
+    },
+    Repeat {
+        count: u64,
+        body: Program,
+    },
+    /// Runs `condition`, then `body` if the predicate's truth is `sense`, and again.
+    While {
+        condition: Program,
+        predicate: Tensor,
+        sense: bool,
+        body: Program,
+    },
+    Switch {
+        control: Tensor,
+        cases: BTreeMap<i128, Program>,
+        default: Program,
+    },
+    Call(Function),
+    Block {
+        name: String,
+        body: Program,
+    },
+    Timed {
+        body: Program,
+        counter: Tensor,
+    },
+    Sync,
+    WriteUndef(Tensor),
+    Print {
+        title: String,
+        tensor: Tensor,
+    },
+    Abort {
+        predicate: Option<Tensor>,
+        message: String,
+    },
+}
+
+/// How deep a program nests and how many parts it has. Bounding both bounds every walk over it.
+#[derive(Clone, Copy, Debug)]
+struct Extent {
+    depth: usize,
+    size: usize,
+}
+
+impl Extent {
+    const LEAF: Extent = Extent { depth: 1, size: 1 };
+
+    fn holding(self, part: Extent) -> Result<Extent> {
+        let grown = Extent { depth: self.depth.max(part.depth + 1), size: self.size + part.size };
+        ensure!(
+            grown.depth <= MAX_NESTING,
+            Program,
+            "programs are nested more than {MAX_NESTING} deep; add the steps to one Sequence"
+        );
+        ensure!(
+            grown.size <= MAX_PROGRAM_SIZE,
+            Program,
+            "the program has more than {} parts; use Repeat or a function for those that recur",
+            grouped(MAX_PROGRAM_SIZE)
+        );
+        Ok(grown)
+    }
+}
+
+/// Something that the tiles can run.
+#[derive(Clone)]
+pub struct Program {
+    op: Arc<Op>,
+    extent: Extent,
+}
+
+impl Program {
+    pub(crate) fn leaf(op: Op) -> Program {
+        Program { op: Arc::new(op), extent: Extent::LEAF }
+    }
+
+    fn holding(parts: impl IntoIterator<Item = Extent>, op: Op) -> Result<Program> {
+        Ok(Program { extent: parts.into_iter().try_fold(Extent::LEAF, Extent::holding)?, op: Arc::new(op) })
+    }
+
+    pub(crate) fn op(&self) -> &Op {
+        &self.op
+    }
+
+    /// Greater than that of any program that this holds or calls.
+    pub(crate) fn depth(&self) -> usize {
+        self.extent.depth
+    }
+
+    /// Runs `programs` in order.
+    pub fn sequence(programs: impl IntoIterator<Item = impl Into<Program>>) -> Result<Program> {
+        let mut sequence = Sequence::new();
+        programs.into_iter().try_for_each(|program| sequence.add(program))?;
+        Ok(sequence.into())
+    }
+
+    /// Runs every vertex of a compute set, with whatever exchange their fields need.
+    pub fn execute(compute_set: &ComputeSet) -> Program {
+        Program::leaf(Op::Execute(compute_set.clone()))
+    }
+
+    /// Copies elements in row-major order. Where the two sides overlap, it reads before it writes.
+    pub fn copy(source: &Tensor, destination: &Tensor) -> Result<Program> {
+        check_copy(source, destination)?;
+        Ok(Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone() }))
+    }
+
+    /// Runs `body` `count` times.
+    pub fn repeat(count: u64, body: impl Into<Program>) -> Result<Program> {
+        let body = body.into();
+        Program::holding([body.extent], Op::Repeat { count, body })
+    }
+
+    /// Runs `condition`, stops unless `predicate` is true, runs `body`, and repeats.
+    pub fn repeat_while_true(
+        condition: impl Into<Program>,
+        predicate: &Tensor,
+        body: impl Into<Program>,
+    ) -> Result<Program> {
+        Program::repeat_while(condition.into(), predicate, true, body.into())
+    }
+
+    /// Runs `condition`, stops unless `predicate` is false, runs `body`, and repeats.
+    pub fn repeat_while_false(
+        condition: impl Into<Program>,
+        predicate: &Tensor,
+        body: impl Into<Program>,
+    ) -> Result<Program> {
+        Program::repeat_while(condition.into(), predicate, false, body.into())
+    }
+
+    fn repeat_while(condition: Program, predicate: &Tensor, sense: bool, body: Program) -> Result<Program> {
+        Program::holding(
+            [condition.extent, body.extent],
+            Op::While { condition, predicate: checked_predicate(predicate)?, sense, body },
+        )
+    }
+
+    /// Runs `then` if `predicate`, one `bool` or integer, is not zero, and `otherwise` if it is.
+    pub fn if_else(
+        predicate: &Tensor,
+        then: impl Into<Program>,
+        otherwise: impl Into<Program>,
+    ) -> Result<Program> {
+        Program::switch(predicate, [(0, otherwise)], then)
+    }
+
+    /// Runs the case for the value of `control`, one `bool` or integer, or else `default`.
+    pub fn switch(
+        control: &Tensor,
+        cases: impl IntoIterator<Item = (impl Into<i128>, impl Into<Program>)>,
+        default: impl Into<Program>,
+    ) -> Result<Program> {
+        let (control, default) = (checked_predicate(control)?, default.into());
+        let mut by_value = BTreeMap::new();
+        for (value, case) in cases {
+            let value = value.into();
+            let possible = control.element_type().integer_range().contains(&value);
+            ensure!(possible, Value, "a Switch has a case {value}, which {} cannot hold", control.describe());
+            ensure!(by_value.insert(value, case.into()).is_none(), Value, "a Switch has case {value} twice");
+        }
+        let parts: Vec<Extent> =
+            by_value.values().chain([&default]).map(|part: &Program| part.extent).collect();
+        Program::holding(parts, Op::Switch { control, cases: by_value, default })
+    }
+
+    /// Runs a function, whose code the tiles hold once however many calls there are.
+    pub fn call(function: &Function) -> Result<Program> {
+        Program::holding([Extent { size: 0, ..function.body.extent }], Op::Call(function.clone()))
+    }
+
+    /// Runs `body`, whose steps the profile then lists under `name`. It costs nothing.
+    pub fn block(body: impl Into<Program>, name: &str) -> Result<Program> {
+        let body = body.into();
+        Program::holding([body.extent], Op::Block { name: name.to_owned(), body })
+    }
+
+    /// Makes all tiles wait for each other.
+    pub fn sync() -> Program {
+        Program::leaf(Op::Sync)
+    }
+
+    /// Discards the values of `tensor`, so that its memory is free until it is next written.
+    pub fn write_undef(tensor: &Tensor) -> Program {
+        Program::leaf(Op::WriteUndef(tensor.clone()))
+    }
+
+    /// Prints `tensor` to standard error, or to the Engine's [`Observer`](crate::Observer).
+    pub fn print_tensor(title: &str, tensor: &Tensor) -> Program {
+        Program::leaf(Op::Print { title: title.to_owned(), tensor: tensor.clone() })
+    }
+
+    /// Ends the run with [`Error::Program`](crate::Error::Program).
+    pub fn abort(message: &str) -> Program {
+        Program::leaf(Op::Abort { predicate: None, message: message.to_owned() })
+    }
+
+    /// Aborts if `predicate`, one `bool` or integer, is not zero.
+    pub fn abort_on_condition(predicate: &Tensor, message: &str) -> Result<Program> {
+        Ok(Program::leaf(Op::Abort {
+            predicate: Some(checked_predicate(predicate)?),
+            message: message.to_owned(),
+        }))
+    }
+}
+
+fn check_copy(source: &Tensor, destination: &Tensor) -> Result<()> {
+    let what = || format!("cannot copy {} to {}", source.describe(), destination.describe());
+    ensure!(source.element_type() == destination.element_type(), Type, "{}: their types differ", what());
+    let (from, to) = (source.num_elements(), destination.num_elements());
+    ensure!(from == to, Value, "{}: they have {from} and {to} elements", what());
+    Ok(())
+}
+
+fn checked_predicate(predicate: &Tensor) -> Result<Tensor> {
+    ensure!(
+        !predicate.element_type().is_float(),
+        Type,
+        "a predicate is a bool or an integer, unlike {}",
+        predicate.describe()
+    );
+    ensure!(
+        predicate.num_elements() == 1,
+        Value,
+        "a predicate has one element, unlike {}",
+        predicate.describe()
+    );
+    Ok(predicate.clone())
+}
+
+/// The empty program.
+impl Default for Program {
+    fn default() -> Program {
+        Sequence::new().into()
+    }
+}
+
+impl From<&Program> for Program {
+    fn from(program: &Program) -> Program {
+        program.clone()
+    }
+}
+
+/// Clones of one program are equal.
+impl PartialEq for Program {
+    fn eq(&self, other: &Program) -> bool {
+        Arc::ptr_eq(&self.op, &other.op)
+    }
+}
+
+impl Eq for Program {}
+
+impl Hash for Program {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.op).hash(state);
+    }
+}
+
+/// Shows the outermost part only, since programs can be huge.
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.op() {
+            Op::Sequence(programs) => write!(f, "{}", crate::text::counted(programs.len(), "program")),
+            Op::Execute(compute_set) => write!(f, "{:?}", compute_set.name()),
+            Op::Copy { source, destination } => write!(f, "{:?} -> {:?}", source.name(), destination.name()),
+            Op::Repeat { count, .. } => write!(f, "{count} times"),
+            Op::While { predicate: tensor, .. } | Op::Switch { control: tensor, .. } => {
+                write!(f, "on {:?}", tensor.name())
+            }
+            Op::WriteUndef(tensor) | Op::Timed { counter: tensor, .. } => write!(f, "{:?}", tensor.name()),
+            Op::Block { name: text, .. }
+            | Op::Print { title: text, .. }
+            | Op::Abort { message: text, .. } => write!(f, "{text:?}"),
+            Op::Call(_) => write!(f, "a function"),
+            Op::Sync => write!(f, "all tiles"),
+        }
+    }
+}
+
+/// A list of programs that can grow. It converts into a [`Program`].
+#[derive(Clone, Debug)]
+pub struct Sequence {
+    programs: Vec<Program>,
+    extent: Extent,
+}
+
+impl Sequence {
+    /// An empty sequence.
+    pub fn new() -> Sequence {
+        Sequence { programs: Vec::new(), extent: Extent::LEAF }
+    }
+
+    /// Appends a program.
+    pub fn add(&mut self, program: impl Into<Program>) -> Result<()> {
+        let program = program.into();
+        self.extent = self.extent.holding(program.extent)?;
+        self.programs.push(program);
+        Ok(())
+    }
+
+    /// The number of programs that have been added.
+    pub fn len(&self) -> usize {
+        self.programs.len()
+    }
+
+    /// Whether nothing has been added.
+    pub fn is_empty(&self) -> bool {
+        self.programs.is_empty()
+    }
+}
+
+impl Default for Sequence {
+    fn default() -> Sequence {
+        Sequence::new()
+    }
+}
+
+impl From<Sequence> for Program {
+    fn from(sequence: Sequence) -> Program {
+        Program { op: Arc::new(Op::Sequence(sequence.programs)), extent: sequence.extent }
+    }
+}
+
+impl From<&Sequence> for Program {
+    fn from(sequence: &Sequence) -> Program {
+        sequence.clone().into()
+    }
+}
+
+/// A program that can be called from many places.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub(crate) graph: Identity,
+    pub(crate) body: Program,
+}
+
+impl Graph {
+    /// Makes a function of `body`, for [`Program::call`].
+    pub fn add_function(&self, body: impl Into<Program>) -> Function {
+        Function { graph: self.root.identity, body: body.into() }
+    }
+}
+
+/// Times all that `sequence` holds so far. The result, on `tile`, is two `unsigned int`s: `[low, high]`.
+pub fn cycle_count(graph: &Graph, sequence: &mut Sequence, tile: impl Into<TileId>) -> Result<Tensor> {
+    let counter = graph.add_variable(Type::UnsignedInt, &[2], "cycle_count")?;
+    graph.set_tile_mapping(&counter, tile)?;
+    let mut timed = Sequence::new();
+    timed.add(Program::holding(
+        [sequence.extent],
+        Op::Timed { body: (&*sequence).into(), counter: counter.clone() },
+    )?)?;
+    *sequence = timed;
+    Ok(counter)
+}

@@ -1,0 +1,191 @@
+//! Variables, constants and their initial values.
+
+use std::sync::Arc;
+
+use super::Graph;
+use super::tile_map::{Assignment, TileMap};
+use crate::error::{Result, ensure};
+use crate::ids::VarId;
+use crate::limits::{Grow, MAX_VARIABLES, copied};
+use crate::tensor::{Block, Region, Shape, Tensor, count_elements};
+use crate::text::{counted, grouped};
+use crate::types::{EquivalentDeviceType, Type, Values};
+
+/// What a load puts into some elements.
+#[derive(Clone)]
+pub(crate) enum Initial {
+    /// The block's elements are those of `bytes` from `start` on.
+    Values {
+        block: Block,
+        bytes: Arc<Vec<u8>>,
+        start: usize,
+    },
+    ReplicaIndex,
+}
+
+#[derive(Clone)]
+pub(crate) struct Variable {
+    pub name: Arc<str>,
+    pub element_type: Type,
+    pub shape: Shape,
+    pub constant: bool,
+    pub initial: Vec<Initial>,
+    /// Out of date until [`Variable::settle`], so that many small mappings cost one sort in all.
+    pub map: Arc<TileMap>,
+    pub(super) assignments: Vec<Assignment>,
+}
+
+impl Variable {
+    pub fn len(&self) -> usize {
+        self.shape.iter().product()
+    }
+
+    pub(super) fn settle(&mut self) -> Result<()> {
+        if !self.assignments.is_empty() {
+            self.map = Arc::new(self.map.with(&self.assignments)?);
+            self.assignments = Vec::new();
+        }
+        Ok(())
+    }
+
+    /// For messages: `element [1, 2] of variable "x"`.
+    pub fn describe_element(&self, element: usize) -> String {
+        let mut rest = element;
+        let mut index = self.shape.to_vec();
+        for coordinate in index.iter_mut().rev() {
+            (*coordinate, rest) = (rest % *coordinate, rest / *coordinate);
+        }
+        let noun = if self.constant { "constant" } else { "variable" };
+        if index.is_empty() {
+            format!("{noun} {:?}", self.name)
+        } else {
+            format!("element {index:?} of {noun} {:?}", self.name)
+        }
+    }
+}
+
+impl Values<'_> {
+    /// Fails unless these are `count` elements of `element_type`, as `user` needs.
+    pub(crate) fn check(&self, element_type: Type, count: usize, user: impl Fn() -> String) -> Result<()> {
+        let given = self.element_type;
+        ensure!(
+            given.canonical() == element_type.canonical(),
+            Type,
+            "{} holds {element_type}, not {given}",
+            user()
+        );
+        ensure!(
+            self.count() == count,
+            Value,
+            "{} needs {}, not {}",
+            user(),
+            counted(count, "element"),
+            grouped(self.count())
+        );
+        Ok(())
+    }
+}
+
+impl Graph {
+    /// Adds a variable, which is undefined until it is written. If anything uses it, it has to be mapped.
+    pub fn add_variable(&self, element_type: Type, shape: &[usize], name: &str) -> Result<Tensor> {
+        self.add(element_type, shape, name, false, |_, _| ())
+    }
+
+    /// Adds a constant with `values` in row-major order. If anything uses it, it has to be mapped.
+    pub fn add_constant<T: EquivalentDeviceType>(
+        &self,
+        shape: &[usize],
+        values: &[T],
+        name: &str,
+    ) -> Result<Tensor> {
+        self.add_constant_values(shape, Values::of(values), name)
+    }
+
+    #[doc(hidden)]
+    pub fn add_constant_values(&self, shape: &[usize], values: Values, name: &str) -> Result<Tensor> {
+        let len = count_elements(shape)?;
+        values.check(values.element_type, len, || format!("constant {name:?} of shape {shape:?}"))?;
+        let bytes = Arc::new(copied(values.bytes)?);
+        self.add(values.element_type, shape, name, true, |id, constant| {
+            let whole = Region::range(id, 0..len);
+            constant.initial.extend(whole.blocks().first().map(|block| Initial::Values {
+                block: block.clone(),
+                bytes,
+                start: 0,
+            }));
+        })
+    }
+
+    /// Adds a scalar `unsigned int` constant that holds each replica's own number. It has to be mapped.
+    pub fn add_replication_index_constant(&self) -> Result<Tensor> {
+        self.add(Type::UnsignedInt, &[], "replication_index", true, |_, constant| {
+            constant.initial.push(Initial::ReplicaIndex)
+        })
+    }
+
+    /// Adds a variable with the type, shape and tiles of `tensor`.
+    pub fn clone_tensor(&self, tensor: &Tensor, name: &str) -> Result<Tensor> {
+        self.clone_tensor_as(tensor, tensor.element_type(), name)
+    }
+
+    /// Adds a variable of `element_type` with the shape and tiles of `tensor`.
+    pub fn clone_tensor_as(&self, tensor: &Tensor, element_type: Type, name: &str) -> Result<Tensor> {
+        let map = self.tile_map_of(tensor)?;
+        self.add(element_type, tensor.shape(), name, false, |_, variable| variable.map = map)
+    }
+
+    fn add(
+        &self,
+        element_type: Type,
+        shape: &[usize],
+        name: &str,
+        constant: bool,
+        finish: impl FnOnce(VarId, &mut Variable),
+    ) -> Result<Tensor> {
+        self.target.check_supports(element_type)?;
+        let map = Arc::new(TileMap::unmapped(count_elements(shape)?));
+        let variables = &mut self.contents().variables;
+        ensure!(
+            variables.len() < MAX_VARIABLES,
+            Value,
+            "a graph has at most {} variables",
+            grouped(MAX_VARIABLES)
+        );
+        let id = VarId(variables.len() as u32);
+        let name: Arc<str> = if name.is_empty() { format!("variable {}", id.0).into() } else { name.into() };
+        let (initial, assignments) = (Vec::new(), Vec::new());
+        let mut variable = Variable {
+            name: name.clone(),
+            element_type,
+            shape: shape.into(),
+            constant,
+            initial,
+            map,
+            assignments,
+        };
+        finish(id, &mut variable);
+        variables.try_push(variable)?;
+        Ok(Tensor::of_variable(self.root.identity, id, name, constant, element_type, shape))
+    }
+
+    /// Gives the elements of `tensor` the values that they have after a load.
+    pub fn set_initial_value<T: EquivalentDeviceType>(&self, tensor: &Tensor, values: &[T]) -> Result<()> {
+        self.set_initial_values(tensor, Values::of(values))
+    }
+
+    #[doc(hidden)]
+    pub fn set_initial_values(&self, tensor: &Tensor, values: Values) -> Result<()> {
+        self.check_owns(tensor)?;
+        values.check(tensor.element_type(), tensor.num_elements(), || tensor.describe())?;
+        tensor.check_writeable("set_initial_value")?;
+        let (region, bytes) = (tensor.region()?, Arc::new(copied(values.bytes)?));
+        let (mut contents, mut start) = (self.contents(), 0);
+        for block in region.blocks() {
+            let initial = Initial::Values { block: block.clone(), bytes: bytes.clone(), start };
+            contents.variables[block.var.index()].initial.push(initial);
+            start += block.len() * tensor.element_type().size();
+        }
+        Ok(())
+    }
+}

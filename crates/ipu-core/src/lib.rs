@@ -1,0 +1,78 @@
+//! A simulator of the Graphcore IPU. It runs a Poplar-style program on the host's cores, gives the right
+//! values, and predicts the cycles and the memory of each tile.
+//!
+//! ```
+//! use ipu_core::{Engine, Graph, Input, IpuModel, Output, Program, Type, VertexKind, Vertices};
+//!
+//! let scale = VertexKind::new("scale", ["x", "y", "alpha"], |x: Input<f32>, mut y: Output<f32>, alpha: f32| {
+//!     y.iter_mut().zip(x.iter()).for_each(|(y, x)| *y = alpha * x);
+//! });
+//!
+//! let device = IpuModel::default().create_device()?;
+//! let graph = Graph::new(device.target());
+//! let tiles = 0..graph.target().num_tiles();
+//! let x = graph.add_variable(Type::Float, &[tiles.len(), 600], "x")?;
+//! graph.map_rows(&x, tiles.clone())?;
+//! let y = graph.clone_tensor(&x, "y")?;
+//! let step = graph.add_compute_set("scale");
+//! let vertices = Vertices::new(&scale, tiles).connect("x", &x).connect("y", &y).set("alpha", 2.0f32);
+//! graph.add_vertices(&step, vertices.perf_estimate(100))?;
+//! graph.create_host_write("x", &x)?;
+//! graph.create_host_read("y", &y)?;
+//!
+//! let mut engine = Engine::new(&graph, Program::execute(&step))?;
+//! engine.load(&device)?;
+//! engine.write_tensor("x", &vec![1.5f32; x.num_elements()])?;
+//! engine.run(0)?;
+//! assert!(engine.read_tensor::<f32>("y")?.iter().all(|&y| y == 3.0));
+//! assert_eq!(engine.profile()?.total_cycles.0, 600);
+//! # Ok::<(), ipu_core::Error>(())
+//! ```
+
+mod compile;
+mod cost;
+mod device;
+mod error;
+mod graph;
+mod ids;
+pub mod limits;
+mod memory;
+mod observer;
+mod profile;
+mod runtime;
+mod target;
+mod tensor;
+mod text;
+mod types;
+mod util;
+mod vertex;
+
+pub use compile::{ProgramRef, Programs};
+pub use cost::{Activity, EstimateSource, StepKind};
+pub use device::{Device, DeviceOptions};
+pub use error::{Cause, Error, Result};
+pub use graph::{
+    ComputeSet, FieldRef, Function, Graph, LinearMapping, Program, Sequence, VertexRef, Vertices, cycle_count,
+};
+pub use half::f16;
+pub use ids::{Cycles, TileId};
+pub use memory::{MemoryCategory, MemoryReport};
+pub use observer::{Observer, Progress};
+pub use profile::{Profile, StepProfile};
+pub use runtime::{Engine, EngineOptions};
+pub use target::{GlobalExchangeConstraint, IpuModel, IpuVersion, RelativeSyncDelayType, Target, TargetType};
+pub use tensor::{Tensor, concat, stack};
+pub use types::{Bool, Element, EquivalentDeviceType, Type, equivalent_device_type};
+pub use vertex::{InOut, Input, Output, Rows, VertexFn, VertexKind};
+
+/// What only a language binding needs. It may change in any release.
+#[doc(hidden)]
+pub mod binding {
+    pub use crate::graph::{Argument, Column};
+    pub use crate::target::AttributeValue;
+    pub use crate::text::suggestion;
+    pub use crate::types::Values;
+    pub use crate::util::lock;
+    pub use crate::vertex::kernel::*;
+    pub use crate::vertex::widen::Widened;
+}

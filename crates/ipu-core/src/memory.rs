@@ -1,0 +1,216 @@
+//! The report of what each tile's memory holds.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+
+use crate::ids::TileId;
+use crate::text::{counted, grouped, printable};
+use crate::util::value_on;
+
+/// What bytes on a tile are for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum MemoryCategory {
+    /// The user's variables, and the libraries' temporaries.
+    Variables,
+    /// Constants.
+    Constants,
+    /// Where messages land, and where fields are assembled.
+    MessageBuffers,
+    /// Each vertex's pointers, sizes and plain state.
+    VertexState,
+    /// The code of the vertices.
+    VertexCode,
+    /// The program that steers the tile.
+    ControlCode,
+    /// The instructions that send and receive.
+    ExchangeCode,
+    /// Stacks and the runtime: `reserved_bytes_per_tile`.
+    Reserved,
+}
+
+impl MemoryCategory {
+    /// Every category, in order.
+    pub const ALL: &[MemoryCategory] = &[
+        Self::Variables,
+        Self::Constants,
+        Self::MessageBuffers,
+        Self::VertexState,
+        Self::VertexCode,
+        Self::ControlCode,
+        Self::ExchangeCode,
+        Self::Reserved,
+    ];
+
+    /// The name, in snake case.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::Variables => "variables",
+            Self::Constants => "constants",
+            Self::MessageBuffers => "message_buffers",
+            Self::VertexState => "vertex_state",
+            Self::VertexCode => "vertex_code",
+            Self::ControlCode => "control_code",
+            Self::ExchangeCode => "exchange_code",
+            Self::Reserved => "reserved",
+        }
+    }
+}
+
+/// Bytes on each tile that has any, in order of tile.
+pub(crate) type Footprint = Vec<(TileId, u64)>;
+
+/// A variable or a step's buffers: what it occupies, and when.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Resident {
+    pub name: String,
+    /// An index into the report's footprints, which clones share.
+    pub footprint: usize,
+    /// The moments at which it is live; `None` for always.
+    pub live: Option<Vec<RangeInclusive<usize>>>,
+}
+
+/// A step of the program, as far as memory goes.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Moment {
+    pub name: String,
+    /// Summed over the tiles, beyond what is always live.
+    pub live_bytes: u64,
+}
+
+/// How much memory each tile of one replica needs, and for what.
+#[derive(Clone, PartialEq)]
+pub struct MemoryReport {
+    pub(crate) capacity: Option<u64>,
+    pub(crate) peak: Vec<u64>,
+    pub(crate) always_live: Vec<u64>,
+    /// For each category, the bytes on each tile at that tile's peak.
+    pub(crate) categories: Vec<Vec<u64>>,
+    /// For each tile, the moment of its peak, unless it holds the same throughout.
+    pub(crate) peak_moment: Vec<Option<u32>>,
+    pub(crate) moments: Vec<Moment>,
+    pub(crate) residents: Vec<Resident>,
+    pub(crate) footprints: Vec<Footprint>,
+}
+
+impl MemoryReport {
+    /// The size of a tile's memory. A CPU target has no limit.
+    pub fn bytes_per_tile(&self) -> Option<u64> {
+        self.capacity
+    }
+
+    /// For each tile, the most that it holds at once.
+    pub fn peak_bytes(&self) -> &[u64] {
+        &self.peak
+    }
+
+    /// For each tile, what it holds throughout: code, state, stacks and the variables that are kept.
+    pub fn always_live_bytes(&self) -> &[u64] {
+        &self.always_live
+    }
+
+    /// For each tile, the bytes of one category at that tile's peak. The categories add up to the peak.
+    pub fn by_category(&self, category: MemoryCategory) -> &[u64] {
+        &self.categories[category as usize]
+    }
+
+    /// The first of the tiles with the highest peak.
+    pub fn fullest_tile(&self) -> TileId {
+        (0..self.peak.len()).rev().max_by_key(|&tile| self.peak[tile]).unwrap_or(0).into()
+    }
+
+    /// The name of the step at which `tile` is fullest, unless it holds the same throughout.
+    pub fn peak_step(&self, tile: impl Into<TileId>) -> Option<&str> {
+        let moment = (*self.peak_moment.get(tile.into().index())?)?;
+        Some(&self.moments[moment as usize].name)
+    }
+
+    /// The `n` largest variables and buffers on `tile` at its peak, with their bytes there.
+    pub fn largest(&self, tile: impl Into<TileId>, n: usize) -> Vec<(&str, u64)> {
+        let tile = tile.into();
+        let moment = self.peak_moment.get(tile.index()).copied().flatten();
+        let is_live = |resident: &&Resident| match (&resident.live, moment) {
+            (None, _) => true,
+            (Some(ranges), Some(moment)) => ranges.iter().any(|range| range.contains(&(moment as usize))),
+            (Some(_), None) => false,
+        };
+        let mut sizes: Vec<(&str, u64)> = (self.residents.iter().filter(is_live))
+            .map(|resident| (resident.name.as_str(), value_on(&self.footprints[resident.footprint], tile)))
+            .filter(|&(_, bytes)| bytes > 0)
+            .collect();
+        sizes.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
+        sizes.truncate(n);
+        sizes
+    }
+
+    fn list_largest(&self, tile: TileId) -> String {
+        let entries = self.largest(tile, 5).into_iter();
+        entries.map(|(name, bytes)| format!("{name:?} {} B", grouped(bytes))).collect::<Vec<_>>().join(", ")
+    }
+
+    pub(crate) fn explain_overflow(&self, tile: TileId) -> String {
+        let (needed, capacity) = (self.peak[tile.index()], self.capacity.unwrap_or(0));
+        let when = match self.peak_step(tile) {
+            Some(step) => format!("at step {step:?}"),
+            None if self.moments.len() == 1 => format!("at step {:?}", self.moments[0].name),
+            None => "at every step".to_owned(),
+        };
+        let overflowing = self.peak.iter().filter(|&&peak| peak > capacity).count();
+        let total: u128 = self.peak.iter().map(|&peak| u128::from(peak)).sum();
+        let room = u128::from(capacity) * self.peak.len() as u128;
+        let advice = if total <= room {
+            let share = 100.0 * total as f64 / room as f64;
+            format!(
+                "The total would fit ({share:.1}% of all tiles' memory), but the mapping is uneven: spread it out"
+            )
+        } else {
+            let (total, room) = (grouped(total), grouped(room));
+            format!(
+                "All tiles need {total} bytes and have {room}: use more IPUs, or keep less on them at once"
+            )
+        };
+        format!(
+            "{tile} needs {} bytes {when}, which is {} more than its {} ({} of {} over the limit). \
+             The largest live there: {}. {advice}.",
+            grouped(needed),
+            grouped(needed.saturating_sub(capacity)),
+            grouped(capacity),
+            grouped(overflowing),
+            counted(self.peak.len(), "tile"),
+            self.list_largest(tile),
+        )
+    }
+}
+
+impl fmt::Display for MemoryReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tile = self.fullest_tile();
+        let peak = self.peak[tile.index()];
+        write!(f, "Fullest tile: {tile} holds {} B", grouped(peak))?;
+        if let Some(capacity) = self.capacity {
+            write!(f, " of {} ({:.1}%)", grouped(capacity), 100.0 * peak as f64 / capacity as f64)?;
+        }
+        if let Some(step) = self.peak_step(tile) {
+            write!(f, " at {}", printable(step))?;
+        }
+        let mean = self.peak.iter().map(|&peak| peak as f64).sum::<f64>() / self.peak.len() as f64;
+        write!(f, "; the mean is {} B", grouped(mean.round()))?;
+        for &category in MemoryCategory::ALL {
+            let bytes = self.by_category(category)[tile.index()];
+            if bytes > 0 {
+                write!(f, "\n  {:<16}{:>12} B", category.name().replace('_', " "), grouped(bytes))?;
+            }
+        }
+        match self.list_largest(tile) {
+            largest if largest.is_empty() => Ok(()),
+            largest => write!(f, "\n  largest: {largest}"),
+        }
+    }
+}
+
+impl fmt::Debug for MemoryReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let tile = self.fullest_tile();
+        write!(f, "MemoryReport({tile} is fullest, with {} bytes)", self.peak[tile.index()])
+    }
+}

@@ -1,0 +1,258 @@
+//! The Engine: a compiled graph, and its state once loaded.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::Machine;
+use super::fast::FastMachine;
+use super::interpreter::{Interpreter, Tally};
+use crate::compile::{Access, Executable, ProgramRef, Programs, compile};
+use crate::device::{Device, Lease};
+use crate::error::{Result, ensure, fail};
+use crate::graph::Graph;
+use crate::ids::Cycles;
+use crate::limits::{MAX_THREADS, filled};
+use crate::memory::MemoryReport;
+use crate::observer::{Observer, Unobserved, Watch};
+use crate::profile::{Profile, count_segments};
+use crate::tensor::Tensor;
+use crate::text::{counted, suggestion};
+use crate::types::{Element, EquivalentDeviceType, Type, Values};
+use crate::vertex::kernel::Mode;
+
+/// The options of [`Engine::with_options`].
+#[derive(Clone, Default)]
+#[non_exhaustive]
+pub struct EngineOptions {
+    /// How many host threads run vertices. The default is one for each core. Results do not depend on it.
+    pub threads: Option<usize>,
+    /// Whether to go on when a tile needs more memory than it has.
+    pub allow_out_of_memory: bool,
+    /// The seed of the built-in random numbers.
+    pub seed: u64,
+    /// Hears of progress and printed tensors, and can interrupt.
+    pub observer: Option<Arc<dyn Observer>>,
+}
+
+struct Loaded {
+    lease: Lease,
+    machine: Box<dyn Machine>,
+}
+
+/// A graph and its programs, compiled. Later changes to the graph do not affect it.
+pub struct Engine {
+    executable: Executable,
+    observer: Arc<dyn Observer>,
+    threads: usize,
+    seed: u64,
+    replicas: Range<usize>,
+    loaded: Option<Loaded>,
+    /// What the slowest replica did in the latest run.
+    latest_run: Option<Tally>,
+    /// For each program that has run, its number of steps, if that does not depend on data.
+    lengths: BTreeMap<usize, Option<u64>>,
+}
+
+impl Engine {
+    /// Checks and compiles `programs`, with the default options.
+    pub fn new(graph: &Graph, programs: impl Into<Programs>) -> Result<Engine> {
+        Engine::with_options(graph, programs, EngineOptions::default())
+    }
+
+    /// Checks and compiles `programs`.
+    pub fn with_options(
+        graph: &Graph,
+        programs: impl Into<Programs>,
+        options: EngineOptions,
+    ) -> Result<Engine> {
+        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
+        let threads = options.threads.unwrap_or_else(cores);
+        ensure!(
+            (1..=MAX_THREADS).contains(&threads),
+            Value,
+            "threads is {threads}, but must be from 1 to {MAX_THREADS}"
+        );
+        let observer = options.observer.unwrap_or_else(|| Arc::new(Unobserved));
+        let executable = compile(graph, &programs.into(), Mode::Fast, &Watch::new(&*observer, "compiling"))?;
+        if !options.allow_out_of_memory {
+            executable.check_fits()?;
+        }
+        let replicas = 0..graph.replication_factor();
+        Ok(Engine {
+            executable,
+            observer,
+            threads,
+            seed: options.seed,
+            replicas,
+            loaded: None,
+            latest_run: None,
+            lengths: BTreeMap::new(),
+        })
+    }
+
+    /// Allocates the variables and gives them their initial values. It displaces any Engine on that device.
+    pub fn load(&mut self, device: &Device) -> Result<()> {
+        device.check_runs(&self.executable.system)?;
+        let machine =
+            Box::new(FastMachine::new(&self.executable, self.replicas.clone(), self.threads, self.seed)?);
+        self.loaded = Some(Loaded { lease: device.lease(), machine });
+        Ok(())
+    }
+
+    /// Runs a program to its end.
+    pub fn run<'a>(&mut self, program: impl Into<ProgramRef<'a>>) -> Result<()> {
+        let (executable, code) = (&self.executable, &self.executable.code);
+        let program = code.find_program(program.into())?;
+        let machine = machine(&mut self.loaded)?;
+        let watch = Watch::new(&*self.observer, "running");
+        watch.expect(*self.lengths.entry(program).or_insert_with(|| {
+            let counts = count_segments(executable, program, None).ok()?;
+            let steps = code
+                .segments
+                .iter()
+                .zip(counts)
+                .map(|(segment, count)| count.saturating_mul(segment.sites.len() as u64));
+            Some(steps.fold(0, u64::saturating_add))
+        }));
+
+        let mut tallies =
+            vec![Tally { cycles: Cycles(0), counts: vec![0; code.segments.len()] }; self.replicas.len()];
+        let replicas: Vec<usize> = (0..self.replicas.len()).collect();
+        let mut interpreter = Interpreter {
+            executable,
+            machine,
+            watch: &watch,
+            first_replica: self.replicas.start,
+            tallies: &mut tallies,
+        };
+        let outcome = interpreter.run(&code.programs[program].node, &replicas);
+        self.latest_run = tallies.into_iter().rev().max_by_key(|tally| tally.cycles);
+        outcome
+    }
+
+    /// Writes the tensor of a host write, in row-major order: one replica's elements for all, or each one's in turn.
+    pub fn write_tensor<T: EquivalentDeviceType>(&mut self, handle: &str, values: &[T]) -> Result<()> {
+        self.write_values(handle, Values::of(values))
+    }
+
+    #[doc(hidden)]
+    pub fn write_values(&mut self, handle: &str, values: Values) -> Result<()> {
+        let access = find_handle(&self.executable.host_writes, "write", handle)?;
+        let (count, size) = (access.tensor.num_elements(), access.transfers.bytes);
+        let copies = if values.count() == count * self.replicas.len() { self.replicas.len() } else { 1 };
+        values.check(access.tensor.element_type(), count * copies, || format!("host write {handle:?}"))?;
+        let machine = machine(&mut self.loaded)?;
+        (0..self.replicas.len()).try_for_each(|replica| {
+            machine.write(&self.executable, access, replica, &values.bytes[replica % copies * size..][..size])
+        })
+    }
+
+    /// Reads the tensor of a host read, in row-major order, one replica after another.
+    pub fn read_tensor<T: Element>(&mut self, handle: &str) -> Result<Vec<T>> {
+        let tensor = self.read_handle(handle)?;
+        let held = tensor.element_type();
+        ensure!(held.canonical() == T::TYPE, Type, "host read {handle:?} holds {held}, not {}", T::TYPE);
+        let mut values = filled(T::zeroed(), tensor.num_elements() * self.replicas.len())?;
+        self.read_bytes(handle, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    #[doc(hidden)]
+    pub fn read_bytes(&mut self, handle: &str, bytes: &mut [u8]) -> Result<()> {
+        let access = find_handle(&self.executable.host_reads, "read", handle)?;
+        let (machine, size) = (machine(&mut self.loaded)?, access.transfers.bytes);
+        ensure!(
+            bytes.len() == size * self.replicas.len(),
+            Value,
+            "host read {handle:?} has {size} bytes for each replica"
+        );
+        for replica in 0..self.replicas.len() {
+            machine.read(&self.executable, access, replica, &mut bytes[replica * size..][..size])?;
+        }
+        if access.tensor.element_type() == Type::Bool {
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn read_handle(&self, handle: &str) -> Result<&Tensor> {
+        Ok(&find_handle(&self.executable.host_reads, "read", handle)?.tensor)
+    }
+
+    #[doc(hidden)]
+    pub fn write_handle(&self, handle: &str) -> Result<&Tensor> {
+        Ok(&find_handle(&self.executable.host_writes, "write", handle)?.tensor)
+    }
+
+    /// The replicas that this process holds.
+    pub fn local_replicas(&self) -> Range<usize> {
+        self.replicas.clone()
+    }
+
+    #[doc(hidden)]
+    pub fn has_replica_axis(&self) -> bool {
+        self.executable.replication_factor.is_some()
+    }
+
+    /// The cycles and memory of the latest run, as far as it came.
+    pub fn profile(&self) -> Result<Profile> {
+        let Some(run) = &self.latest_run else {
+            fail!(Device, "the Engine has not run yet; run it, or use estimate")
+        };
+        Profile::new(&self.executable, &run.counts)
+    }
+
+    /// The profile that a run would give, without a device, data or a run.
+    ///
+    /// Each while loop makes `iterations` trips. Any other branch on data is an error.
+    pub fn estimate<'a>(
+        &self,
+        program: impl Into<ProgramRef<'a>>,
+        iterations: Option<u64>,
+    ) -> Result<Profile> {
+        let program = self.executable.code.find_program(program.into())?;
+        Profile::new(&self.executable, &count_segments(&self.executable, program, iterations)?)
+    }
+
+    /// The memory that each tile needs for all of the programs.
+    pub fn memory(&self) -> &Arc<MemoryReport> {
+        &self.executable.memory
+    }
+}
+
+fn machine(loaded: &mut Option<Loaded>) -> Result<&mut dyn Machine> {
+    let Some(Loaded { lease, machine }) = loaded else {
+        fail!(Device, "the Engine is not loaded; call load(device) first")
+    };
+    lease.check()?;
+    Ok(&mut **machine)
+}
+
+fn find_handle<'a>(
+    handles: &'a BTreeMap<String, Access>,
+    direction: &str,
+    handle: &str,
+) -> Result<&'a Access> {
+    match handles.get(handle) {
+        Some(access) => Ok(access),
+        None => fail!(Key, "there is no host {direction} {handle:?}{}", suggestion(handle, handles.keys())),
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let loaded = if self.loaded.as_ref().is_some_and(|loaded| loaded.lease.check().is_ok()) {
+            "loaded"
+        } else {
+            "not loaded"
+        };
+        let (programs, tiles) = (
+            counted(self.executable.code.programs.len(), "program"),
+            counted(self.executable.target.num_tiles(), "tile"),
+        );
+        write!(f, "Engine({programs}, {tiles}, {loaded})")
+    }
+}

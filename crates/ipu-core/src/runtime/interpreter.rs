@@ -1,0 +1,172 @@
+//! Following a program's control flow.
+//!
+//! Replicas go in lock step. Where they branch differently, each branch runs with those that took it.
+
+use smallvec::SmallVec;
+
+use super::Machine;
+use super::print::format_tensor;
+use crate::compile::{Access, Action, Executable, Node, SegmentId};
+use crate::error::{Error, Result, fail};
+use crate::ids::Cycles;
+use crate::limits::filled;
+use crate::observer::Watch;
+
+type Replicas = SmallVec<[usize; 8]>;
+
+/// What one replica has done in a run.
+#[derive(Clone)]
+pub(super) struct Tally {
+    pub cycles: Cycles,
+    /// How often each segment ran.
+    pub counts: Vec<u64>,
+}
+
+pub(super) struct Interpreter<'a> {
+    pub executable: &'a Executable,
+    pub machine: &'a mut dyn Machine,
+    pub watch: &'a Watch<'a>,
+    pub first_replica: usize,
+    pub tallies: &'a mut [Tally],
+}
+
+impl<'a> Interpreter<'a> {
+    pub fn run(&mut self, node: &Node, replicas: &[usize]) -> Result<()> {
+        match node {
+            Node::Straight(segment) => self.segment(*segment, replicas),
+            Node::Sequence(nodes) => nodes.iter().try_for_each(|node| self.run(node, replicas)),
+            Node::Repeat { count, body } => {
+                (0..*count).try_for_each(|_| self.watch.check().and_then(|()| self.run(body, replicas)))
+            }
+            Node::While { condition, test, sense, body } => {
+                self.repeat_while(condition, *test, *sense, body, replicas)
+            }
+            Node::Switch { test, values, branches } => self.switch(*test, values, branches, replicas),
+            Node::Call(function) => self
+                .watch
+                .check()
+                .and_then(|()| self.run(&self.executable.code.functions[*function].node, replicas)),
+            Node::Timed { body, store } => self.time(body, *store, replicas),
+        }
+    }
+
+    fn repeat_while(
+        &mut self,
+        condition: &Node,
+        test: SegmentId,
+        sense: bool,
+        body: &Node,
+        replicas: &[usize],
+    ) -> Result<()> {
+        let mut looping = Replicas::from_slice(replicas);
+        loop {
+            self.watch.check()?;
+            self.run(condition, &looping)?;
+            let mut values = self.test(test, &looping)?.into_iter();
+            looping.retain(|_| (values.next() != Some(0)) == sense);
+            if looping.is_empty() {
+                return Ok(());
+            }
+            self.run(body, &looping)?;
+        }
+    }
+
+    fn switch(
+        &mut self,
+        test: SegmentId,
+        values: &[i128],
+        branches: &[Node],
+        replicas: &[usize],
+    ) -> Result<()> {
+        let branch = |value: &i128| values.binary_search(value).unwrap_or(values.len());
+        let mut choices: SmallVec<[_; 4]> =
+            self.test(test, replicas)?.iter().map(branch).zip(replicas).collect();
+        choices.sort_unstable();
+        for same in choices.chunk_by(|a, b| a.0 == b.0) {
+            self.run(&branches[same[0].0], &same.iter().map(|(_, replica)| **replica).collect::<Replicas>())?;
+        }
+        Ok(())
+    }
+
+    fn time(&mut self, body: &Node, store: SegmentId, replicas: &[usize]) -> Result<()> {
+        let began: Vec<Cycles> = replicas.iter().map(|&replica| self.tallies[replica].cycles).collect();
+        self.run(body, replicas)?;
+        let counter = self.lone_access(store, replicas)?;
+        replicas.iter().zip(began).try_for_each(|(&replica, began)| {
+            let Cycles(taken) = self.tallies[replica].cycles - began;
+            self.machine.write(
+                self.executable,
+                counter,
+                replica,
+                bytemuck::bytes_of(&[taken as u32, (taken >> 32) as u32]),
+            )
+        })
+    }
+
+    /// Runs a test or a store, and returns the tensor that it is about.
+    fn lone_access(&mut self, segment: SegmentId, replicas: &[usize]) -> Result<&'a Access> {
+        self.segment(segment, replicas)?;
+        let code = &self.executable.code;
+        match &code.step_at(code.sites_of(segment).start).action {
+            Action::Test(access) | Action::StoreCycles(access) => Ok(access),
+            _ => unreachable!("the compiler makes these segments of one such step"),
+        }
+    }
+
+    fn test(&mut self, test: SegmentId, replicas: &[usize]) -> Result<SmallVec<[i128; 2]>> {
+        let predicate = self.lone_access(test, replicas)?;
+        replicas.iter().map(|&replica| self.read_integer(predicate, replica)).collect()
+    }
+
+    fn read_integer(&mut self, access: &Access, replica: usize) -> Result<i128> {
+        let element_type = access.tensor.element_type();
+        let element = &mut [0; 8][..element_type.size()];
+        self.machine.read(self.executable, access, replica, element)?;
+        Ok(element_type.decode_integer(element))
+    }
+
+    fn segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
+        let segment = &self.executable.code.segments[id.0];
+        for site in segment.sites.clone() {
+            self.machine.step(self.executable, site, replicas, self.watch)?;
+            match &self.executable.code.step_at(site).action {
+                Action::Print { title, tensor } => {
+                    replicas.iter().try_for_each(|&replica| self.print(title, tensor, replica))?
+                }
+                Action::Abort { predicate, message } => replicas
+                    .iter()
+                    .try_for_each(|&replica| self.abort(predicate.as_ref(), message, replica))?,
+                _ => {}
+            }
+            self.watch.advance(1);
+        }
+        for &replica in replicas {
+            self.tallies[replica].counts[id.0] += 1;
+            self.tallies[replica].cycles += segment.cycles;
+        }
+        Ok(())
+    }
+
+    /// Names the replica, if there are several.
+    fn label(&self, replica: usize) -> String {
+        let replicated = self.executable.replication_factor.is_some_and(|replicas| replicas > 1);
+        if replicated { format!(" (replica {})", self.first_replica + replica) } else { String::new() }
+    }
+
+    fn print(&mut self, title: &str, access: &Access, replica: usize) -> Result<()> {
+        let mut bytes = filled(0, access.transfers.bytes)?;
+        self.machine.read(self.executable, access, replica, &mut bytes)?;
+        let values = format_tensor(access.tensor.element_type(), access.tensor.shape(), &bytes);
+        self.watch
+            .observer
+            .print(&format!("{title}{}: {values}", self.label(replica)))
+            .map_err(Error::Interrupted)
+    }
+
+    fn abort(&mut self, predicate: Option<&Access>, message: &str, replica: usize) -> Result<()> {
+        if predicate.map_or(Ok(1), |predicate| self.read_integer(predicate, replica))? != 0 {
+            fail!(Program, "the program aborted{}: {message}", self.label(replica));
+        }
+        Ok(())
+    }
+}

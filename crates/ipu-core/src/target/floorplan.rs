@@ -1,0 +1,117 @@
+//! Where tiles lie on the die, which decides how long signals take.
+//!
+//! Sixteen columns stand on both sides of the exchange fabric, with four tiles in each row.
+//! Tiles are numbered along a column, from the fabric outwards.
+//!
+//! ```text
+//!    0  1  2  3  4  5  6  7      row 0 is next to the fabric
+//!   ==========( S )=========     the fabric, with the sync controller
+//!   15 14 13 12 11 10  9  8
+//! ```
+
+use super::{IpuModel, IpuVersion, RelativeSyncDelayType};
+use crate::ids::{Cycles, TileId};
+
+const COLUMNS: usize = 16;
+const TILES_PER_ROW: usize = 4;
+
+/// Cycles between the nearest two tiles. Measured on Mk1 (Jia et al., arXiv:1912.03413).
+const NEAREST_LATENCY: u64 = 59;
+/// Cycles for a signal to pass a row: from one end of a Mk1 column to the other takes 95 - 59 over 18 rows.
+const CYCLES_PER_ROW: u64 = 2;
+/// Cycles along the whole fabric: what the slowest pair on Mk1, at 157, takes beyond two columns.
+const FABRIC_CYCLES: u64 = 26;
+/// Cycles for a sync to pass a column: what makes the latest release 54 after the first on Mk1, and 62 on Mk2.
+const SYNC_CYCLES_PER_COLUMN: u64 = 6;
+
+#[derive(Clone, Copy)]
+struct Site {
+    row: u32,
+    /// Along the fabric, from 0 to 7.
+    position: u32,
+    release: Cycles,
+}
+
+/// The signal times of one IPU. They repeat on the others.
+pub(crate) struct Floorplan {
+    sites: Vec<Site>,
+    last_release: Cycles,
+    worst_latency: Cycles,
+}
+
+impl Floorplan {
+    pub fn new(model: &IpuModel) -> Floorplan {
+        // A model with fewer tiles is part of the real die; one with more has longer columns.
+        let real_rows = if model.ipu_version == IpuVersion::Ipu1 { 19 } else { 23 };
+        let rows = model.tiles_per_ipu.div_ceil(COLUMNS * TILES_PER_ROW).max(real_rows);
+        let mut sites: Vec<Site> = (0..model.tiles_per_ipu)
+            .map(|tile| {
+                let (column, row) = (tile / TILES_PER_ROW / rows, tile / TILES_PER_ROW % rows);
+                let position = column.min(COLUMNS - 1 - column);
+                let from_centre = (2 * position).abs_diff(COLUMNS / 2 - 1) / 2;
+                let release = match model.relative_sync_delay {
+                    RelativeSyncDelayType::Auto => {
+                        CYCLES_PER_ROW * row as u64 + SYNC_CYCLES_PER_COLUMN * from_centre as u64
+                    }
+                    RelativeSyncDelayType::NoDelay => 0,
+                };
+                Site { row: row as u32, position: position as u32, release: Cycles(release) }
+            })
+            .collect();
+        let first = sites.iter().map(|site| site.release).min().unwrap_or_default();
+        for site in &mut sites {
+            site.release = site.release - first + Cycles(model.min_ipu_sync_delay as u64);
+        }
+        let last_release = sites.iter().map(|site| site.release).max().unwrap_or_default();
+        let last_row = sites.iter().map(|site| site.row).max().unwrap_or(0);
+        let last_position = sites.iter().map(|site| site.position).max().unwrap_or(0);
+        Floorplan { sites, last_release, worst_latency: latency(2 * last_row, last_position) }
+    }
+
+    #[inline]
+    fn site(&self, tile: TileId) -> Site {
+        // The common case, one IPU, needs no division.
+        self.sites.get(tile.index()).copied().unwrap_or_else(|| self.sites[tile.index() % self.sites.len()])
+    }
+
+    /// How long after a sync begins `tile` leaves it.
+    #[inline]
+    pub fn release(&self, tile: TileId) -> Cycles {
+        self.site(tile).release
+    }
+
+    pub fn last_release(&self) -> Cycles {
+        self.last_release
+    }
+
+    /// How long a word travels: down the sender's column, along the fabric and up the receiver's.
+    #[inline]
+    pub fn latency(&self, from: TileId, to: TileId) -> Cycles {
+        let (from, to) = (self.site(from), self.site(to));
+        latency(from.row + to.row, from.position.abs_diff(to.position))
+    }
+
+    pub fn worst_latency(&self) -> Cycles {
+        self.worst_latency
+    }
+}
+
+fn latency(rows: u32, positions: u32) -> Cycles {
+    let along = FABRIC_CYCLES * u64::from(positions) / (COLUMNS as u64 / 2 - 1);
+    Cycles(NEAREST_LATENCY + CYCLES_PER_ROW * u64::from(rows) + along)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_extremes_are_the_published_ones() {
+        for (chip, last_release, worst_latency) in [("ipu1", 118, 157), ("ipu2", 126, 173)] {
+            let floorplan = Floorplan::new(&IpuModel::preset(chip).unwrap());
+            assert_eq!(floorplan.last_release(), Cycles(last_release));
+            assert_eq!(floorplan.worst_latency(), Cycles(worst_latency));
+            assert_eq!(floorplan.latency(TileId(0), TileId(1)), Cycles(59));
+        }
+    }
+}

@@ -1,0 +1,250 @@
+//! From a view of views down to blocks of variables.
+//!
+//! A strided box in a composite's flat order is still a strided box in one of its parts, provided that it
+//! crosses neither the end of an axis nor the edge of that part. So a box is cut where it does, and each
+//! piece moves down one level:
+//!
+//! ```text
+//!   part 0 | part 1          rows 0 to 1, columns 2 to 5:
+//!   . . a a | b b . .        a and c lie in part 0,
+//!   . . c c | d d . .        b and d in part 1
+//! ```
+
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::region::{Block, Dim, Dims, Region, too_many_runs};
+use super::{Contents, Shape, Source, Strides, Tensor, count_elements, row_major};
+use crate::error::{Result, ensure};
+use crate::limits::{MAX_NESTING, MAX_RUNS, copied};
+
+/// The row-major order of an array that is made of other views along one axis.
+pub(super) struct Composite {
+    shape: Shape,
+    strides: Strides,
+    axis: usize,
+    parts: Parts,
+    depth: usize,
+}
+
+enum Parts {
+    Concat { tensors: Vec<Tensor>, starts: Vec<usize> },
+    Take { tensor: Tensor, indices: Vec<usize> },
+}
+
+/// A box, moved into the source of the part that holds it.
+struct Descent<'a> {
+    part: &'a Tensor,
+    offset: usize,
+    /// The outermost one may have been shortened to stay within the part.
+    dims: Dims,
+}
+
+type Point = SmallVec<[isize; 4]>;
+
+impl Composite {
+    pub fn concat(tensors: Vec<Tensor>, axis: usize, shape: Shape) -> Result<Tensor> {
+        let starts = tensors
+            .iter()
+            .scan(0, |next, part| Some(std::mem::replace(next, *next + part.shape[axis])))
+            .collect();
+        Composite::build(Parts::Concat { tensors, starts }, axis, shape)
+    }
+
+    pub fn take(tensor: Tensor, indices: &[usize], axis: usize) -> Result<Tensor> {
+        let mut shape = tensor.shape.clone();
+        shape[axis] = indices.len();
+        Composite::build(Parts::Take { tensor, indices: copied(indices)? }, axis, shape)
+    }
+
+    fn build(parts: Parts, axis: usize, shape: Shape) -> Result<Tensor> {
+        count_elements(&shape)?;
+        let tensors = match &parts {
+            Parts::Concat { tensors, .. } => &tensors[..],
+            Parts::Take { tensor, .. } => std::slice::from_ref(tensor),
+        };
+        let first = tensors[0].clone();
+        let depth = 1 + tensors.iter().map(|tensor| tensor.source.depth()).max().unwrap_or(0);
+        ensure!(
+            depth <= MAX_NESTING,
+            Value,
+            "views of {:?} are nested more than {MAX_NESTING} deep; concatenate many tensors in one call",
+            first.name()
+        );
+        let contents = Contents::Composite(Composite {
+            strides: row_major(&shape),
+            shape: shape.clone(),
+            axis,
+            parts,
+            depth,
+        });
+        let source = Source { graph: first.graph(), name: first.source.name.clone(), contents };
+        Ok(Tensor::whole(source, first.element_type, &shape))
+    }
+
+    /// The coordinates of a flat index, or the change in them for a flat stride.
+    fn unravel(&self, flat: isize) -> Point {
+        let mut rest = flat;
+        let digit = |&stride: &isize| {
+            let digit = rest / stride;
+            rest %= stride;
+            digit
+        };
+        self.strides.iter().map(digit).collect()
+    }
+
+    /// The part at a coordinate of the axis, the coordinates that it spans, and its own for the first of them.
+    fn part_at(&self, coordinate: usize) -> (&Tensor, Range<usize>, usize) {
+        match &self.parts {
+            Parts::Concat { tensors, starts } => {
+                let found = starts.partition_point(|&start| start <= coordinate) - 1;
+                (&tensors[found], starts[found]..starts[found] + tensors[found].shape[self.axis], 0)
+            }
+            Parts::Take { tensor, indices } => (tensor, coordinate..coordinate + 1, indices[coordinate]),
+        }
+    }
+
+    /// Moves as much of a box as lies in one part, unless not even its first slab does.
+    fn descend(&self, offset: usize, dims: &[Dim]) -> Option<Descent<'_>> {
+        let mut origin = self.unravel(offset as isize);
+        let (part, span, first) = self.part_at(origin[self.axis] as usize);
+        let steps: SmallVec<[Point; 3]> = dims.iter().map(|dim| self.unravel(dim.stride)).collect();
+
+        let mut slabs = dims.first().map_or(1, |outer| outer.len as isize);
+        for (axis, &len) in self.shape.iter().enumerate() {
+            let bounds = if axis == self.axis { span.clone() } else { 0..len };
+            let (mut below, mut above) =
+                (origin[axis] - bounds.start as isize, bounds.end as isize - 1 - origin[axis]);
+            for (dim, step) in dims.iter().zip(&steps).skip(1) {
+                let reach = step[axis].saturating_mul(dim.len as isize - 1);
+                let room = if reach < 0 { &mut below } else { &mut above };
+                *room = room.checked_sub(reach.saturating_abs()).filter(|&left| left >= 0)?;
+            }
+            match steps.first().map_or(0, |step| step[axis]) {
+                0 => {}
+                step => slabs = slabs.min(if step < 0 { below / -step } else { above / step } + 1),
+            }
+        }
+
+        origin[self.axis] += first as isize - span.start as isize;
+        let in_part = |point: &Point| {
+            point.iter().zip(&part.strides).fold(0isize, |sum, (&c, &s)| sum.wrapping_add(c.wrapping_mul(s)))
+        };
+        let mut dims: Dims =
+            dims.iter().zip(&steps).map(|(dim, step)| Dim { len: dim.len, stride: in_part(step) }).collect();
+        if let Some(outer) = dims.first_mut() {
+            outer.len = slabs as usize;
+        }
+        Some(Descent { part, offset: part.offset.wrapping_add_signed(in_part(&origin)), dims })
+    }
+}
+
+impl Source {
+    fn depth(&self) -> usize {
+        match &self.contents {
+            Contents::Variable { .. } => 0,
+            Contents::Composite(composite) => composite.depth,
+        }
+    }
+}
+
+/// A box that is waiting to be resolved.
+struct Pending<'a> {
+    source: &'a Source,
+    offset: usize,
+    dims: Dims,
+}
+
+impl Tensor {
+    /// Steps down through composites for as long as the whole view lies in one part.
+    #[inline]
+    pub(super) fn simplified(mut self) -> Tensor {
+        while let Contents::Composite(composite) = &self.source.contents
+            && self.num_elements() > 0
+        {
+            let dims: Dims =
+                self.dims().map(|dim| if dim.len == 1 { Dim { len: 1, stride: 0 } } else { dim }).collect();
+            let whole =
+                |descent: &Descent| descent.dims.first().map(|dim| dim.len) == self.shape.first().copied();
+            let Some(Descent { part, offset, dims }) = composite.descend(self.offset, &dims).filter(whole)
+            else {
+                break;
+            };
+            let source = part.source.clone();
+            self = Tensor { source, offset, strides: dims.iter().map(|dim| dim.stride).collect(), ..self };
+        }
+        self
+    }
+
+    /// Visits the elements in row-major order, as blocks, each with its variable.
+    fn for_each_block<'a>(&'a self, mut visit: impl FnMut(Block, &'a Source) -> Result<()>) -> Result<()> {
+        if self.num_elements() == 0 {
+            return Ok(());
+        }
+        // Below each piece lies what is left of the box that it was cut from.
+        let mut stack: SmallVec<[Pending; 4]> = SmallVec::new();
+        stack.push(Pending { source: &self.source, offset: self.offset, dims: self.dims().collect() });
+        let mut pieces = 0;
+        while let Some(Pending { source, offset, mut dims }) = stack.pop() {
+            let composite = match &source.contents {
+                &Contents::Variable { id, .. } => {
+                    pieces += 1;
+                    if pieces > MAX_RUNS {
+                        return Err(too_many_runs());
+                    }
+                    visit(Block::new(id, offset, dims), source)?;
+                    continue;
+                }
+                Contents::Composite(composite) => composite,
+            };
+            dims.retain(|dim| dim.len > 1);
+            let (done, piece) = match composite.descend(offset, &dims) {
+                Some(Descent { part, offset, dims }) => (
+                    dims.first().map_or(1, |outer| outer.len),
+                    Pending { source: &part.source, offset, dims },
+                ),
+                None => (1, Pending { source, offset, dims: dims[1..].into() }),
+            };
+            if let Some(outer) = dims.first_mut().filter(|outer| outer.len > done) {
+                outer.len -= done;
+                let offset = offset.wrapping_add_signed(outer.stride * done as isize);
+                stack.push(Pending { source, offset, dims });
+            }
+            stack.push(piece);
+        }
+        Ok(())
+    }
+
+    /// The elements, as blocks of variables.
+    #[inline]
+    pub(crate) fn region(&self) -> Result<Region> {
+        match self.source.contents {
+            Contents::Variable { id, .. } if self.num_elements() > 0 => {
+                Region::of(Block::new(id, self.offset, self.dims())).checked()
+            }
+            _ => self.region_of_at_most(MAX_RUNS)?.checked(),
+        }
+    }
+
+    pub(super) fn region_of_at_most(&self, blocks: usize) -> Result<Region> {
+        let mut region = Region::default();
+        self.for_each_block(|block, _| {
+            region.push(block)?;
+            if region.blocks().len() > blocks { Err(too_many_runs()) } else { Ok(()) }
+        })?;
+        Ok(region)
+    }
+
+    /// The name of a constant that some of the elements belong to.
+    pub(super) fn find_constant(&self) -> Result<Option<&str>> {
+        let mut found = None;
+        self.for_each_block(|_, variable| {
+            if let Contents::Variable { constant: true, .. } = variable.contents {
+                found = Some(&*variable.name);
+            }
+            Ok(())
+        })?;
+        Ok(found)
+    }
+}

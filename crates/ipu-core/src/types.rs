@@ -1,0 +1,241 @@
+//! Element types, and how host types correspond to them.
+
+use std::fmt;
+
+use bytemuck::{NoUninit, Pod, Zeroable};
+use half::f16;
+
+/// The type of a tensor's elements.
+///
+/// ```
+/// use ipu_core::{Type, equivalent_device_type};
+///
+/// assert_eq!(equivalent_device_type::<u32>(), Type::UnsignedInt);
+/// assert_eq!(Type::UnsignedInt.to_string(), "unsigned int");
+/// assert_eq!(Type::Half.size(), 2);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[non_exhaustive]
+pub enum Type {
+    /// `bool`, one byte.
+    Bool,
+    /// `char`, which is signed on the IPU.
+    Char,
+    /// `signed char`.
+    SignedChar,
+    /// `unsigned char`.
+    UnsignedChar,
+    /// `short`, 16 bits.
+    Short,
+    /// `unsigned short`, 16 bits.
+    UnsignedShort,
+    /// `int`, 32 bits.
+    Int,
+    /// `unsigned int`, 32 bits.
+    UnsignedInt,
+    /// `long`, 64 bits. Only CPU targets have it.
+    Long,
+    /// `unsigned long`, 64 bits. Only CPU targets have it.
+    UnsignedLong,
+    /// `long long`, 64 bits.
+    LongLong,
+    /// `unsigned long long`, 64 bits.
+    UnsignedLongLong,
+    /// `half`, IEEE binary16.
+    Half,
+    /// `float`, IEEE binary32.
+    Float,
+}
+
+impl Type {
+    /// Another name for [`Type::Short`].
+    pub const SIGNED_SHORT: Type = Type::Short;
+    /// Another name for [`Type::Int`].
+    pub const SIGNED_INT: Type = Type::Int;
+    /// Another name for [`Type::Int`].
+    pub const SIGNED: Type = Type::Int;
+    /// Another name for [`Type::UnsignedInt`].
+    pub const UNSIGNED: Type = Type::UnsignedInt;
+
+    /// Every type, in order.
+    pub const ALL: &[Type] = &[
+        Type::Bool,
+        Type::Char,
+        Type::SignedChar,
+        Type::UnsignedChar,
+        Type::Short,
+        Type::UnsignedShort,
+        Type::Int,
+        Type::UnsignedInt,
+        Type::Long,
+        Type::UnsignedLong,
+        Type::LongLong,
+        Type::UnsignedLongLong,
+        Type::Half,
+        Type::Float,
+    ];
+
+    /// The size of one element in bytes.
+    pub const fn size(self) -> usize {
+        match self {
+            Type::Bool | Type::Char | Type::SignedChar | Type::UnsignedChar => 1,
+            Type::Short | Type::UnsignedShort | Type::Half => 2,
+            Type::Int | Type::UnsignedInt | Type::Float => 4,
+            Type::Long | Type::UnsignedLong | Type::LongLong | Type::UnsignedLongLong => 8,
+        }
+    }
+
+    /// The C spelling, such as `"unsigned int"`.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Type::Bool => "bool",
+            Type::Char => "char",
+            Type::SignedChar => "signed char",
+            Type::UnsignedChar => "unsigned char",
+            Type::Short => "short",
+            Type::UnsignedShort => "unsigned short",
+            Type::Int => "int",
+            Type::UnsignedInt => "unsigned int",
+            Type::Long => "long",
+            Type::UnsignedLong => "unsigned long",
+            Type::LongLong => "long long",
+            Type::UnsignedLongLong => "unsigned long long",
+            Type::Half => "half",
+            Type::Float => "float",
+        }
+    }
+
+    /// Whether this is `half` or `float`.
+    pub const fn is_float(self) -> bool {
+        matches!(self, Type::Half | Type::Float)
+    }
+
+    /// The type that stands for all those which the host holds in the same way.
+    #[doc(hidden)]
+    pub const fn canonical(self) -> Type {
+        match self {
+            Type::Char => Type::SignedChar,
+            Type::Long => Type::LongLong,
+            Type::UnsignedLong => Type::UnsignedLongLong,
+            other => other,
+        }
+    }
+
+    /// The value of one element of a boolean or integer type.
+    pub(crate) fn decode_integer(self, element: &[u8]) -> i128 {
+        use bytemuck::pod_read_unaligned as read;
+        match self {
+            Type::Bool => i128::from(element[0] != 0),
+            Type::Char | Type::SignedChar => read::<i8>(element).into(),
+            Type::UnsignedChar => element[0].into(),
+            Type::Short => read::<i16>(element).into(),
+            Type::UnsignedShort | Type::Half => read::<u16>(element).into(),
+            Type::Int => read::<i32>(element).into(),
+            Type::UnsignedInt | Type::Float => read::<u32>(element).into(),
+            Type::Long | Type::LongLong => read::<i64>(element).into(),
+            Type::UnsignedLong | Type::UnsignedLongLong => read::<u64>(element).into(),
+        }
+    }
+
+    /// The least and greatest value of a boolean or integer type.
+    pub(crate) fn integer_range(self) -> std::ops::RangeInclusive<i128> {
+        let bits = 8 * self.size();
+        match self.canonical() {
+            Type::Bool => 0..=1,
+            Type::SignedChar | Type::Short | Type::Int | Type::LongLong => {
+                -(1 << (bits - 1))..=(1 << (bits - 1)) - 1
+            }
+            _ => 0..=(1 << bits) - 1,
+        }
+    }
+}
+
+impl fmt::Display for Type {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// A `bool` as a tile holds it: one byte, true unless it is zero.
+///
+/// A reinterpreted tensor can hold any byte, which a Rust `bool` cannot.
+#[derive(Clone, Copy, Debug, Default, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Bool(u8);
+
+impl From<bool> for Bool {
+    fn from(value: bool) -> Bool {
+        Bool(value.into())
+    }
+}
+
+impl From<Bool> for bool {
+    fn from(value: Bool) -> bool {
+        value.0 != 0
+    }
+}
+
+impl PartialEq for Bool {
+    fn eq(&self, other: &Bool) -> bool {
+        bool::from(*self) == bool::from(*other)
+    }
+}
+
+impl Eq for Bool {}
+
+mod sealed {
+    pub trait Sealed {}
+}
+
+/// A host type that has a device type. The IPU has no `double`, so `f64` is not one.
+pub trait EquivalentDeviceType: NoUninit + Send + Sync + sealed::Sealed {
+    /// The device type. `i8` also serves for `char`, and the 64-bit integers for the `long` types.
+    const TYPE: Type;
+}
+
+/// A host type that can hold whatever a tile holds: all but `bool`, for which there is [`Bool`].
+pub trait Element: EquivalentDeviceType + Pod {}
+
+/// The device type of the host type `T`.
+pub const fn equivalent_device_type<T: EquivalentDeviceType>() -> Type {
+    T::TYPE
+}
+
+impl sealed::Sealed for bool {}
+
+impl EquivalentDeviceType for bool {
+    const TYPE: Type = Type::Bool;
+}
+
+macro_rules! equivalent_types {
+    ($($host:ty => $device:ident),*) => {$(
+        impl sealed::Sealed for $host {}
+        impl Element for $host {}
+        impl EquivalentDeviceType for $host {
+            const TYPE: Type = Type::$device;
+        }
+    )*};
+}
+
+equivalent_types!(
+    Bool => Bool, i8 => SignedChar, u8 => UnsignedChar, i16 => Short, u16 => UnsignedShort,
+    i32 => Int, u32 => UnsignedInt, i64 => LongLong, u64 => UnsignedLongLong, f16 => Half, f32 => Float
+);
+
+/// Host elements whose type is known only at run time.
+#[doc(hidden)]
+#[derive(Clone, Copy, Debug)]
+pub struct Values<'a> {
+    pub element_type: Type,
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Values<'a> {
+    pub fn of<T: EquivalentDeviceType>(values: &'a [T]) -> Self {
+        Values { element_type: T::TYPE, bytes: bytemuck::cast_slice(values) }
+    }
+
+    pub fn count(&self) -> usize {
+        self.bytes.len() / self.element_type.size()
+    }
+}

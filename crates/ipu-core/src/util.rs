@@ -1,0 +1,60 @@
+//! Small tools that belong to no one module.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use crate::ids::TileId;
+
+/// Locks a mutex whose data stays valid even if a holder has panicked.
+pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Where piece `index` begins when `len` things are cut into `pieces` as evenly as possible.
+pub(crate) fn even_cut(len: usize, pieces: usize, index: usize) -> usize {
+    (len as u128 * index as u128 / pieces as u128) as usize
+}
+
+/// A value for each tile, where the work is in proportion to the tiles that are touched.
+///
+/// Most steps of a long program involve few of a large system's tiles.
+pub(crate) struct PerTile<T> {
+    slots: Vec<u32>,
+    entries: Vec<(TileId, T)>,
+}
+
+impl<T: Default> PerTile<T> {
+    const ABSENT: u32 = u32::MAX;
+
+    pub fn new(num_tiles: usize) -> Self {
+        PerTile { slots: vec![Self::ABSENT; num_tiles], entries: Vec::new() }
+    }
+
+    #[inline]
+    pub fn at(&mut self, tile: TileId) -> &mut T {
+        let slot = &mut self.slots[tile.index()];
+        if *slot == Self::ABSENT {
+            *slot = self.entries.len() as u32;
+            self.entries.push((tile, T::default()));
+        }
+        &mut self.entries[*slot as usize].1
+    }
+
+    pub fn touched(&self) -> Vec<TileId> {
+        self.entries.iter().map(|(tile, _)| *tile).collect()
+    }
+
+    /// Removes the touched tiles' values, and returns them in order of tile.
+    pub fn take(&mut self) -> Vec<(TileId, T)> {
+        let mut entries = std::mem::take(&mut self.entries);
+        for (tile, _) in &entries {
+            self.slots[tile.index()] = Self::ABSENT;
+        }
+        entries.sort_by_key(|(tile, _)| *tile);
+        entries
+    }
+}
+
+/// The value for `tile` in a list that is in order of tile.
+pub(crate) fn value_on<T: Copy + Default>(sorted: &[(TileId, T)], tile: TileId) -> T {
+    sorted.binary_search_by_key(&tile, |(tile, _)| *tile).map_or(T::default(), |found| sorted[found].1)
+}

@@ -1,0 +1,364 @@
+//! `Graph`, and the handles that it gives out.
+
+use ipu_core::binding::{Argument, Column};
+use ipu_core::{LinearMapping, Vertices};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyString};
+use smallvec::SmallVec;
+
+use crate::arguments::{AnyType, Integer, Integers, optional_count};
+use crate::device::Device;
+use crate::error::{Result, fail};
+use crate::host::{self, HostArray};
+use crate::program::{AnyProgram, Function};
+use crate::target::Target;
+use crate::tensor::Tensor;
+use crate::vertex::{self, VertexKind};
+
+/// Declares the Python class of one of the core's handles, which are cheap to copy, comparable and hashable.
+macro_rules! handle {
+    ($(#[$doc:meta])* $name:ident { $($methods:tt)* }) => {
+        $(#[$doc])*
+        #[pyclass(module = "ipupy", frozen, eq, hash)]
+        #[derive(PartialEq, Hash)]
+        pub struct $name(pub ipu_core::$name);
+
+        #[pymethods]
+        impl $name {
+            fn __copy__(this: Py<Self>) -> Py<Self> {
+                this
+            }
+
+            fn __deepcopy__(this: Py<Self>, _memo: &Bound<PyAny>) -> Py<Self> {
+                this
+            }
+
+            $($methods)*
+        }
+    };
+}
+
+pub(crate) use handle;
+
+handle! {
+    /// A set of vertices that run at the same time.
+    ComputeSet {
+        /// The name that errors and profiles use.
+        #[getter]
+        fn name(&self) -> &str {
+            self.0.name()
+        }
+
+        fn __repr__(&self) -> String {
+            format!("ComputeSet({:?})", self.0.name())
+        }
+    }
+}
+
+handle! {
+    /// A vertex that was added on its own. `v["x"]` is one of its fields.
+    VertexRef {
+        fn __getitem__(&self, field: &str) -> FieldRef {
+            FieldRef(self.0.field(field))
+        }
+
+        fn __repr__(&self) -> String {
+            format!("{:?}", self.0)
+        }
+    }
+}
+
+handle! {
+    /// A field of a vertex.
+    FieldRef {
+        fn __repr__(&self) -> String {
+            format!("FieldRef({:?})", self.0.name())
+        }
+    }
+}
+
+/// The variables and vertices of one replica of a program.
+#[pyclass(module = "ipupy", frozen)]
+pub struct Graph(pub ipu_core::Graph);
+
+fn kind_of<'a>(kind: &'a Bound<PyAny>) -> Result<&'a VertexKind> {
+    match kind.cast::<VertexKind>() {
+        Ok(kind) => Ok(kind.get()),
+        Err(_) => {
+            fail!(Type, "{} is no kind of vertex; decorate a function with @ipupy.vertex", kind.repr()?)
+        }
+    }
+}
+
+fn estimate(cycles: Integer) -> PyResult<u64> {
+    cycles.count("a perf estimate").map(|cycles| cycles as u64)
+}
+
+impl Graph {
+    fn map(&self, tensor: &ipu_core::Tensor, tiles: &Bound<PyAny>) -> Result<()> {
+        if let Ok(tile) = tiles.extract::<Integer>() {
+            return Ok(self.0.set_tile_mapping(tensor, tile.tile()?)?);
+        }
+        let (tiles, leading) = host::tiles(tiles)?;
+        let Some(rest) = tensor.shape().strip_prefix(&leading[..]) else {
+            fail!(Value, "tiles of shape {leading:?} do not match the leading axes of {tensor:?}")
+        };
+        Ok(self.0.map_rows(&tensor.reshape(&[&[tiles.len()], rest].concat())?, tiles)?)
+    }
+
+    fn mapped(&self, tensor: ipu_core::Tensor, tiles: Option<&Bound<PyAny>>) -> Result<Tensor> {
+        tiles.map_or(Ok(()), |tiles| self.map(&tensor, tiles))?;
+        Ok(Tensor(tensor))
+    }
+
+    fn set_field(&self, field: &FieldRef, value: &Bound<PyAny>) -> Result<()> {
+        let kind = self.0.kind_of(&field.0)?;
+        Ok(self
+            .0
+            .set_argument(&field.0, vertex::argument(&kind, kind.field_index(field.0.name())?, value)?)?)
+    }
+}
+
+#[pymethods]
+impl Graph {
+    #[new]
+    #[pyo3(signature = (target_or_device, replication_factor = None))]
+    fn new(target_or_device: &Bound<PyAny>, replication_factor: Option<Integer>) -> Result<Graph> {
+        let target = if target_or_device.is_instance_of::<Device>() {
+            target_or_device.getattr("target")?
+        } else {
+            target_or_device.clone()
+        };
+        let Ok(target) = target.cast::<Target>() else {
+            fail!(
+                Type,
+                "a Graph needs a Target or a Device, not {}; see IPUModel.create_device",
+                target.repr()?
+            )
+        };
+        Ok(Graph(match optional_count(replication_factor, "replication_factor")? {
+            Some(replicas) => ipu_core::Graph::replicated(&target.get().0, replicas)?,
+            None => ipu_core::Graph::new(&target.get().0),
+        }))
+    }
+
+    /// The tiles that this graph can use: one replica's, or a virtual graph's.
+    #[getter]
+    fn target(&self) -> Target {
+        Target(self.0.target().clone())
+    }
+
+    /// The number of replicas.
+    #[getter]
+    fn replication_factor(&self) -> usize {
+        self.0.replication_factor()
+    }
+
+    /// Adds a variable, which is undefined until it is written. `tiles` maps it at once.
+    #[pyo3(signature = (r#type, shape, name = "", *, tiles = None))]
+    fn add_variable(
+        &self,
+        r#type: AnyType,
+        shape: Integers,
+        name: &str,
+        tiles: Option<&Bound<PyAny>>,
+    ) -> Result<Tensor> {
+        self.mapped(self.0.add_variable(r#type.0, &shape.counts("a length")?, name)?, tiles)
+    }
+
+    /// Adds a constant in the shape of `values`. `tiles` maps it at once.
+    #[pyo3(signature = (r#type, values, name = "", *, tiles = None))]
+    fn add_constant(
+        &self,
+        r#type: AnyType,
+        values: &Bound<PyAny>,
+        name: &str,
+        tiles: Option<&Bound<PyAny>>,
+    ) -> Result<Tensor> {
+        let values = HostArray::new(values, r#type.0, &format!("constant {name:?}"))?;
+        self.mapped(self.0.add_constant_values(values.shape(), values.values(), name)?, tiles)
+    }
+
+    /// Adds a scalar UNSIGNED_INT constant that holds each replica's own number. It has to be mapped.
+    fn add_replication_index_constant(&self) -> Result<Tensor> {
+        Ok(Tensor(self.0.add_replication_index_constant()?))
+    }
+
+    /// Adds a variable with the shape and tiles of `t`, and its type unless `type` is given.
+    #[pyo3(name = "clone", signature = (t, name = "", *, r#type = None))]
+    fn clone_tensor(&self, t: &Tensor, name: &str, r#type: Option<AnyType>) -> Result<Tensor> {
+        Ok(Tensor(self.0.clone_tensor_as(&t.0, r#type.map_or(t.0.element_type(), |given| given.0), name)?))
+    }
+
+    /// Gives a tensor the values that it has after a load, or a field of plain state its value.
+    fn set_initial_value(&self, t_or_field: &Bound<PyAny>, values: &Bound<PyAny>) -> Result<()> {
+        if let Ok(field) = t_or_field.cast::<FieldRef>() {
+            return self.set_field(field.get(), values);
+        }
+        let tensor = &t_or_field.cast::<Tensor>()?.get().0;
+        let values = HostArray::for_shapes(
+            values,
+            tensor.element_type(),
+            &format!("tensor {:?}", tensor.name()),
+            &[tensor.shape().to_vec()],
+        )?;
+        Ok(self.0.set_initial_values(tensor, values.values())?)
+    }
+
+    /// Puts a tensor or a vertex on a tile. For a tensor, `tile` may be an array in the shape of its leading axes.
+    fn set_tile_mapping(&self, t_or_vertex: &Bound<PyAny>, tile: &Bound<PyAny>) -> Result<()> {
+        match t_or_vertex.cast::<VertexRef>() {
+            Ok(vertex) => Ok(self.0.set_vertex_tile(&vertex.get().0, tile.extract::<Integer>()?.tile()?)?),
+            Err(_) => self.map(&t_or_vertex.cast::<Tensor>()?.get().0, tile),
+        }
+    }
+
+    /// For each tile, the (begin, end) ranges of the flattened tensor that it holds.
+    fn get_tile_mapping(&self, t: &Tensor) -> Result<Vec<Vec<(usize, usize)>>> {
+        let pairs = |ranges: Vec<std::ops::Range<usize>>| {
+            ranges.into_iter().map(|range| (range.start, range.end)).collect()
+        };
+        Ok(self.0.get_tile_mapping(&t.0)?.into_iter().map(pairs).collect())
+    }
+
+    /// Spreads the flattened tensor evenly over the tiles, exactly as PopLibs' `mapTensorLinearly` does.
+    #[pyo3(signature = (t, min_elements_per_tile = None, grain_size = None, offset = Integer(0)))]
+    #[pyo3(text_signature = "($self, t, min_elements_per_tile=None, grain_size=None, offset=0)")]
+    fn map_linearly(
+        &self,
+        t: &Tensor,
+        min_elements_per_tile: Option<Integer>,
+        grain_size: Option<Integer>,
+        offset: Integer,
+    ) -> Result<()> {
+        let mut options = LinearMapping::default();
+        options.min_elements_per_tile = optional_count(min_elements_per_tile, "min_elements_per_tile")?;
+        options.grain_size = optional_count(grain_size, "grain_size")?;
+        options.offset = offset.count("offset")?;
+        Ok(self.0.map_linearly(&t.0, &options)?)
+    }
+
+    /// Cuts dimension d evenly into `grid[d]` pieces, and maps the blocks in row-major order.
+    ///
+    /// Returns the bounds of each dimension's pieces.
+    #[pyo3(signature = (t, grid, tiles = None))]
+    fn map_blocks(
+        &self,
+        t: &Tensor,
+        grid: Integers,
+        tiles: Option<&Bound<PyAny>>,
+    ) -> Result<Vec<Vec<usize>>> {
+        let tiles = tiles.map(host::tiles).transpose()?;
+        Ok(self.0.map_blocks(
+            &t.0,
+            &grid.counts("a count in the grid")?,
+            tiles.as_ref().map(|(tiles, _)| &tiles[..]),
+        )?)
+    }
+
+    /// Adds an empty compute set.
+    #[pyo3(signature = (name = ""))]
+    fn add_compute_set(&self, name: &str) -> ComputeSet {
+        ComputeSet(self.0.add_compute_set(name))
+    }
+
+    /// Adds one vertex. Whatever is left out here can be set later.
+    ///
+    /// `perf_estimate` is in worker turns or, for a vertex that uses all workers, in tile cycles.
+    #[pyo3(signature = (cs, kind, fields = None, *, tile = None, perf_estimate = None))]
+    fn add_vertex(
+        &self,
+        cs: &ComputeSet,
+        kind: &Bound<PyAny>,
+        fields: Option<&Bound<PyDict>>,
+        tile: Option<Integer>,
+        perf_estimate: Option<Integer>,
+    ) -> Result<VertexRef> {
+        let VertexKind { kind, defaults } = kind_of(kind)?;
+        let mut arguments: SmallVec<[Argument; 6]> = defaults.iter().cloned().collect();
+        for (name, value) in fields.into_iter().flatten() {
+            let index = kind.field_index(name.cast::<PyString>()?.to_str()?)?;
+            arguments[index] = vertex::argument(kind, index, &value)?;
+        }
+        let (tile, perf_estimate) =
+            (tile.map(Integer::tile).transpose()?, perf_estimate.map(estimate).transpose()?);
+        Ok(VertexRef(self.0.add_connected_vertex(&cs.0, kind, &mut arguments, tile, perf_estimate)?))
+    }
+
+    /// Adds `len(tiles)` vertices. Vertex i gets `t[i]` of each tensor, or of each list of tensors.
+    ///
+    /// A plain value or an estimate is one for all, or an array with one each.
+    #[pyo3(signature = (cs, kind, fields, *, tiles, perf_estimate = None))]
+    fn add_vertices(
+        &self,
+        cs: &ComputeSet,
+        kind: &Bound<PyAny>,
+        fields: &Bound<PyDict>,
+        tiles: &Bound<PyAny>,
+        perf_estimate: Option<&Bound<PyAny>>,
+    ) -> Result<()> {
+        let VertexKind { kind, defaults } = kind_of(kind)?;
+        let (tiles, shape) = host::tiles(tiles)?;
+        if shape.len() != 1 {
+            fail!(Value, "tiles is a list with one tile for each vertex, not an array of shape {shape:?}");
+        }
+        let mut vertices = Vertices::new(kind, tiles);
+        for (field, default) in kind
+            .declaration()
+            .fields
+            .iter()
+            .zip(defaults)
+            .filter(|(_, default)| !matches!(default, Argument::Missing))
+        {
+            vertices = vertices.column(&field.name, Column::Same(default.clone()));
+        }
+        for (name, value) in fields {
+            let name = name.cast::<PyString>()?.to_str()?;
+            vertices = vertices.column(name, vertex::column(kind, kind.field_index(name)?, &value)?);
+        }
+        if let Some((cycles, shape)) =
+            perf_estimate.map(|cycles| host::integers(cycles, "a perf estimate", estimate)).transpose()?
+        {
+            vertices = if shape.is_empty() {
+                vertices.perf_estimate(cycles[0])
+            } else {
+                vertices.perf_estimates(cycles)
+            };
+        }
+        Ok(self.0.add_vertices(&cs.0, vertices)?)
+    }
+
+    /// Connects a field, `v["name"]`, to a tensor, which may be any view, on any tile.
+    fn connect(&self, field: &FieldRef, t: &Bound<PyAny>) -> Result<()> {
+        self.set_field(field, t)
+    }
+
+    /// States how long a vertex takes: in worker turns or, if it uses all workers, in tile cycles.
+    fn set_perf_estimate(&self, v: &VertexRef, cycles: Integer) -> Result<()> {
+        Ok(self.0.set_perf_estimate(&v.0, estimate(cycles)?)?)
+    }
+
+    /// Makes a function of a program, for `Call`.
+    fn add_function(&self, program: AnyProgram) -> Function {
+        Function(self.0.add_function(program.0))
+    }
+
+    /// The same graph, restricted to the tiles [begin, end), which it numbers from 0.
+    fn create_virtual_graph(&self, begin: Integer, end: Integer) -> Result<Graph> {
+        Ok(Graph(self.0.create_virtual_graph(begin.tile()?.index()..end.tile()?.index())?))
+    }
+
+    /// Lets the host write `t` between runs.
+    fn create_host_write(&self, handle: &str, t: &Tensor) -> Result<()> {
+        Ok(self.0.create_host_write(handle, &t.0)?)
+    }
+
+    /// Lets the host read `t` between runs. Reads and writes have separate sets of handles.
+    fn create_host_read(&self, handle: &str, t: &Tensor) -> Result<()> {
+        Ok(self.0.create_host_read(handle, &t.0)?)
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}

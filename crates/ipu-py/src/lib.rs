@@ -1,0 +1,42 @@
+//! The native half of the Python package. It converts arguments, results and errors; the logic is in `ipu-core`.
+
+mod arguments;
+mod device;
+mod engine;
+mod error;
+mod graph;
+mod host;
+mod observer;
+mod profile;
+mod program;
+mod target;
+mod tensor;
+mod vertex;
+
+#[pyo3::pymodule(gil_used = true)]
+mod _native {
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        device::Device,
+        engine::Engine,
+        graph::{ComputeSet, FieldRef, Graph, VertexRef},
+        profile::{MemoryReport, Profile, StepProfile},
+        program::{
+            Abort, AbortOnCondition, Block, Call, Copy, Execute, Function, If, PrintTensor, Program, Repeat,
+            RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef, cycle_count,
+        },
+        target::{IpuModel, Target},
+        tensor::{Tensor, concat, stack},
+        vertex::VertexKind,
+    };
+
+    #[pymodule_export]
+    const OFFSET_BITS: u32 = ipu_core::binding::Address::OFFSET_BITS;
+
+    #[pymodule_init]
+    fn init(module: &Bound<PyModule>) -> PyResult<()> {
+        module.add("__version__", env!("CARGO_PKG_VERSION"))
+    }
+}

@@ -1,0 +1,152 @@
+//! `Profile` and its parts.
+
+use std::sync::Arc;
+
+use ipu_core::{Activity, MemoryCategory};
+use numpy::PyArray1;
+use pyo3::prelude::*;
+use pyo3::types::{IntoPyDict, PyDict};
+
+use crate::arguments::Integer;
+use crate::error::{Result, fail};
+
+/// Signed, so that differences behave.
+fn array<'py>(py: Python<'py>, values: &[u64]) -> Bound<'py, PyArray1<i64>> {
+    PyArray1::from_iter(py, values.iter().map(|&value| value as i64))
+}
+
+/// The predicted cycles and memory of one run. `str` gives its summary.
+#[pyclass(module = "ipupy", frozen, eq)]
+#[derive(PartialEq)]
+pub struct Profile(pub ipu_core::Profile);
+
+#[pymethods]
+impl Profile {
+    /// The length of the run.
+    #[getter]
+    fn total_cycles(&self) -> u64 {
+        self.0.total_cycles.0
+    }
+
+    /// The length of the run at the tiles' clock frequency.
+    #[getter]
+    fn seconds(&self) -> f64 {
+        self.0.seconds()
+    }
+
+    /// For each activity, the cycles of each tile of a replica. On every tile they add up to the total.
+    #[getter]
+    fn tile_cycles<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        Activity::ALL
+            .iter()
+            .map(|&activity| (activity.name(), array(py, self.0.tile_cycles(activity))))
+            .into_py_dict(py)
+    }
+
+    /// The steps that ran, in the order of the program's text.
+    #[getter]
+    fn steps(&self) -> Vec<StepProfile> {
+        let convert = |step: &ipu_core::StepProfile| StepProfile {
+            name: step.name.clone(),
+            kind: step.kind.name(),
+            count: step.count,
+            cycles: step.cycles.0,
+            bytes: step.bytes,
+            balance: step.balance,
+            estimate_source: step.estimate_source.name(),
+        };
+        self.0.steps.iter().map(convert).collect()
+    }
+
+    /// The memory of each tile.
+    #[getter]
+    fn memory(&self) -> MemoryReport {
+        MemoryReport(self.0.memory.clone())
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("Profile(total_cycles={}, steps={})", self.0.total_cycles.0, self.0.steps.len())
+    }
+}
+
+/// All executions of one step.
+#[pyclass(module = "ipupy", frozen, eq, get_all)]
+#[derive(Debug, PartialEq)]
+pub struct StepProfile {
+    /// From the user's names: "block/compute set", "compute set (inputs)", "copy a -> b".
+    name: String,
+    /// "compute", "copy" (within tiles), "exchange", "global_exchange", "host_exchange" or "sync".
+    kind: &'static str,
+    /// How often it ran.
+    count: u64,
+    /// The time of its slowest tile, with the sync before it, over all executions.
+    cycles: u64,
+    /// The data that it delivered, over all executions.
+    bytes: u64,
+    /// The mean over all tiles of the time that they work, as a share of the busiest one's.
+    balance: f64,
+    /// Where its cycles come from: "given", "modelled", "counted" or "guessed".
+    estimate_source: &'static str,
+}
+
+#[pymethods]
+impl StepProfile {
+    fn __repr__(&self) -> String {
+        format!(
+            "StepProfile({:?}, kind={:?}, count={}, cycles={}, bytes={})",
+            self.name, self.kind, self.count, self.cycles, self.bytes
+        )
+    }
+}
+
+/// How much memory each tile of one replica needs, and for what.
+#[pyclass(module = "ipupy", frozen, eq)]
+#[derive(PartialEq)]
+pub struct MemoryReport(pub Arc<ipu_core::MemoryReport>);
+
+#[pymethods]
+impl MemoryReport {
+    /// For each tile, the most that it holds at once.
+    #[getter]
+    fn peak_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
+        array(py, self.0.peak_bytes())
+    }
+
+    /// For each tile, what it holds throughout: code, state, stacks and the variables that are kept.
+    #[getter]
+    fn always_live_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
+        array(py, self.0.always_live_bytes())
+    }
+
+    /// For each category, the bytes on each tile at that tile's peak. They add up to `peak_bytes`.
+    #[getter]
+    fn by_category<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        MemoryCategory::ALL
+            .iter()
+            .map(|&category| (category.name(), array(py, self.0.by_category(category))))
+            .into_py_dict(py)
+    }
+
+    /// The `n` largest variables and buffers on `tile` at its peak, as (name, bytes).
+    #[pyo3(signature = (tile, n = Integer(10)))]
+    #[pyo3(text_signature = "($self, tile, n=10)")]
+    fn largest(&self, tile: Integer, n: Integer) -> Result<Vec<(&str, u64)>> {
+        let num_tiles = self.0.peak_bytes().len();
+        let Some(tile) = tile.position(num_tiles) else {
+            fail!(Index, "there is no tile {} among {num_tiles}", tile.0)
+        };
+        Ok(self.0.largest(tile, n.count("n")?))
+    }
+
+    fn __str__(&self) -> String {
+        self.0.to_string()
+    }
+
+    fn __repr__(&self) -> String {
+        format!("{:?}", self.0)
+    }
+}

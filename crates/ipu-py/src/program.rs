@@ -1,0 +1,156 @@
+//! The control programs.
+
+use std::sync::Mutex;
+
+use ipu_core::binding::lock;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyTuple};
+
+use crate::arguments::{Integer, extract_with};
+use crate::error::{Result, fail};
+use crate::graph::{ComputeSet, Graph, handle};
+use crate::tensor::Tensor;
+
+/// Something that the tiles can run. Programs are values: one that is put into another is taken as it stands.
+#[pyclass(module = "ipupy", frozen, subclass)]
+pub struct Program(Option<ipu_core::Program>);
+
+#[pymethods]
+impl Program {
+    fn __copy__(this: Py<Self>) -> Py<Self> {
+        this
+    }
+
+    fn __repr__(this: &Bound<Self>) -> PyResult<String> {
+        Ok(format!("{}({:?})", this.get_type().name()?, this.extract::<AnyProgram>()?.0))
+    }
+}
+
+/// Any program, as it stands now.
+pub struct AnyProgram(pub ipu_core::Program);
+
+extract_with!(AnyProgram, |object| match (object.cast::<Program>(), object.cast::<Sequence>()) {
+    (_, Ok(sequence)) => Ok(AnyProgram((&*lock(&sequence.get().0)).into())),
+    (Ok(program), _) => Ok(AnyProgram(program.get().0.clone().unwrap_or_default())),
+    _ if object.is_instance_of::<ComputeSet>() =>
+        fail!(Type, "{} is no program; wrap it in Execute", object.repr()?),
+    _ => fail!(Type, "expected a program, not {}", object.get_type().name()?),
+});
+
+fn or_nothing(program: Option<AnyProgram>) -> ipu_core::Program {
+    program.map(|program| program.0).unwrap_or_default()
+}
+
+/// Runs programs in order. It takes them as arguments, or as one list.
+#[pyclass(module = "ipupy", frozen, extends = Program)]
+pub struct Sequence(pub Mutex<ipu_core::Sequence>);
+
+impl Sequence {
+    fn holding(sequence: ipu_core::Sequence) -> PyClassInitializer<Sequence> {
+        PyClassInitializer::from(Program(None)).add_subclass(Sequence(Mutex::new(sequence)))
+    }
+}
+
+#[pymethods]
+impl Sequence {
+    #[new]
+    #[pyo3(signature = (*programs))]
+    fn new(programs: &Bound<PyTuple>) -> Result<PyClassInitializer<Self>> {
+        let is_list = |only: &Bound<PyAny>| {
+            programs.len() == 1 && (only.is_instance_of::<PyList>() || only.is_instance_of::<PyTuple>())
+        };
+        let mut sequence = ipu_core::Sequence::new();
+        for program in programs
+            .iter()
+            .next()
+            .filter(is_list)
+            .unwrap_or_else(|| programs.clone().into_any())
+            .try_iter()?
+        {
+            sequence.add(program?.extract::<AnyProgram>()?.0)?;
+        }
+        Ok(Sequence::holding(sequence))
+    }
+
+    /// Appends a program.
+    fn add(&self, p: AnyProgram) -> Result<()> {
+        Ok(lock(&self.0).add(p.0)?)
+    }
+
+    fn __copy__(&self, py: Python) -> PyResult<Py<Self>> {
+        let copy = lock(&self.0).clone();
+        Py::new(py, Sequence::holding(copy))
+    }
+}
+
+/// Declares subclasses of `Program`, each from its signature and the core's program.
+macro_rules! programs {
+    ($($(#[$doc:meta])* $name:ident($($argument:ident: $type:ty $(= $default:tt)?),*) => $program:expr;)*) => {$(
+        $(#[$doc])*
+        #[pyclass(module = "ipupy", frozen, extends = Program)]
+        pub struct $name;
+
+        #[pymethods]
+        impl $name {
+            #[new]
+            #[pyo3(signature = ($($argument $(= $default)?),*))]
+            fn new($($argument: $type),*) -> Result<PyClassInitializer<Self>> {
+                Ok(PyClassInitializer::from(Program(Some($program))).add_subclass($name))
+            }
+        }
+    )*};
+}
+
+programs! {
+    /// Runs every vertex of a compute set, with whatever exchange their fields need.
+    Execute(cs: &ComputeSet) => ipu_core::Program::execute(&cs.0);
+    /// Copies elements in row-major order. Where the two sides overlap, it reads before it writes.
+    Copy(src: &Tensor, dst: &Tensor) => ipu_core::Program::copy(&src.0, &dst.0)?;
+    /// Runs `body` `n` times.
+    Repeat(n: Integer, body: AnyProgram) => ipu_core::Program::repeat(n.count("a Repeat's count")? as u64, body.0)?;
+    /// Runs `cond`, stops unless `predicate` is true, runs `body`, and repeats.
+    RepeatWhileTrue(cond: AnyProgram, predicate: &Tensor, body: AnyProgram) => ipu_core::Program::repeat_while_true(cond.0, &predicate.0, body.0)?;
+    /// Runs `cond`, stops unless `predicate` is false, runs `body`, and repeats.
+    RepeatWhileFalse(cond: AnyProgram, predicate: &Tensor, body: AnyProgram) => ipu_core::Program::repeat_while_false(cond.0, &predicate.0, body.0)?;
+    /// Runs `then` if `predicate`, one BOOL or integer, is not zero, and `otherwise` if it is.
+    If(predicate: &Tensor, then: AnyProgram, otherwise: Option<AnyProgram> = None) => ipu_core::Program::if_else(&predicate.0, then.0, or_nothing(otherwise))?;
+    /// Runs the one of `cases`, a dict by value, that `control` selects, or else `default`.
+    Switch(control: &Tensor, cases: &Bound<PyDict>, default: Option<AnyProgram> = None) => ipu_core::Program::switch(&control.0, by_value(cases)?, or_nothing(default))?;
+    /// Runs a function, whose code the tiles hold once however many calls there are.
+    Call(function: &Function) => ipu_core::Program::call(&function.0)?;
+    /// Runs `program`, whose steps the profile then lists under `name`. It costs nothing.
+    Block(program: AnyProgram, name: &str) => ipu_core::Program::block(program.0, name)?;
+    /// Makes all tiles wait for each other.
+    Sync() => ipu_core::Program::sync();
+    /// Discards the values of `t`, so that its memory is free until it is next written.
+    WriteUndef(t: &Tensor) => ipu_core::Program::write_undef(&t.0);
+    /// Prints `t` to `sys.stderr`.
+    PrintTensor(title: &str, t: &Tensor) => ipu_core::Program::print_tensor(title, &t.0);
+    /// Ends the run with a ProgramError.
+    Abort(message: &str) => ipu_core::Program::abort(message);
+    /// Aborts if `predicate`, one BOOL or integer, is not zero.
+    AbortOnCondition(predicate: &Tensor, message: &str) => ipu_core::Program::abort_on_condition(&predicate.0, message)?;
+}
+
+fn by_value(cases: &Bound<PyDict>) -> PyResult<Vec<(i128, ipu_core::Program)>> {
+    cases
+        .iter()
+        .map(|(value, case)| Ok((value.extract::<Integer>()?.0, case.extract::<AnyProgram>()?.0)))
+        .collect()
+}
+
+handle! {
+    /// A program that can be called from many places.
+    Function {
+        fn __repr__(&self) -> String {
+            format!("{:?}", self.0)
+        }
+    }
+}
+
+/// Times all that `sequence` holds so far, in place. The result, on `tile`, is UNSIGNED_INT `[low, high]`.
+#[pyfunction]
+pub fn cycle_count(graph: &Graph, sequence: &Sequence, tile: Integer) -> Result<Tensor> {
+    let tile = tile.tile()?;
+    Ok(Tensor(ipu_core::cycle_count(&graph.0, &mut lock(&sequence.0), tile)?))
+}

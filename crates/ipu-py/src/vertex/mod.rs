@@ -1,0 +1,109 @@
+//! Kinds of vertex that Python defines, and the fields that Python gives them.
+
+mod compiled;
+mod interpreted;
+
+use std::sync::Arc;
+
+use ipu_core::Type;
+use ipu_core::binding::{Argument, Column, Declaration, Field, Kernel, Layout, Role};
+use pyo3::prelude::*;
+use pyo3::types::{PyList, PyTuple};
+
+use crate::arguments::AnyType;
+use crate::error::{Result, fail};
+use crate::host::{self, HostArray};
+use crate::tensor::Tensor;
+
+/// The native base of `Vertex`.
+#[pyclass(module = "ipupy._native", frozen, subclass)]
+pub struct VertexKind {
+    pub kind: ipu_core::VertexKind,
+    /// What each field has unless it is given.
+    pub defaults: Vec<Argument>,
+}
+
+#[pymethods]
+impl VertexKind {
+    /// `code` is the function or, with `jit`, its compiler.
+    #[new]
+    fn new(
+        name: &str,
+        fields: Vec<(String, String, AnyType, Bound<PyAny>)>,
+        code: Py<PyAny>,
+        jit: bool,
+        all_workers: bool,
+    ) -> Result<Self> {
+        let declare = |(name, role, AnyType(element_type), _): &(String, String, _, _)| {
+            let roles = [("Input", Role::Input), ("Output", Role::Output), ("InOut", Role::InOut)];
+            let role =
+                roles.into_iter().find(|(known, _)| known == role).map_or(Role::State, |(_, role)| role);
+            let layout =
+                if jit && *element_type == Type::Half { Layout::Contiguous } else { Layout::Strided };
+            Field::new(name, role, *element_type, layout)
+        };
+        let declared: Vec<Field> = fields.iter().map(declare).collect();
+        let kernel: Arc<dyn Kernel> = match jit {
+            true => Arc::new(compiled::Compiler { compiler: code, fields: declared.clone() }),
+            false => Arc::new(interpreted::Function::new(code, &declared)?),
+        };
+        let mut declaration = Declaration::new(name, declared, kernel);
+        declaration.all_workers = all_workers;
+        let kind = ipu_core::VertexKind::declare(declaration);
+        let default = |(index, (.., value)): (usize, &(_, _, _, Bound<PyAny>))| {
+            if value.is_none() { Ok(Argument::Missing) } else { argument(&kind, index, value) }
+        };
+        Ok(VertexKind { defaults: fields.iter().enumerate().map(default).collect::<Result<_>>()?, kind })
+    }
+
+    fn __repr__(&self) -> String {
+        let fields: Vec<&str> =
+            self.kind.declaration().fields.iter().map(|field| field.name.as_str()).collect();
+        format!("<vertex {:?}: {}>", self.kind.name(), fields.join(", "))
+    }
+}
+
+fn describe(kind: &ipu_core::VertexKind, field: usize) -> String {
+    format!("field {:?} of vertex {:?}", kind.declaration().fields[field].name, kind.name())
+}
+
+/// What one vertex is given for a field.
+#[inline]
+pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -> Result<Argument> {
+    let field = &kind.declaration().fields[index];
+    match value.cast::<Tensor>() {
+        Ok(tensor) => Ok(Argument::Tensor(tensor.get().0.clone())),
+        Err(_) if field.role == Role::State => {
+            Ok(host::scalar(value, field.element_type, || describe(kind, index))?)
+        }
+        Err(_) => fail!(
+            VertexConnection,
+            "{} takes a tensor, not {}; for host data, add a constant",
+            describe(kind, index),
+            value.get_type().name()?
+        ),
+    }
+}
+
+/// What many vertices are given for a field.
+pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -> Result<Column> {
+    let field = &kind.declaration().fields[index];
+    if let Ok(tensor) = value.cast::<Tensor>() {
+        Ok(Column::Rows(tensor.get().0.clone()))
+    } else if field.role == Role::State {
+        let values = HostArray::new(value, field.element_type, &describe(kind, index))?;
+        match values.shape() {
+            [] => Ok(Column::Same(Argument::scalar(field.element_type, values.values().bytes))),
+            [_] => Ok(Column::scalars(values.values())),
+            shape => fail!(
+                VertexConnection,
+                "{} takes one value, or one for each vertex, not shape {shape:?}",
+                describe(kind, index)
+            ),
+        }
+    } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+        Ok(Column::Each(value.try_iter()?.map(|each| argument(kind, index, &each?)).collect::<Result<_>>()?))
+    } else {
+        argument(kind, index, value).map(Column::Same)
+    }
+}

@@ -1,0 +1,156 @@
+"""The bridge to numba. It turns a function into a C entry point that reads the core's argument records.
+
+The entry is `uint64 entry(uint64 *record, uint64 *bases)`. It returns 0, or else numba's own description of
+the exception, which a cfunc would otherwise swallow. `vertex/kernel.rs` in the core has the record's layout.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numba
+from llvmlite import ir
+from numba.core import callconv, cgutils, types
+from numba.extending import intrinsic, models, register_model
+from numba.np.arrayobj import populate_array
+from numba.np.numpy_support import as_dtype
+
+from ._native import OFFSET_BITS
+from ._types import Type
+
+if TYPE_CHECKING:
+    from ._vertex import Field
+
+# A rank and a layout ("Contiguous", "Rows" or "Strided"), or None for plain state.
+Form = tuple[int, str] | None
+
+_WORD = ir.IntType(64)
+
+
+class _ErrorModel(callconv.ErrorModel):  # type: ignore[misc]
+    """As on the chip, a float divided by zero is infinite; only an integer division fails."""
+
+    raise_on_fp_zero_division = False
+
+    def fp_zero_division(self, builder: Any, exc_args: Any = None, loc: Any = None) -> bool:
+        if not (exc_args and exc_args[0].startswith("integer")):
+            return False
+        self.call_conv.return_user_exc(builder, ZeroDivisionError, exc_args, loc)
+        return True
+
+
+callconv.error_models["ipupy"] = _ErrorModel
+
+
+class _Rows(types.Array):  # type: ignore[misc]
+    """An array whose last dimension is contiguous, even if it is a block of a larger grid."""
+
+
+@register_model(_Rows)
+class _RowsModel(models.ArrayModel):  # type: ignore[misc]
+    def from_argument(self, builder: Any, value: Any) -> Any:
+        # Restating the last stride as a constant is what lets the function's inner loops vectorise.
+        size = _WORD(as_dtype(self.fe_type.dtype).itemsize)
+        last_stride = [self.get_field_position("strides"), self.fe_type.ndim - 1]
+        return builder.insert_value(super().from_argument(builder, value), size, last_stride)
+
+
+def _numba_type(field: "Field", form: Form) -> Any:
+    # numba has no float16, so the core widens such fields around the call.
+    element = numba.from_dtype((Type.FLOAT if field.element_type is Type.HALF else field.element_type).dtype)
+    if form is None:
+        return element
+    rank, layout = form
+    array = _Rows if rank and layout != "Strided" else types.Array
+    return array(element, rank, "C" if layout == "Contiguous" else "A", readonly=field.role == "Input")
+
+
+class _RecordReader:
+    """Emits the code that turns a record's words into numba's values."""
+
+    def __init__(self, context: Any, builder: Any, record: Any, bases: Any) -> None:
+        self.context, self.builder, self.record, self.bases = context, builder, record, bases
+        self.position = 0
+
+    def _next_word(self) -> Any:
+        self.position += 1
+        return self.builder.gep(self.record, [_WORD(self.position - 1)])
+
+    def _load(self, count: int) -> list[Any]:
+        return [self.builder.load(self._next_word()) for _ in range(count)]
+
+    def read(self, numba_type: Any) -> Any:
+        context, builder = self.context, self.builder
+        if not isinstance(numba_type, types.Array):
+            pointer = builder.bitcast(self._next_word(), context.get_data_type(numba_type).as_pointer())
+            return context.unpack_value(builder, numba_type, pointer)
+        rank = numba_type.ndim
+        [address], shape, strides = self._load(1), self._load(rank), self._load(rank)
+        base = builder.load(builder.gep(self.bases, [builder.lshr(address, _WORD(OFFSET_BITS))]))
+        start = builder.add(base, builder.and_(address, _WORD((1 << OFFSET_BITS) - 1)))
+        size = _WORD(context.get_abi_sizeof(context.get_data_type(numba_type.dtype)))
+        array = context.make_array(numba_type)(context, builder)
+        populate_array(array, builder.inttoptr(start, array.data.type), shape, strides, size, meminfo=None)
+        return array._getvalue()
+
+
+class Compiler:
+    """Compiles one function for each combination of forms that it meets, and keeps the code alive."""
+
+    def __init__(self, function: Callable[..., object], fields: Sequence["Field"]) -> None:
+        self.function, self.fields = function, fields
+        self.entries: dict[tuple[tuple[Form, ...], bool], Any] = {}
+
+    def __call__(self, forms: Sequence[Form], checked: bool) -> int:
+        key = tuple(forms), checked
+        if key not in self.entries:
+            self.entries.setdefault(key, self._compile(*key))
+        return int(self.entries[key].address)
+
+    def _compile(self, forms: Sequence[Form], checked: bool) -> Any:
+        arguments = tuple(map(_numba_type, self.fields, forms))
+        options = {"boundscheck": checked, "error_model": "ipupy"}
+        wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+        compiled = numba.njit(arguments, **options, **wrappers)(self.function).overloads[arguments]
+        signature = types.uint64(types.CPointer(types.uint64), types.CPointer(types.uint64))
+
+        def generate(context: Any, builder: Any, _: Any, pointers: Any) -> Any:
+            values = list(map(_RecordReader(context, builder, *pointers).read, arguments))
+            context.add_linking_libs([compiled.library])
+            status, result = context.call_internal_no_propagate(
+                builder, compiled.fndesc, compiled.signature, values
+            )
+            with builder.if_then(status.is_ok):
+                context.nrt.decref(builder, compiled.signature.return_type, result)
+            raised = builder.select(
+                status.is_user_exc, builder.ptrtoint(status.excinfoptr, _WORD), _WORD(_UNKNOWN)
+            )
+            return builder.select(status.is_error, raised, _WORD(0))
+
+        call = intrinsic(lambda typing_context, record, bases: (signature, generate))
+        return numba.cfunc(signature)(lambda record, bases: call(record, bases))
+
+    def raise_failure(self, failure: int) -> None:
+        """Raises the exception for which an entry has returned `failure`."""
+        if failure == _UNKNOWN:
+            raise RuntimeError("the compiled code failed, and numba does not say why")
+        _raiser()(failure)
+
+
+# No description lies at this address.
+_UNKNOWN = 1
+
+
+@functools.cache
+def _raiser() -> Any:
+    """A compiled function that fails with a given description, for numba's wrapper to raise."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        description = builder.inttoptr(arguments[0], callconv.excinfo_ptr_t)
+        status = context.call_conv._get_return_status(builder, callconv.RETCODE_USEREXC, description)
+        with builder.if_then(cgutils.true_bit):
+            context.call_conv.return_status_propagate(builder, status)
+        return context.get_dummy_value()
+
+    propagate = intrinsic(lambda typing_context, failure: (types.void(types.uint64), generate))
+    return numba.njit(types.void(types.uint64))(lambda failure: propagate(failure))

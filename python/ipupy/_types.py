@@ -1,0 +1,105 @@
+"""Element types, and the other small values that the API takes."""
+
+import enum
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+
+@functools.total_ordering
+class Type(enum.Enum):
+    """The type of a tensor's elements. `str` gives its C spelling.
+
+    >>> str(Type.UNSIGNED_INT), Type.HALF.size, Type.FLOAT.dtype
+    ('unsigned int', 2, dtype('float32'))
+    """
+
+    BOOL = "bool"
+    CHAR = "char"
+    SIGNED_CHAR = "signed char"
+    UNSIGNED_CHAR = "unsigned char"
+    SHORT = "short"
+    UNSIGNED_SHORT = "unsigned short"
+    INT = "int"
+    UNSIGNED_INT = "unsigned int"
+    LONG = "long"
+    UNSIGNED_LONG = "unsigned long"
+    LONGLONG = "long long"
+    UNSIGNED_LONGLONG = "unsigned long long"
+    HALF = "half"
+    FLOAT = "float"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """How NumPy holds it."""
+        return _DTYPES[self]
+
+    @property
+    def size(self) -> int:
+        """The bytes of one element."""
+        return self.dtype.itemsize
+
+    def __lt__(self, other: "Type") -> bool:
+        if not isinstance(other, Type):
+            return NotImplemented
+        return list(Type).index(self) < list(Type).index(other)
+
+    def __str__(self) -> str:
+        return self.value
+
+    def __repr__(self) -> str:
+        return f"ipupy.{self.name}"
+
+
+TypeLike: TypeAlias = Type | DTypeLike
+
+_CODES = ["?", "i1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "i8", "u8", "f2", "f4"]
+_DTYPES = {type: np.dtype(code) for type, code in zip(Type, _CODES, strict=True)}
+# Of two types with one dtype the later wins: SIGNED_CHAR over CHAR, and LONGLONG over LONG.
+_EQUIVALENTS = {dtype: type for type, dtype in _DTYPES.items()}
+_SPELLINGS = {type.value: type for type in Type} | {type.name.lower(): type for type in Type}
+
+
+def equivalent_device_type(dtype: TypeLike) -> Type:
+    """The device type for a NumPy dtype, or for a type's name or C spelling.
+
+    >>> equivalent_device_type(np.int64), equivalent_device_type("float")
+    (ipupy.LONGLONG, ipupy.FLOAT)
+    """
+    if isinstance(dtype, Type):
+        return dtype
+    if isinstance(dtype, str) and dtype.lower() in _SPELLINGS:
+        return _SPELLINGS[dtype.lower()]
+    if dtype is None:
+        raise TypeError("None is no element type")
+    native = np.dtype(dtype).newbyteorder("=")
+    if native == np.float64:
+        raise TypeError("the IPU has no double (float64); use FLOAT (float32)")
+    if native not in _EQUIVALENTS:
+        raise TypeError(f"the IPU has no type for dtype {native}")
+    return _EQUIVALENTS[native]
+
+
+class TargetType(enum.Enum):
+    """What kind of device a target describes."""
+
+    IPU = "IPU"
+    IPU_MODEL = "IPU_MODEL"
+    CPU = "CPU"
+
+
+class RelativeSyncDelayType(enum.Enum):
+    """Whether tiles leave a sync by their distance from the sync controller, or all at once."""
+
+    AUTO = "AUTO"
+    NO_DELAY = "NO_DELAY"
+
+
+class GlobalExchangeConstraint(NamedTuple):
+    """A `bandwidth`, in bits per second, that some `flows` share. A flow is (source IPU, destination IPU)."""
+
+    bandwidth: float
+    flows: Sequence[tuple[int, int]]

@@ -1,0 +1,199 @@
+import gc
+
+import ipupy as ipu
+import numpy as np
+import pytest
+from helpers import F32, Rig, double, same
+
+VALUES = np.arange(24, dtype=F32).reshape(4, 6)
+
+
+def both_ways(function):
+    return pytest.mark.parametrize(
+        "kind", [ipu.vertex(function), ipu.vertex(jit=True)(function)], ids=["plain", "jit"]
+    )
+
+
+def weigh(x: ipu.Input[F32], y: ipu.Output[F32], alpha: float, shift: int = 3):
+    for i in range(x.shape[0]):
+        for j in range(x.shape[1]):
+            y[i, j] = alpha * x[i, j] + i * shift
+
+
+@both_ways(weigh)
+@pytest.mark.parametrize(
+    "view", [lambda t: t, lambda t: t[:, 1:4], lambda t: t.T[::-1], lambda t: t[[3, 0, 1]], lambda t: t[:0]]
+)
+def test_a_field_may_be_any_view_on_any_tile(rig, kind, view):
+    x, y = rig.data(VALUES), rig.data(np.zeros_like(VALUES))
+    expected = np.zeros(24, F32)
+    expected[view(VALUES).astype(int)] = 0.5 * view(VALUES) + 3 * np.arange(len(view(VALUES)))[:, None]
+    step = rig.step(kind, (2, {"x": view(x), "y": view(y), "alpha": 0.5}))
+    same(rig.run(step, read=y).ravel(), expected)
+
+
+def mixed(
+    h: ipu.InOut[np.float16], k: np.float16, n: ipu.Input[np.int8], on: bool, out: ipu.Output[np.uint64]
+):
+    for i in range(h.size):
+        h[i] = h[i] * k
+    out[()] = 2**40 + np.int64(n[()]) if on else 0
+
+
+@both_ways(mixed)
+def test_halves_scalars_and_state_arrive(rig, kind):
+    halves = np.linspace(-3, 3, 10).astype(np.float16)
+    h, n, out = rig.data(halves), rig.data(np.int8(-2)), rig.variable((), 3, type=np.uint64)
+    step = rig.step(kind, (0, {"h": h[::2], "k": 0.3, "n": n, "on": True, "out": out}))
+    halves[::2] *= np.float16(0.3)
+    actual, total = rig.run(step, read=[h, out])
+    same(actual, halves)
+    assert total == 2**40 - 2
+
+
+def flip(x: ipu.Input[F32], y: ipu.Output[F32]):
+    for i in range(x.size):
+        y[i] = x[x.size - 1 - i]
+
+
+@both_ways(flip)
+def test_an_input_keeps_the_values_that_its_vertex_overwrites(rig, kind):
+    t = rig.data(VALUES[0], 0)
+    same(rig.run(rig.step(kind, (0, {"x": t, "y": t})), read=t), VALUES[0, ::-1])
+
+
+def divide(x: ipu.InOut[np.int32], limit: int):
+    if x[()] > limit:
+        raise ValueError("too large", int(x[()]))
+    x[()] = 60 // int(x[()])
+
+
+@both_ways(divide)
+@pytest.mark.parametrize(("bad", "cause"), [(99, ValueError), (0, ZeroDivisionError)])
+def test_an_exception_is_reported_and_the_engine_stays_usable(rig, kind, bad, cause):
+    x, cs = rig.variable(4, range(4), type=ipu.INT), rig.graph.add_compute_set("dividing")
+    rig.graph.add_vertices(cs, kind, {"x": x, "limit": 10}, tiles=range(4))
+    rig.graph.create_host_write("x", x)
+    rig.graph.create_host_read("x", x)
+    engine = rig.load(ipu.Execute(cs))
+    engine.write_tensor("x", [1, 2, bad, bad])
+    with pytest.raises(ipu.VertexError, match='"divide" on tile 2.*"dividing"') as error:
+        engine.run()
+    assert isinstance(error.value.__cause__, cause)
+    assert cause is ZeroDivisionError or error.value.__cause__.args == ("too large", 99)
+    engine.write_tensor("x", [1, 2, 3, 4])
+    engine.run()
+    same(engine.read_tensor("x"), [60, 30, 20, 15])
+
+
+def scribble(x: ipu.Input[F32]):
+    x[0] = 1
+
+
+@both_ways(scribble)
+def test_inputs_are_read_only(rig, kind):
+    with pytest.raises(ipu.VertexError, match="scribble"):
+        rig.run(rig.step(kind, (0, {"x": rig.data(VALUES[0], 0)})))
+
+
+def test_bulk_vertices_take_lists_and_arrays_with_one_each(rig):
+    seen = []
+
+    @ipu.vertex
+    def total(x: ipu.Input[F32], k: float, out: ipu.Output[F32]):
+        seen.append((type(k), out.shape))
+        out[()] = k * x.sum()
+
+    x, out, cs = rig.data(VALUES.ravel()), rig.variable(3), rig.graph.add_compute_set()
+    fields = {"x": x.split([0, 1, 1, 24]), "k": [5, 6, 2], "out": out}
+    rig.graph.add_vertices(cs, total, fields, tiles=[1, 1, 2], perf_estimate=[10, 20, 30])
+    same(rig.run(ipu.Execute(cs), read=out), [0, 0, 2 * VALUES.sum()])
+    assert seen == [(F32, ())] * 3
+    assert [step.cycles for step in rig.engine.profile().steps if step.kind == "compute"] == [6 * 30]
+
+
+def test_a_vertex_can_be_set_up_piece_by_piece_until_it_is_compiled(rig):
+    graph, x, y = rig.graph, rig.data(VALUES), rig.variable((4, 6))
+    v = graph.add_vertex(cs := graph.add_compute_set(), ipu.vertex(weigh), {"shift": 0})
+    graph.connect(v["x"], x)
+    graph.connect(v["y"], y)
+    graph.set_initial_value(v["alpha"], 2)
+    graph.set_tile_mapping(v, 1)
+    graph.set_perf_estimate(v, 7)
+    graph.create_host_read("y", y)
+    engine = rig.load(ipu.Execute(cs))
+    graph.set_initial_value(v["alpha"], 100)
+    engine.run()
+    same(engine.read_tensor("y"), 2 * VALUES)
+
+
+def test_an_array_that_is_kept_never_dangles():
+    kept, rig = [], Rig()
+
+    @ipu.vertex
+    def keep(x: ipu.InOut[F32], gathered: ipu.Input[F32]):
+        kept.extend([x, gathered])
+
+    x, y = rig.data(np.ones(10_000, F32)), rig.data(VALUES)
+    rig.run(rig.step(keep, (0, {"x": x, "gathered": y[[2, 0, 1]]})))
+    del rig
+    gc.collect()
+    kept[0][:] = 2
+    assert (kept[0].sum(), kept[1].copy().shape) == (20_000, (3, 6))
+
+
+def test_results_do_not_depend_on_the_threads():
+    kind, results = ipu.vertex(jit=True)(flip), []
+    values = np.random.default_rng(1).random((512, 300), F32)
+    order = np.random.default_rng(2).permutation(300)
+    for threads in 1, 2, 7:
+        rig = Rig(512)
+        x, y, cs = rig.data(values), rig.variable(values.shape, range(512)), rig.graph.add_compute_set()
+        rig.graph.add_vertices(cs, kind, {"x": x[:, order], "y": y[::-1]}, tiles=range(512))
+        same(rig.run(ipu.Repeat(3, ipu.Execute(cs)), read=y, threads=threads), values[::-1, order[::-1]])
+        results.append(rig.engine.profile())
+    assert results[0] == results[1] == results[2]
+
+
+def test_wrong_connections_name_the_field(rig):
+    x, cs = rig.data(VALUES, name="weights"), rig.graph.add_compute_set("layer")
+    for fields, message in [
+        ({"xx": x}, 'no field "xx"; did you mean "x"'),
+        ({"x": x.reinterpret(ipu.INT)}, 'field "x".*holds float.*"weights"'),
+        ({"x": 1.0}, 'field "x".*takes a tensor'),
+        ({"alpha": x}, 'field "alpha".*plain state'),
+    ]:
+        with pytest.raises(ipu.VertexConnectionError, match=message):
+            rig.graph.add_vertex(cs, ipu.vertex(weigh), fields)
+    with pytest.raises(ipu.VertexConnectionError, match="each of 3 tiles"):
+        rig.graph.add_vertices(cs, double, {"x": x, "y": x}, tiles=[0, 1, 2])
+    rig.graph.add_vertex(cs, double, {"x": x}, tile=0)
+    with pytest.raises(ipu.VertexConnectionError, match='field "y".*"layer".*not connected'):
+        rig.compile(ipu.Execute(cs))
+
+
+def test_a_parameter_needs_an_annotation():
+    with pytest.raises(TypeError, match='parameter "x".*annotation'):
+        ipu.vertex(lambda x: None)
+
+
+def test_races_are_refused(rig):
+    a, b = rig.data(VALUES, name="a"), rig.data(VALUES, name="b")
+    constant = rig.graph.add_constant(ipu.FLOAT, VALUES, "table", tiles=0)
+    for vertices, message in [
+        (
+            [(a[0], b[1]), (a[1, :4], b[:, 2])],
+            r'writes element \[1, 2\] of variable "b".*tile 1.*also writes',
+        ),
+        ([(a[0], b[1]), (b[1, ::-1], b[2])], r'tile 0.*writes element \[1, 0\] of variable "b".*also reads'),
+        ([(a[:2], b[[1, 1]])], '"b".*more than once'),
+        ([(a[:2], b.flatten().windows(6, 3)[:2])], r'element \[0, 3\] of variable "b"'),
+        ([(a, constant)], 'constant "table"'),
+    ]:
+        with pytest.raises(ipu.DataRaceError, match=message):
+            rig.compile(rig.step(double, *enumerate({"x": x, "y": y} for x, y in vertices)))
+    for destination in constant, b[0].broadcast(4, 0):
+        with pytest.raises(ipu.DataRaceError):
+            rig.compile(ipu.Copy(a, destination))
+    with pytest.raises(ipu.DataRaceError, match="table"):
+        rig.graph.create_host_write("t", constant)
