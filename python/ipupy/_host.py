@@ -59,3 +59,12 @@ def convert_for(data: object, element_type: Type, what: str, shapes: list[list[i
         expected = " or ".join(f"shape {tuple(shape)} ({math.prod(shape)} elements)" for shape in shapes)
         raise ValueError(f"{what} takes {expected}, not shape {array.shape} ({array.size} elements)")
     return array
+
+
+def check_output(array: object, element_type: Type, what: str) -> None:
+    """Fails unless the device can write straight into `array`."""
+    if not isinstance(array, np.ndarray) or array.dtype != element_type.dtype:
+        found = array.dtype if isinstance(array, np.ndarray) else type(array).__name__
+        raise TypeError(f"{what} writes into a NumPy array of dtype {element_type.dtype}, not {found}")
+    if not (array.flags.writeable and array.flags.c_contiguous and array.flags.aligned):
+        raise ValueError(f"{what} writes into its array, which must be writable, C-contiguous and aligned")

@@ -98,6 +98,32 @@ class RelativeSyncDelayType(enum.Enum):
     NO_DELAY = "NO_DELAY"
 
 
+class ReplicatedStreamMode(enum.Enum):
+    """Whether each replica gets its own data from a stream, or all get the same."""
+
+    REPLICATE = "REPLICATE"
+    BROADCAST = "BROADCAST"
+
+
+class DataStreamType(enum.Enum):
+    """Which way a stream goes, and whether it is a queue or one side of a remote buffer."""
+
+    HOST_TO_DEVICE_FIFO = "HOST_TO_DEVICE_FIFO"
+    DEVICE_TO_HOST_FIFO = "DEVICE_TO_HOST_FIFO"
+    HOST_TO_DEVICE_BUFFER = "HOST_TO_DEVICE_BUFFER"
+    DEVICE_TO_HOST_BUFFER = "DEVICE_TO_HOST_BUFFER"
+
+
+class AttributeId(enum.Enum):
+    """What a device can tell about itself."""
+
+    ID = "ID"
+    IPU_VERSION = "IPU_VERSION"
+    NUM_IPUS = "NUM_IPUS"
+    TILES_PER_IPU = "TILES_PER_IPU"
+    CLOCK_FREQUENCY = "CLOCK_FREQUENCY"
+
+
 class GlobalExchangeConstraint(NamedTuple):
     """A `bandwidth`, in bits per second, that some `flows` share. A flow is (source IPU, destination IPU)."""
 

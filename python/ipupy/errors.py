@@ -38,6 +38,14 @@ class HostMemoryError(IpuError, MemoryError):
     """The host has too little memory for the graph."""
 
 
+class StreamError(IpuError):
+    """A stream is unconnected, closed or wrongly sized, or the code at its host's end has failed."""
+
+
+class StreamSizeError(StreamError):
+    """A stream's buffer is over `MAX_STREAM_BYTES`."""
+
+
 class DeviceError(IpuError):
     """A device is null, unattached, busy or mismatched, or an Engine is busy or not loaded."""
 

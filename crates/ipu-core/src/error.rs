@@ -52,6 +52,25 @@ pub enum Error {
     /// The host has too little memory for the graph.
     #[error("{0}")]
     HostMemory(String),
+    /// A stream is unconnected, closed or wrongly sized.
+    #[error("{0}")]
+    Stream(String),
+    /// A stream's buffer is over [`MAX_STREAM_BYTES`](crate::limits::MAX_STREAM_BYTES).
+    #[error("{0}")]
+    StreamSize(String),
+    /// The user's code at the host's end of a stream failed.
+    #[error("{message}")]
+    #[non_exhaustive]
+    Callback {
+        /// Names the stream.
+        message: String,
+        /// What that code reported.
+        #[source]
+        cause: Cause,
+    },
+    /// A wait for a stream ran out of time.
+    #[error("{0}")]
+    Timeout(String),
     /// A device is unsuitable, or an Engine is not loaded.
     #[error("{0}")]
     Device(String),

@@ -39,6 +39,7 @@ pub mod limits;
 mod memory;
 mod observer;
 mod profile;
+pub mod ring;
 mod runtime;
 mod target;
 mod tensor;
@@ -49,17 +50,18 @@ mod vertex;
 
 pub use compile::{ProgramRef, Programs};
 pub use cost::{Activity, EstimateSource, StepKind};
-pub use device::{Device, DeviceOptions};
+pub use device::{AttributeId, Device, DeviceManager, DeviceOptions};
 pub use error::{Cause, Error, Result};
 pub use graph::{
-    ComputeSet, FieldRef, Function, Graph, LinearMapping, Program, Sequence, VertexRef, Vertices, cycle_count,
+    ComputeSet, DataStream, DataStreamType, FieldRef, Function, Graph, LinearMapping, Program, RemoteBuffer,
+    RemoteBufferOptions, ReplicatedStreamMode, Sequence, StreamOptions, VertexRef, Vertices, cycle_count,
 };
 pub use half::f16;
 pub use ids::{Cycles, TileId};
 pub use memory::{MemoryCategory, MemoryReport};
 pub use observer::{Observer, Progress};
 pub use profile::{Profile, StepProfile};
-pub use runtime::{Engine, EngineOptions};
+pub use runtime::{Engine, EngineOptions, StreamReader, StreamWriter};
 pub use target::{GlobalExchangeConstraint, IpuModel, IpuVersion, RelativeSyncDelayType, Target, TargetType};
 pub use tensor::{Tensor, concat, stack};
 pub use types::{Bool, Element, EquivalentDeviceType, Type, equivalent_device_type};
@@ -69,6 +71,7 @@ pub use vertex::{InOut, Input, Output, Rows, VertexFn, VertexKind};
 #[doc(hidden)]
 pub mod binding {
     pub use crate::graph::{Argument, Column};
+    pub use crate::runtime::{Callback, EngineLife, HostBuffer, RunUnderWay};
     pub use crate::target::AttributeValue;
     pub use crate::text::suggestion;
     pub use crate::types::Values;

@@ -21,6 +21,8 @@ pub const MAX_RUNS: usize = 1 << 28;
 pub const MAX_IPUS: usize = 256;
 /// The most tiles of a target, over all of its IPUs.
 pub const MAX_TILES: usize = 1 << 22;
+/// The largest buffer of a stream, for one replica, and the largest row of a remote buffer: 128 MiB.
+pub const MAX_STREAM_BYTES: usize = crate::ring::MAX_CAPACITY;
 /// The most host threads of an Engine.
 pub const MAX_THREADS: usize = 1024;
 

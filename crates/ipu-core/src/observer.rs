@@ -9,7 +9,7 @@ use crate::error::{Cause, Error, Result};
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Progress {
-    /// `"compiling"` or `"running"`.
+    /// `"compiling"`, `"running"`, or `"waiting"` for a stream.
     pub activity: &'static str,
     /// The time since the work began.
     pub elapsed: Duration,

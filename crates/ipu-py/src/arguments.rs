@@ -44,6 +44,18 @@ impl Integer {
         }
     }
 
+    /// Like `count`, but leaves it to the core's own limit to refuse a huge one.
+    pub fn size(self, name: &str) -> PyResult<usize> {
+        Integer(self.0.min(usize::MAX as i128)).count(name)
+    }
+
+    pub fn index(self, noun: &str) -> PyResult<usize> {
+        match self.0.try_into() {
+            Ok(index) => Ok(index),
+            Err(_) => fail!(Index, "there is no {noun} {}", self.0),
+        }
+    }
+
     /// A place among `len`, counted from the end if it is negative.
     #[inline]
     pub fn position(self, len: usize) -> Option<usize> {

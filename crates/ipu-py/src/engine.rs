@@ -1,7 +1,9 @@
 //! `Engine`. All of its long work runs without the GIL.
 
-use std::sync::{Arc, Mutex, MutexGuard, TryLockError};
+use std::collections::BTreeMap;
+use std::sync::{Arc, Mutex};
 
+use ipu_core::binding::{EngineLife, RunUnderWay, lock};
 use ipu_core::{EngineOptions, ProgramRef, Programs};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
@@ -14,6 +16,7 @@ use crate::host::HostArray;
 use crate::observer::Interpreter;
 use crate::profile::{MemoryReport, Profile};
 use crate::program::AnyProgram;
+use crate::streams::{self, ArrayBuffer, Handle, StreamReader, StreamWriter};
 
 /// A program's place in the list, or its name.
 pub enum Selector {
@@ -56,23 +59,71 @@ fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
 /// tile that overflows is no error. `seed` is that of the built-in random numbers.
 #[pyclass(module = "ipupy", frozen, weakref)]
 pub struct Engine {
-    engine: Mutex<ipu_core::Engine>,
+    slot: Slot,
     memory: Arc<ipu_core::MemoryReport>,
+    life: Arc<EngineLife>,
+    /// The callbacks, by stream and replica. They are held here, where the garbage collector can see them.
+    callbacks: Mutex<Callbacks>,
+    /// The thread of each stream's latest `feed`.
+    feeds: Py<PyDict>,
+}
+
+type Callbacks = BTreeMap<(String, Option<usize>), Arc<Py<PyAny>>>;
+type Slot = Arc<Mutex<Option<Box<ipu_core::Engine>>>>;
+
+/// The core's Engine, out of its slot for the length of one call.
+struct Claim {
+    engine: Option<Box<ipu_core::Engine>>,
+    slot: Slot,
+}
+
+impl Claim {
+    fn engine(&mut self) -> &mut ipu_core::Engine {
+        self.engine.as_mut().expect("only dropping a claim empties it")
+    }
+}
+
+impl Drop for Claim {
+    fn drop(&mut self) {
+        *lock(&self.slot) = self.engine.take();
+    }
+}
+
+/// A run that has claimed its Engine, for another thread to carry out.
+#[pyclass(module = "ipupy._native", frozen)]
+pub struct PendingRun(Mutex<Option<(Claim, RunUnderWay, Selector)>>);
+
+#[pymethods]
+impl PendingRun {
+    fn run(&self, py: Python) -> Result<()> {
+        let Some((mut claim, under_way, program)) = lock(&self.0).take() else { return Ok(()) };
+        let outcome = py.detach(|| claim.engine().run(program.as_ref()));
+        // By the time that a reader's iteration ends, the Engine is free.
+        drop((claim, under_way));
+        Ok(outcome?)
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        self.life.abandon();
+    }
 }
 
 impl Engine {
     /// Waiting instead could deadlock, since the holder may be this very thread.
-    fn claim(&self) -> Result<MutexGuard<'_, ipu_core::Engine>> {
-        match self.engine.try_lock() {
-            Ok(engine) => Ok(engine),
-            Err(TryLockError::Poisoned(poisoned)) => Ok(poisoned.into_inner()),
-            Err(TryLockError::WouldBlock) => {
-                fail!(
-                    Device,
-                    "the Engine is busy: another thread is using it, or this call comes from within its own run"
-                )
-            }
-        }
+    fn claim(&self) -> Result<Claim> {
+        let Some(engine) = lock(&self.slot).take() else {
+            fail!(
+                Device,
+                "the Engine is busy: another thread is using it, or this call comes from within its own run"
+            )
+        };
+        Ok(Claim { engine: Some(engine), slot: self.slot.clone() })
+    }
+
+    fn pending(&self, program: Selector) -> Result<PendingRun> {
+        Ok(PendingRun(Mutex::new(Some((self.claim()?, self.life.begin_run(), program)))))
     }
 
     fn detached<T: Send>(
@@ -80,7 +131,8 @@ impl Engine {
         py: Python,
         work: impl FnOnce(&mut ipu_core::Engine) -> ipu_core::Result<T> + Send,
     ) -> Result<T> {
-        let engine = &mut *self.claim()?;
+        let mut claim = self.claim()?;
+        let engine = claim.engine();
         Ok(py.detach(|| work(engine))?)
     }
 }
@@ -93,6 +145,17 @@ fn replicated(engine: &ipu_core::Engine, shape: &[usize]) -> Vec<usize> {
         .into_iter()
         .chain(shape.iter().copied())
         .collect()
+}
+
+/// The shape of a transfer as the host sees it.
+fn transfer_shape(
+    engine: &ipu_core::Engine,
+    stream: &ipu_core::DataStream,
+    replica: Option<usize>,
+) -> Vec<usize> {
+    let is_for_all =
+        replica.is_none() && stream.replicated_mode() == ipu_core::ReplicatedStreamMode::Replicate;
+    if is_for_all { replicated(engine, &[stream.num_elements()]) } else { vec![stream.num_elements()] }
 }
 
 #[pymethods]
@@ -114,24 +177,161 @@ impl Engine {
         options.seed = seed.count("seed")? as u64;
         options.observer = Some(Arc::new(Interpreter));
         let engine = py.detach(|| ipu_core::Engine::with_options(&graph.0, programs, options))?;
-        Ok(Engine { memory: engine.memory().clone(), engine: Mutex::new(engine) })
+        let (memory, life, feeds) =
+            (engine.memory().clone(), engine.life().clone(), PyDict::new(py).unbind());
+        Ok(Engine {
+            slot: Arc::new(Mutex::new(Some(Box::new(engine)))),
+            memory,
+            life,
+            callbacks: Mutex::default(),
+            feeds,
+        })
     }
 
     /// Allocates the variables and gives them their initial values. It displaces any Engine on that device.
     fn load(&self, py: Python, device: &Device) -> Result<()> {
-        self.detached(py, |engine| engine.load(&device.0))
+        self.detached(py, |engine| engine.load(&lock(&device.0)))
     }
 
     /// Runs a program, chosen by index or name, to its end.
     #[pyo3(signature = (program = Selector::Index(0)))]
     #[pyo3(text_signature = "($self, program=0)")]
     fn run(&self, py: Python, program: Selector) -> Result<()> {
-        self.detached(py, |engine| engine.run(program.as_ref()))
+        self.pending(program)?.run(py)
+    }
+
+    /// Starts a run on a thread of its own, and returns its `concurrent.futures.Future`.
+    #[pyo3(signature = (program = Selector::Index(0)))]
+    #[pyo3(text_signature = "($self, program=0)")]
+    fn run_async<'py>(&self, py: Python<'py>, program: Selector) -> Result<Bound<'py, PyAny>> {
+        Ok(py.import("ipupy._background")?.call_method1("run", (self.pending(program)?,))?)
+    }
+
+    /// Borrows an array of whole transfers, laid out [transfer][replica][element]. Each Copy moves on by one, and wraps.
+    ///
+    /// An input is read afresh in each run. An output has to be writable, C-contiguous and of the exact type.
+    fn connect_stream(&self, handle: Handle, array: &Bound<PyAny>) -> Result<()> {
+        let mut claim = self.claim()?;
+        let stream = handle.find(claim.engine(), false)?;
+        Ok(claim.engine().connect_buffer(stream.handle(), ArrayBuffer::new(&stream, array))?)
+    }
+
+    /// Has `fn()` return each transfer, or `fn(array)` receive it: once for each Copy, in order, never ahead.
+    ///
+    /// With `replica=None`, a transfer holds the data of all replicas.
+    #[pyo3(signature = (handle, r#fn, replica = None))]
+    fn connect_stream_to_callback(
+        &self,
+        handle: Handle,
+        r#fn: Bound<PyAny>,
+        replica: Option<Integer>,
+    ) -> Result<()> {
+        let (mut claim, replica) = (self.claim()?, optional_count(replica, "replica")?);
+        let stream = handle.find(claim.engine(), false)?;
+        if !r#fn.is_callable() {
+            fail!(
+                Type,
+                "the callback of {} must be callable, unlike {}",
+                stream.describe(),
+                r#fn.get_type().name()?
+            );
+        }
+        let (function, shape) = (Arc::new(r#fn.unbind()), transfer_shape(claim.engine(), &stream, replica));
+        claim.engine().connect_callback(
+            stream.handle(),
+            replica,
+            streams::callback(stream.clone(), shape, Arc::downgrade(&function)),
+        )?;
+        let _replaced = lock(&self.callbacks).insert((stream.handle().to_owned(), replica), function);
+        Ok(())
+    }
+
+    /// The host's end of the stream's ring, a StreamWriter or a StreamReader, for use while a program runs.
+    #[pyo3(signature = (handle, replica = None))]
+    fn open_stream(&self, py: Python, handle: Handle, replica: Option<Integer>) -> Result<Py<PyAny>> {
+        let (mut claim, replica) = (self.claim()?, optional_count(replica, "replica")?);
+        let engine = claim.engine();
+        let stream = handle.find(engine, false)?;
+        Ok(match stream.is_input() {
+            true => Py::new(py, StreamWriter(engine.open_writer(stream.handle(), replica)?))?.into_any(),
+            false => Py::new(
+                py,
+                StreamReader(
+                    engine.open_reader(stream.handle(), replica)?,
+                    transfer_shape(engine, &stream, replica),
+                ),
+            )?
+            .into_any(),
+        })
+    }
+
+    /// Fills the stream's ring from a thread of its own, after any earlier feed. Closing the result stops it.
+    fn feed<'py>(&self, handle: Handle, iterable: &Bound<'py, PyAny>) -> Result<Bound<'py, StreamWriter>> {
+        let (py, transfers, mut claim) = (iterable.py(), iterable.try_iter()?, self.claim()?);
+        let stream = handle.find(claim.engine(), false)?;
+        let (background, feeds) = (py.import("ipupy._background")?, self.feeds.bind(py));
+        let earlier = feeds.get_item(stream.handle())?;
+        let writer = match earlier
+            .as_ref()
+            .map_or(Ok(false), |thread| thread.call_method0("is_alive")?.is_truthy())?
+        {
+            true => claim.engine().open_next_writer(stream.handle())?,
+            false => claim.engine().open_writer(stream.handle(), None)?,
+        };
+        let writer = Bound::new(py, StreamWriter(writer))?;
+        feeds.set_item(stream.handle(), background.call_method1("feed", (&writer, transfers, earlier))?)?;
+        Ok(writer)
+    }
+
+    /// Writes one row of a remote buffer.
+    #[pyo3(signature = (handle, data, row = Integer(0), replica = Integer(0)))]
+    #[pyo3(text_signature = "($self, handle, data, row=0, replica=0)")]
+    fn copy_to_remote_buffer(
+        &self,
+        handle: Handle,
+        data: &Bound<PyAny>,
+        row: Integer,
+        replica: Integer,
+    ) -> Result<()> {
+        let mut claim = self.claim()?;
+        let stream = handle.find(claim.engine(), true)?;
+        let array = HostArray::new(data, stream.element_type(), &stream.describe())?;
+        Ok(claim.engine().write_remote_row(
+            stream.handle(),
+            array.values(),
+            row.index("row")?,
+            replica.index("replica")?,
+        )?)
+    }
+
+    /// Reads one row of a remote buffer. One that nothing has written holds zeros.
+    #[pyo3(signature = (handle, row = Integer(0), replica = Integer(0)))]
+    #[pyo3(text_signature = "($self, handle, row=0, replica=0)")]
+    fn copy_from_remote_buffer<'py>(
+        &self,
+        py: Python<'py>,
+        handle: Handle,
+        row: Integer,
+        replica: Integer,
+    ) -> Result<Bound<'py, PyAny>> {
+        let mut claim = self.claim()?;
+        let stream = handle.find(claim.engine(), true)?;
+        let mut array = HostArray::empty(py, stream.element_type(), &[stream.num_elements()])?;
+        // SAFETY: the array is new.
+        let bytes = unsafe { array.bytes_mut() };
+        claim.engine().read_remote_row(
+            stream.handle(),
+            bytes,
+            row.index("row")?,
+            replica.index("replica")?,
+        )?;
+        Ok(array.array.into_any())
     }
 
     /// Writes the tensor of a host write. With replicas it takes data for each, or one replica's for all.
     fn write_tensor(&self, handle: &str, data: &Bound<PyAny>) -> Result<()> {
-        let engine = &mut *self.claim()?;
+        let mut claim = self.claim()?;
+        let engine = claim.engine();
         let tensor = engine.write_handle(handle)?;
         let mut shapes = vec![tensor.shape().to_vec(), replicated(engine, tensor.shape())];
         shapes.dedup();
@@ -143,7 +343,8 @@ impl Engine {
 
     /// A new array with the tensor of a host read. With a replication factor, it has a first axis of replicas.
     fn read_tensor<'py>(&self, py: Python<'py>, handle: &str) -> Result<Bound<'py, PyAny>> {
-        let engine = &mut *self.claim()?;
+        let mut claim = self.claim()?;
+        let engine = claim.engine();
         let tensor = engine.read_handle(handle)?;
         let mut array = HostArray::empty(py, tensor.element_type(), &replicated(engine, tensor.shape()))?;
         // SAFETY: the array is new.
@@ -173,7 +374,17 @@ impl Engine {
         MemoryReport(self.memory.clone())
     }
 
+    fn __traverse__(&self, visit: pyo3::PyVisit) -> std::result::Result<(), pyo3::PyTraverseError> {
+        self.callbacks
+            .try_lock()
+            .map_or(Ok(()), |callbacks| callbacks.values().try_for_each(|callback| visit.call(&**callback)))
+    }
+
+    fn __clear__(&self) {
+        let _callbacks = std::mem::take(&mut *lock(&self.callbacks));
+    }
+
     fn __repr__(&self) -> String {
-        self.claim().map_or_else(|_| "Engine(busy)".to_owned(), |engine| format!("{engine:?}"))
+        self.claim().map_or_else(|_| "Engine(busy)".to_owned(), |mut claim| format!("{:?}", claim.engine()))
     }
 }

@@ -1,7 +1,9 @@
 //! The core's errors as Python's exceptions.
 
 use ipu_core::{Cause, Error};
-use pyo3::exceptions::{PyException, PyIndexError, PyKeyError, PyRuntimeError, PyTypeError, PyValueError};
+use pyo3::exceptions::{
+    PyException, PyIndexError, PyKeyError, PyRuntimeError, PyTimeoutError, PyTypeError, PyValueError,
+};
 use pyo3::prelude::*;
 
 use crate::profile::MemoryReport;
@@ -68,6 +70,10 @@ fn exception(py: Python, error: Error) -> PyResult<PyErr> {
         Error::VertexConnection(_) => ours("VertexConnectionError"),
         Error::DataRace(_) => ours("DataRaceError"),
         Error::HostMemory(_) => ours("HostMemoryError"),
+        Error::Stream(_) => ours("StreamError"),
+        Error::StreamSize(_) => ours("StreamSizeError"),
+        Error::Callback { cause, .. } => caused("StreamError", Some(cause)),
+        Error::Timeout(_) => Ok(PyTimeoutError::new_err(message)),
         Error::Device(_) => ours("DeviceError"),
         Error::Program(_) => ours("ProgramError"),
         Error::Vertex { cause, .. } => caused("VertexError", cause),

@@ -1,7 +1,7 @@
 //! `Graph`, and the handles that it gives out.
 
 use ipu_core::binding::{Argument, Column};
-use ipu_core::{LinearMapping, Vertices};
+use ipu_core::{LinearMapping, RemoteBufferOptions, Vertices};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use smallvec::SmallVec;
@@ -11,6 +11,7 @@ use crate::device::Device;
 use crate::error::{Result, fail};
 use crate::host::{self, HostArray};
 use crate::program::{AnyProgram, Function};
+use crate::streams::{DataStream, RemoteBuffer, fifo_options};
 use crate::target::Target;
 use crate::tensor::Tensor;
 use crate::vertex::{self, VertexKind};
@@ -346,6 +347,72 @@ impl Graph {
     /// The same graph, restricted to the tiles [begin, end), which it numbers from 0.
     fn create_virtual_graph(&self, begin: Integer, end: Integer) -> Result<Graph> {
         Ok(Graph(self.0.create_virtual_graph(begin.tile()?.index()..end.tile()?.index())?))
+    }
+
+    /// Adds a queue of transfers from the host. Its ring holds `buffering_depth` of them.
+    #[pyo3(signature = (handle, r#type, num_elements, replicated_mode = None, *, buffering_depth = Integer(1)))]
+    #[pyo3(
+        text_signature = "($self, handle, type, num_elements, replicated_mode=None, *, buffering_depth=1)"
+    )]
+    fn add_host_to_device_fifo(
+        &self,
+        handle: &str,
+        r#type: AnyType,
+        num_elements: Integer,
+        replicated_mode: Option<&Bound<PyAny>>,
+        buffering_depth: Integer,
+    ) -> Result<DataStream> {
+        let options = fifo_options(replicated_mode, buffering_depth)?;
+        Ok(DataStream(self.0.add_host_to_device_fifo(
+            handle,
+            r#type.0,
+            num_elements.size("num_elements")?,
+            &options,
+        )?))
+    }
+
+    /// Adds a queue of transfers to the host. Its ring holds `buffering_depth` of them.
+    #[pyo3(signature = (handle, r#type, num_elements, *, buffering_depth = Integer(1)))]
+    #[pyo3(text_signature = "($self, handle, type, num_elements, *, buffering_depth=1)")]
+    fn add_device_to_host_fifo(
+        &self,
+        handle: &str,
+        r#type: AnyType,
+        num_elements: Integer,
+        buffering_depth: Integer,
+    ) -> Result<DataStream> {
+        let options = fifo_options(None, buffering_depth)?;
+        Ok(DataStream(self.0.add_device_to_host_fifo(
+            handle,
+            r#type.0,
+            num_elements.size("num_elements")?,
+            &options,
+        )?))
+    }
+
+    /// Adds `repeats` rows of host memory. The two flags save tile memory at the cost of cycles.
+    #[pyo3(signature = (handle, r#type, num_elements, repeats = Integer(1), rearrange_on_host = false, optimise_memory = false))]
+    #[pyo3(
+        text_signature = "($self, handle, type, num_elements, repeats=1, rearrange_on_host=False, optimise_memory=False)"
+    )]
+    fn add_remote_buffer(
+        &self,
+        handle: &str,
+        r#type: AnyType,
+        num_elements: Integer,
+        repeats: Integer,
+        rearrange_on_host: bool,
+        optimise_memory: bool,
+    ) -> Result<RemoteBuffer> {
+        let mut options = RemoteBufferOptions::default();
+        (options.rearrange_on_host, options.optimise_memory) = (rearrange_on_host, optimise_memory);
+        Ok(RemoteBuffer(self.0.add_remote_buffer(
+            handle,
+            r#type.0,
+            num_elements.size("num_elements")?,
+            repeats.count("repeats")?,
+            &options,
+        )?))
     }
 
     /// Lets the host write `t` between runs.

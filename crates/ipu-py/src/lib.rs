@@ -9,6 +9,7 @@ mod host;
 mod observer;
 mod profile;
 mod program;
+mod streams;
 mod target;
 mod tensor;
 mod vertex;
@@ -19,14 +20,16 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
-        device::Device,
-        engine::Engine,
+        device::{Device, DeviceManager},
+        engine::{Engine, PendingRun},
         graph::{ComputeSet, FieldRef, Graph, VertexRef},
+        observer::begin_exit,
         profile::{MemoryReport, Profile, StepProfile},
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, Execute, Function, If, PrintTensor, Program, Repeat,
             RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef, cycle_count,
         },
+        streams::{DataStream, RemoteBuffer, StreamReader, StreamWriter},
         target::{IpuModel, Target},
         tensor::{Tensor, concat, stack},
         vertex::VertexKind,
@@ -34,6 +37,9 @@ mod _native {
 
     #[pymodule_export]
     const OFFSET_BITS: u32 = ipu_core::binding::Address::OFFSET_BITS;
+
+    #[pymodule_export]
+    const MAX_STREAM_BYTES: usize = ipu_core::limits::MAX_STREAM_BYTES;
 
     #[pymodule_init]
     fn init(module: &Bound<PyModule>) -> PyResult<()> {

@@ -105,7 +105,9 @@ programs! {
     /// Runs every vertex of a compute set, with whatever exchange their fields need.
     Execute(cs: &ComputeSet) => ipu_core::Program::execute(&cs.0);
     /// Copies elements in row-major order. Where the two sides overlap, it reads before it writes.
-    Copy(src: &Tensor, dst: &Tensor) => ipu_core::Program::copy(&src.0, &dst.0)?;
+    ///
+    /// One side may be a stream or a remote buffer. For a buffer, `offset` is a tensor of row numbers.
+    Copy(src: &Bound<PyAny>, dst: &Bound<PyAny>, offset: Option<&Tensor> = None) => crate::streams::copy(src, dst, offset)?;
     /// Runs `body` `n` times.
     Repeat(n: Integer, body: AnyProgram) => ipu_core::Program::repeat(n.count("a Repeat's count")? as u64, body.0)?;
     /// Runs `cond`, stops unless `predicate` is true, runs `body`, and repeats.

@@ -1,6 +1,6 @@
 //! What the compiler hands to the runtime and to the profiler.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,7 +9,7 @@ use super::storage::StoragePlan;
 use super::transfers::Transfers;
 use crate::cost::Phase;
 use crate::error::{Result, ensure, fail};
-use crate::graph::{Initial, Variable};
+use crate::graph::{DataStream, Initial, Variable};
 use crate::ids::{Cycles, VarId};
 use crate::memory::{Footprint, MemoryReport};
 use crate::target::{Floorplan, Target};
@@ -24,6 +24,13 @@ pub(crate) struct Access {
     pub transfers: Transfers,
 }
 
+/// A Copy to or from a stream or a remote buffer.
+pub(crate) struct HostCopy {
+    pub stream: DataStream,
+    pub tensor: Access,
+    pub rows: Option<Access>,
+}
+
 /// What the runtime does for a step.
 pub(crate) enum Action {
     Nothing,
@@ -34,6 +41,7 @@ pub(crate) enum Action {
         source: Access,
         destination: Access,
     },
+    HostCopy(HostCopy),
     Print {
         title: String,
         tensor: Access,
@@ -120,6 +128,8 @@ pub(crate) enum Node {
 pub(crate) struct Body {
     pub name: Option<String>,
     pub node: Node,
+    /// The functions that it calls itself.
+    pub calls: Vec<usize>,
     pub sites: Range<usize>,
 }
 
@@ -165,6 +175,24 @@ impl Code {
         self.segments[segment.0].sites.clone()
     }
 
+    /// The FIFOs that a program can reach.
+    pub fn streams_of(&self, program: usize) -> Vec<usize> {
+        let (mut bodies, mut seen, mut streams) =
+            (vec![&self.programs[program]], vec![false; self.functions.len()], BTreeSet::new());
+        while let Some(body) = bodies.pop() {
+            for site in body.sites.clone() {
+                if let Action::HostCopy(copy) = &self.step_at(site).action
+                    && copy.stream.remote_buffer().is_none()
+                {
+                    streams.insert(copy.stream.index());
+                }
+            }
+            let unseen = body.calls.iter().filter(|&&function| !std::mem::replace(&mut seen[function], true));
+            bodies.extend(unseen.map(|&function| &self.functions[function]));
+        }
+        streams.into_iter().collect()
+    }
+
     pub fn find_program(&self, program: ProgramRef) -> Result<usize> {
         match program {
             ProgramRef::Index(index) => {
@@ -197,6 +225,7 @@ pub(crate) struct Executable {
     pub replication_factor: Option<usize>,
     pub floorplan: Floorplan,
     pub variables: Vec<Variable>,
+    pub streams: Vec<DataStream>,
     pub code: Code,
     pub host_writes: BTreeMap<String, Access>,
     pub host_reads: BTreeMap<String, Access>,

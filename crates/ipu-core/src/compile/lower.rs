@@ -30,6 +30,8 @@ pub(super) struct Lowering<'p, 'a> {
     steps: FxHashMap<Leaf, usize>,
     functions: Vec<Program>,
     function_numbers: FxHashMap<Program, usize>,
+    /// The calls in the current body.
+    calls: Vec<usize>,
     /// The first site that is in no segment yet.
     open: usize,
 }
@@ -46,6 +48,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
             steps: FxHashMap::default(),
             functions: Vec::new(),
             function_numbers: FxHashMap::default(),
+            calls: Vec::new(),
             open: 0,
         };
         for (name, program) in programs {
@@ -65,7 +68,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
     fn body(&mut self, name: Option<String>, program: &Program) -> Result<Body> {
         let first = self.code.sites.len();
         let node = self.node(program, &"".into())?;
-        Ok(Body { name, node, sites: first..self.code.sites.len() })
+        Ok(Body { name, node, calls: std::mem::take(&mut self.calls), sites: first..self.code.sites.len() })
     }
 
     /// Lowers a program at both ends of which the tiles align.
@@ -127,10 +130,12 @@ impl<'p, 'a> Lowering<'p, 'a> {
             Program,
             "the program calls a function of another graph"
         );
-        Ok(*self.function_numbers.entry(function.body.clone()).or_insert_with(|| {
+        let number = *self.function_numbers.entry(function.body.clone()).or_insert_with(|| {
             self.functions.push(function.body.clone());
             self.functions.len() - 1
-        }))
+        });
+        self.calls.push(number);
+        Ok(number)
     }
 
     /// Ends the current straight run, if there is one.
@@ -214,6 +219,9 @@ impl<'p, 'a> Lowering<'p, 'a> {
         match op {
             Op::Execute(compute_set) => self.planner.plan_execute(compute_set, &mut self.workloads),
             Op::Copy { source, destination } => self.planner.plan_copy(source, destination),
+            Op::HostCopy { stream, tensor, rows } => {
+                self.planner.plan_host_copy(stream, tensor, rows.as_ref())
+            }
             Op::Sync => {
                 let phases = vec![exchange::sync(self.planner.target, self.planner.floorplan)];
                 Ok(Step { phases, ..Step::new("sync".to_owned(), Action::Nothing) })

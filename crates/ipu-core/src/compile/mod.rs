@@ -6,6 +6,7 @@ mod copy;
 mod dispatch;
 mod executable;
 mod execute;
+mod host_copy;
 mod liveness;
 mod lower;
 mod occupancy;
@@ -20,7 +21,7 @@ use std::sync::Arc;
 
 pub(crate) use dispatch::{Dispatch, Group, Task};
 pub use executable::ProgramRef;
-pub(crate) use executable::{Access, Action, Executable, Node, SegmentId, Step};
+pub(crate) use executable::{Access, Action, Executable, HostCopy, Node, SegmentId, Step};
 pub(crate) use transfers::{Transfer, Transfers};
 
 use self::liveness::Liveness;
@@ -97,6 +98,7 @@ pub(crate) fn compile(graph: &Graph, programs: &Programs, mode: Mode, watch: &Wa
         target: root.replica.clone(),
         replication_factor: root.replication_factor,
         variables: contents.variables,
+        streams: contents.streams,
         floorplan,
         code,
         host_writes,

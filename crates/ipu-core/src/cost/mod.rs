@@ -5,6 +5,7 @@
 
 pub(crate) mod code;
 pub(crate) mod exchange;
+pub(crate) mod host;
 pub(crate) mod links;
 mod superstep;
 pub(crate) mod workers;

@@ -3,6 +3,7 @@
 mod compute_set;
 mod mapping;
 mod program;
+mod streams;
 mod tile_map;
 mod variables;
 mod vertices;
@@ -16,6 +17,9 @@ pub(crate) use compute_set::{Batch, VertexSet};
 pub use mapping::LinearMapping;
 pub(crate) use program::Op;
 pub use program::{Function, Program, Sequence, cycle_count};
+pub use streams::{
+    DataStream, DataStreamType, RemoteBuffer, RemoteBufferOptions, ReplicatedStreamMode, StreamOptions,
+};
 pub(crate) use variables::{Initial, Variable};
 pub use vertices::Vertices;
 
@@ -31,6 +35,8 @@ use crate::util::lock;
 pub(crate) struct Contents {
     pub variables: Vec<Variable>,
     pub compute_sets: Vec<Arc<VertexSet>>,
+    /// The FIFOs, and the stream that reads each remote buffer.
+    pub streams: Vec<DataStream>,
     pub host_writes: BTreeMap<String, Tensor>,
     pub host_reads: BTreeMap<String, Tensor>,
 }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{ComputeSet, Graph};
+use super::{ComputeSet, DataStream, Graph};
 use crate::error::{Result, ensure};
 use crate::ids::{Identity, TileId};
 use crate::limits::{MAX_NESTING, MAX_PROGRAM_SIZE};
@@ -20,6 +20,11 @@ pub(crate) enum Op {
     Copy {
         source: Tensor,
         destination: Tensor,
+    },
+    HostCopy {
+        stream: DataStream,
+        tensor: Tensor,
+        rows: Option<Tensor>,
     },
     Repeat {
         count: u64,
@@ -286,6 +291,10 @@ impl fmt::Debug for Program {
             Op::Sequence(programs) => write!(f, "{}", crate::text::counted(programs.len(), "program")),
             Op::Execute(compute_set) => write!(f, "{:?}", compute_set.name()),
             Op::Copy { source, destination } => write!(f, "{:?} -> {:?}", source.name(), destination.name()),
+            Op::HostCopy { stream, tensor, .. } if stream.is_input() => {
+                write!(f, "{:?} -> {:?}", stream.handle(), tensor.name())
+            }
+            Op::HostCopy { stream, tensor, .. } => write!(f, "{:?} -> {:?}", tensor.name(), stream.handle()),
             Op::Repeat { count, .. } => write!(f, "{count} times"),
             Op::While { predicate: tensor, .. } | Op::Switch { control: tensor, .. } => {
                 write!(f, "on {:?}", tensor.name())

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::Machine;
 use super::fast::FastMachine;
 use super::interpreter::{Interpreter, Tally};
+use super::streams::Streams;
 use crate::compile::{Access, Executable, ProgramRef, Programs, compile};
 use crate::device::{Device, Lease};
 use crate::error::{Result, ensure, fail};
@@ -44,15 +45,37 @@ struct Loaded {
 /// A graph and its programs, compiled. Later changes to the graph do not affect it.
 pub struct Engine {
     executable: Executable,
-    observer: Arc<dyn Observer>,
+    pub(super) observer: Arc<dyn Observer>,
+    pub(super) streams: Streams,
     threads: usize,
     seed: u64,
     replicas: Range<usize>,
     loaded: Option<Loaded>,
     /// What the slowest replica did in the latest run.
     latest_run: Option<Tally>,
-    /// For each program that has run, its number of steps, if that does not depend on data.
-    lengths: BTreeMap<usize, Option<u64>>,
+    outlooks: BTreeMap<usize, Outlook>,
+}
+
+/// What is worked out about a program when it first runs.
+struct Outlook {
+    /// How many steps it takes, unless that depends on data.
+    length: Option<u64>,
+    streams: Vec<usize>,
+}
+
+impl Outlook {
+    fn of(executable: &Executable, program: usize) -> Outlook {
+        let length = count_segments(executable, program, None).ok().map(|counts| {
+            let steps = executable
+                .code
+                .segments
+                .iter()
+                .zip(counts)
+                .map(|(segment, count)| count.saturating_mul(segment.sites.len() as u64));
+            steps.fold(0, u64::saturating_add)
+        });
+        Outlook { length, streams: executable.code.streams_of(program) }
+    }
 }
 
 impl Engine {
@@ -81,6 +104,7 @@ impl Engine {
         }
         let replicas = 0..graph.replication_factor();
         Ok(Engine {
+            streams: Streams::new(&executable.streams, replicas.clone()),
             executable,
             observer,
             threads,
@@ -88,34 +112,29 @@ impl Engine {
             replicas,
             loaded: None,
             latest_run: None,
-            lengths: BTreeMap::new(),
+            outlooks: BTreeMap::new(),
         })
     }
 
     /// Allocates the variables and gives them their initial values. It displaces any Engine on that device.
     pub fn load(&mut self, device: &Device) -> Result<()> {
-        device.check_runs(&self.executable.system)?;
+        device.check_runs(&self.executable.system, self.executable.replication_factor.unwrap_or(1))?;
         let machine =
             Box::new(FastMachine::new(&self.executable, self.replicas.clone(), self.threads, self.seed)?);
-        self.loaded = Some(Loaded { lease: device.lease(), machine });
+        self.loaded = Some(Loaded { lease: device.lease()?, machine });
         Ok(())
     }
 
     /// Runs a program to its end.
     pub fn run<'a>(&mut self, program: impl Into<ProgramRef<'a>>) -> Result<()> {
+        let _under_way = self.streams.life.begin_run();
         let (executable, code) = (&self.executable, &self.executable.code);
         let program = code.find_program(program.into())?;
         let machine = machine(&mut self.loaded)?;
         let watch = Watch::new(&*self.observer, "running");
-        watch.expect(*self.lengths.entry(program).or_insert_with(|| {
-            let counts = count_segments(executable, program, None).ok()?;
-            let steps = code
-                .segments
-                .iter()
-                .zip(counts)
-                .map(|(segment, count)| count.saturating_mul(segment.sites.len() as u64));
-            Some(steps.fold(0, u64::saturating_add))
-        }));
+        let outlook = self.outlooks.entry(program).or_insert_with(|| Outlook::of(executable, program));
+        outlook.streams.iter().try_for_each(|&stream| self.streams.prepare(stream))?;
+        watch.expect(outlook.length);
 
         let mut tallies =
             vec![Tally { cycles: Cycles(0), counts: vec![0; code.segments.len()] }; self.replicas.len()];
@@ -123,6 +142,7 @@ impl Engine {
         let mut interpreter = Interpreter {
             executable,
             machine,
+            streams: &mut self.streams,
             watch: &watch,
             first_replica: self.replicas.start,
             tallies: &mut tallies,

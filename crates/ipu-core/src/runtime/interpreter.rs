@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use super::print::format_tensor;
+use super::streams::{DeviceSide, Streams};
 use crate::compile::{Access, Action, Executable, Node, SegmentId};
 use crate::error::{Error, Result, fail};
 use crate::ids::Cycles;
@@ -25,6 +26,7 @@ pub(super) struct Tally {
 pub(super) struct Interpreter<'a> {
     pub executable: &'a Executable,
     pub machine: &'a mut dyn Machine,
+    pub streams: &'a mut Streams,
     pub watch: &'a Watch<'a>,
     pub first_replica: usize,
     pub tallies: &'a mut [Tally],
@@ -130,6 +132,12 @@ impl<'a> Interpreter<'a> {
         for site in segment.sites.clone() {
             self.machine.step(self.executable, site, replicas, self.watch)?;
             match &self.executable.code.step_at(site).action {
+                Action::HostCopy(copy) => {
+                    let device =
+                        DeviceSide { executable: self.executable, machine: self.machine, copy, replicas };
+                    self.streams.copy(device, self.watch.observer)?;
+                    self.watch.check()?;
+                }
                 Action::Print { title, tensor } => {
                     replicas.iter().try_for_each(|&replica| self.print(title, tensor, replica))?
                 }

@@ -6,9 +6,11 @@ mod fast;
 mod interpreter;
 mod pool;
 mod print;
+mod streams;
 mod strided;
 
 pub use engine::{Engine, EngineOptions};
+pub use streams::{Callback, EngineLife, HostBuffer, RunUnderWay, StreamReader, StreamWriter};
 
 use crate::compile::{Access, Executable};
 use crate::error::Result;

@@ -1,0 +1,61 @@
+//! Locks on chips, between processes. The kernel frees them when their holder dies.
+
+use std::fs::{DirBuilder, File, TryLockError};
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use crate::error::{Error, Result};
+
+/// Makes `directory` if it is missing, and fails unless it belongs to this user alone.
+pub(crate) fn make_private(directory: &Path) -> std::io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
+    let found = std::fs::symlink_metadata(directory)?;
+    match found.is_dir() && found.uid() == user() && found.mode() & 0o077 == 0 {
+        true => Ok(()),
+        false => Err(std::io::Error::other("it is a link, or other users can reach it; remove it")),
+    }
+}
+
+fn user() -> u32 {
+    // SAFETY: `geteuid` takes nothing, and cannot fail.
+    unsafe { libc::geteuid() }
+}
+
+fn directory() -> PathBuf {
+    std::env::temp_dir().join(format!("ipupy-{}", user()))
+}
+
+pub(super) struct ChipLock {
+    file: File,
+    process: u32,
+}
+
+impl ChipLock {
+    /// `None` if another device holds the chip.
+    pub fn try_take(machine: &str, chip: u32) -> Result<Option<ChipLock>> {
+        let directory = directory();
+        let failed =
+            |error| Error::Device(format!("cannot keep device locks in {}: {error}", directory.display()));
+        make_private(&directory).map_err(failed)?;
+        // The name is the user's text, so nothing in it may act as a path.
+        let escape = |byte: u8| {
+            if byte.is_ascii_alphanumeric() { char::from(byte).to_string() } else { format!("%{byte:02x}") }
+        };
+        let path = directory.join(format!("{}.{chip}.lock", machine.bytes().map(escape).collect::<String>()));
+        let file = File::options().create(true).append(true).open(path).map_err(failed)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(ChipLock { file, process: std::process::id() })),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(failed(error)),
+        }
+    }
+}
+
+impl Drop for ChipLock {
+    fn drop(&mut self) {
+        // A forked child shares the lock: it must not free it, nor keep it from being freed.
+        if self.process == std::process::id() {
+            let _ = self.file.unlock();
+        }
+    }
+}

@@ -1,0 +1,231 @@
+//! The host's ends of an open stream.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard};
+use std::time::{Duration, Instant};
+
+use super::pipe::{EngineLife, Pipe, wait};
+use crate::error::{Cause, Result, ensure, fail};
+use crate::graph::DataStream;
+use crate::limits::filled;
+use crate::observer::Observer;
+use crate::types::{Element, EquivalentDeviceType, Values};
+use crate::util::lock;
+
+/// The host's end of some replicas' rings.
+pub(super) struct HostEnd {
+    stream: DataStream,
+    pipes: Vec<Arc<Pipe>>,
+    life: Arc<EngineLife>,
+    observer: Arc<dyn Observer>,
+    runs_before: u64,
+    closed: Arc<AtomicBool>,
+    /// Keeps the replicas' rings in step when several threads share this end.
+    turn: Mutex<()>,
+}
+
+/// Closes one opening of a stream.
+#[derive(Clone)]
+pub(super) struct Closer(Arc<AtomicBool>, Vec<Arc<Pipe>>);
+
+impl Closer {
+    pub fn close(&self) {
+        if !self.0.swap(true, SeqCst) {
+            for pipe in &self.1 {
+                pipe.openings.fetch_sub(1, SeqCst);
+                pipe.wake();
+            }
+        }
+    }
+
+    pub fn is_closed(&self) -> bool {
+        self.0.load(SeqCst)
+    }
+}
+
+impl HostEnd {
+    pub fn open(
+        stream: DataStream,
+        pipes: Vec<Arc<Pipe>>,
+        life: Arc<EngineLife>,
+        observer: Arc<dyn Observer>,
+    ) -> HostEnd {
+        for pipe in &pipes {
+            pipe.openings.fetch_add(1, SeqCst);
+        }
+        HostEnd {
+            stream,
+            pipes,
+            runs_before: life.runs_ended.load(SeqCst),
+            life,
+            observer,
+            closed: Arc::default(),
+            turn: Mutex::default(),
+        }
+    }
+
+    pub fn closer(&self) -> Closer {
+        Closer(self.closed.clone(), self.pipes.clone())
+    }
+
+    fn check_open(&self) -> Result<()> {
+        ensure!(!self.closed.load(SeqCst), Stream, "{} is closed", self.stream.describe());
+        Ok(())
+    }
+
+    /// Waits for this thread's turn, and until all the rings are `ready`. Gives up once `finished`.
+    fn wait(
+        &self,
+        ready: fn(&Pipe, Duration) -> bool,
+        timeout: Option<Duration>,
+        finished: impl Fn() -> bool,
+    ) -> Result<Option<MutexGuard<'_, ()>>> {
+        self.check_open()?;
+        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let was_finished = std::cell::Cell::new(false);
+        let hopeless = || {
+            was_finished.set(finished());
+            was_finished.get() || self.closed.load(SeqCst) || self.life.abandoned.load(SeqCst)
+        };
+        let turn = std::cell::RefCell::new(None);
+        let all_ready = |patience| {
+            let mine = self.turn.try_lock().ok().or_else(|| {
+                std::thread::sleep(Duration::from_millis(1).min(patience));
+                None
+            });
+            *turn.borrow_mut() = mine.filter(|_| self.pipes.iter().all(|pipe| ready(pipe, patience)));
+            turn.borrow().is_some()
+        };
+        if wait(&*self.observer, all_ready, hopeless, deadline)? || was_finished.get() {
+            return Ok(turn.into_inner());
+        }
+        self.check_open()?;
+        self.life.check_alive(&self.stream)?;
+        fail!(
+            Timeout,
+            "timed out after {:?} waiting for {}",
+            timeout.unwrap_or_default(),
+            self.stream.describe()
+        )
+    }
+
+    fn num_elements(&self) -> usize {
+        self.stream.num_elements() * self.pipes.len()
+    }
+}
+
+impl Drop for HostEnd {
+    fn drop(&mut self) {
+        self.closer().close();
+    }
+}
+
+/// The host's end of a stream to the device. Other threads can use it while a program runs.
+pub struct StreamWriter(pub(super) HostEnd);
+
+impl StreamWriter {
+    /// Sends one transfer, waiting for room for up to `timeout`. A call that fails has sent nothing.
+    pub fn put<T: EquivalentDeviceType>(&self, values: &[T], timeout: Option<Duration>) -> Result<()> {
+        self.put_values(Values::of(values), timeout)
+    }
+
+    #[doc(hidden)]
+    pub fn put_values(&self, values: Values, timeout: Option<Duration>) -> Result<()> {
+        let (end, len) = (&self.0, self.0.stream.transfer_bytes());
+        values.check_transfer(&end.stream, end.num_elements())?;
+        end.life.check_alive(&end.stream)?;
+        let _turn = end.wait(Pipe::wait_for_room, timeout, || false)?;
+        end.check_open()?;
+        let copy = |lane: usize, room: &mut [u8]| room.copy_from_slice(&values.bytes[lane * len..][..len]);
+        end.pipes.iter().enumerate().try_for_each(|(lane, pipe)| {
+            pipe.give(len, |room| {
+                copy(lane, room);
+                Ok(())
+            })
+        })
+    }
+
+    /// Closes the stream with a cause, which ends the run that finds the stream empty.
+    pub fn fail(&self, cause: impl Into<Cause>) {
+        if !self.0.closed.load(SeqCst) {
+            *lock(&self.0.pipes[0].failure) = Some(cause.into());
+        }
+        self.close();
+    }
+}
+
+/// The host's end of a stream from the device. Other threads can use it while a program runs.
+pub struct StreamReader(pub(super) HostEnd);
+
+impl StreamReader {
+    /// Receives one transfer, waiting for it for up to `timeout`.
+    pub fn get<T: Element>(&self, timeout: Option<Duration>) -> Result<Vec<T>> {
+        self.receive(timeout, false).map(Option::unwrap_or_default)
+    }
+
+    /// The transfers, until a run has ended since this was opened, none is under way, and the ring is empty.
+    pub fn iter<T: Element>(&self) -> impl Iterator<Item = Result<Vec<T>>> {
+        let mut failed = false;
+        std::iter::from_fn(move || {
+            if failed { None } else { self.receive(None, true).inspect_err(|_| failed = true).transpose() }
+        })
+    }
+
+    fn receive<T: Element>(&self, timeout: Option<Duration>, until_idle: bool) -> Result<Option<Vec<T>>> {
+        let mut values = filled(T::zeroed(), self.0.num_elements())?;
+        Values::of(&values).check_transfer(&self.0.stream, values.len())?;
+        Ok(self.receive_bytes(bytemuck::cast_slice_mut(&mut values), timeout, until_idle)?.then_some(values))
+    }
+
+    /// Returns false if `until_idle`, and iteration has ended.
+    #[doc(hidden)]
+    pub fn receive_bytes(
+        &self,
+        bytes: &mut [u8],
+        timeout: Option<Duration>,
+        until_idle: bool,
+    ) -> Result<bool> {
+        let (end, life, len) = (&self.0, &self.0.life, self.0.stream.transfer_bytes());
+        let is_idle =
+            || life.runs_ended.load(SeqCst) > end.runs_before && life.runs_under_way.load(SeqCst) == 0;
+        let finished = || until_idle && (is_idle() || end.closed.load(SeqCst));
+        let Some(_turn) = end.wait(Pipe::wait_for_data, timeout, finished)? else { return Ok(false) };
+        for (lane, pipe) in end.pipes.iter().enumerate() {
+            pipe.take(len, |data| {
+                bytes[lane * len..][..len].copy_from_slice(data);
+                Ok(())
+            })?;
+        }
+        Ok(true)
+    }
+}
+
+macro_rules! host_end_methods {
+    ($($end:ident),*) => {$(
+        impl $end {
+            /// The stream that this is an end of.
+            pub fn stream(&self) -> &DataStream {
+                &self.0.stream
+            }
+
+            /// The elements of one transfer, over the replicas that this serves.
+            pub fn num_elements(&self) -> usize {
+                self.0.num_elements()
+            }
+
+            /// Closes this end, as dropping it does, and wakes whatever waits. What is in the ring stays there.
+            pub fn close(&self) {
+                self.0.closer().close();
+            }
+        }
+
+        impl std::fmt::Debug for $end {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                let state = if self.0.closed.load(SeqCst) { "closed" } else { "open" };
+                write!(f, "{}({:?}, {state})", stringify!($end), self.0.stream.handle())
+            }
+        }
+    )*};
+}
+
+host_end_methods!(StreamWriter, StreamReader);

@@ -1,0 +1,74 @@
+"""The threads behind `run_async` and `feed`, and their end when the interpreter exits."""
+
+import atexit
+import os
+import threading
+import time
+import weakref
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+
+from numpy.typing import ArrayLike
+
+from ._native import PendingRun, StreamWriter, begin_exit
+
+# Long enough for a run to notice the exit. A feed that is stuck in the user's iterable is left behind.
+_EXIT_SECONDS = 2.0
+
+_threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+
+
+def _start(name: str, work: Callable[[], None]) -> threading.Thread:
+    thread = threading.Thread(target=work, name=f"ipupy {name}", daemon=True)
+    thread.start()
+    _threads.add(thread)
+    return thread
+
+
+def run(pending: PendingRun) -> Future[None]:
+    future: Future[None] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            pending.run()
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(None)
+
+    _start("run", work)
+    return future
+
+
+def feed(
+    writer: StreamWriter, transfers: Iterator[ArrayLike], earlier: threading.Thread | None
+) -> threading.Thread:
+    def work() -> None:
+        try:
+            if earlier is not None:
+                earlier.join()
+            for transfer in transfers:
+                writer.put(transfer)
+        except BaseException as error:
+            writer.fail(error)
+        else:
+            writer.close()
+
+    return _start("feed", work)
+
+
+def _stop_threads() -> None:
+    begin_exit(2)
+    deadline = time.monotonic() + _EXIT_SECONDS
+    for thread in list(_threads):
+        thread.join(max(deadline - time.monotonic(), 0))
+    # Exit handlers that run after this one may use Engines of their own.
+    begin_exit(1)
+
+
+atexit.register(_stop_threads)
+os.register_at_fork(after_in_child=lambda: begin_exit(0))
+# The interpreter joins the user's threads before `atexit`, and this is the one hook that comes earlier.
+if threading.main_thread().is_alive():
+    threading._register_atexit(begin_exit, 1)  # type: ignore[attr-defined]
