@@ -1,5 +1,6 @@
 """The examples and the code in the docs check their own results."""
 
+import os
 import re
 import subprocess
 import sys
@@ -13,16 +14,23 @@ PAGES = [
 ]
 
 
-def assert_runs(script, directory):
+def assert_runs(script, directory, checked=False):
+    environment = os.environ | {"IPUPY_CHECK": str(int(checked))}
     result = subprocess.run(
-        [sys.executable, "-W", "error", script], cwd=directory, capture_output=True, text=True, timeout=300
+        [sys.executable, "-W", "error", script],
+        cwd=directory,
+        env=environment,
+        capture_output=True,
+        text=True,
+        timeout=300,
     )
     assert result.returncode == 0, result.stderr
 
 
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/**/*.py")), ids=lambda path: path.stem)
-def test_example(example, tmp_path):
-    assert_runs(example, tmp_path)
+@pytest.mark.parametrize("checked", [False, True], ids=["fast", "checked"])
+def test_example(example, checked, tmp_path):
+    assert_runs(example, tmp_path, checked)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)

@@ -57,3 +57,15 @@ def heat_build_and_compile() -> tuple[Work, Work]:
 
     compile_heat()
     return compile_heat, lambda: heat.solve_with_numpy(plate, 100)
+
+
+@case("a normal run", at_most=20, rounds=3)
+def heat_checked() -> tuple[Work, Work]:
+    device, other = (ipu.IPUModel().create_device() for _ in range(2))
+    graph, program = heat.build(device.target, heat.STEPS)
+    engines = loaded(graph, program, device, checked=True), loaded(graph, program, other)
+    for engine in engines:
+        engine.write_tensor("plate", np.arange(np.prod(heat.TILING.shape)) % 1009)
+        engine.run()
+    np.testing.assert_array_equal(*(engine.read_tensor("plate") for engine in engines))
+    return engines[0].run, engines[1].run

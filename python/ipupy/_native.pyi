@@ -459,8 +459,10 @@ class Engine:
         programs: Program | _Sequence[Program] | Mapping[str, Program],
         *,
         threads: _Int | None = None,
+        checked: bool = False,
         allow_out_of_memory: bool = False,
         seed: _Int = 0,
+        progress: bool | None = None,
     ) -> Self: ...
     @property
     def memory(self) -> MemoryReport: ...

@@ -51,8 +51,12 @@ class DeviceError(IpuError):
 
 
 class VertexError(IpuError):
-    """A vertex failed. Its own exception is the `__cause__`."""
+    """A vertex failed, with its own exception as the `__cause__`, or checked mode has found a bug."""
 
 
 class ProgramError(IpuError):
     """A program is malformed, or has aborted."""
+
+
+class IpuWarning(UserWarning):
+    """Checked mode has found something that can go wrong on the chip."""

@@ -71,7 +71,7 @@ pub use vertex::{InOut, Input, Output, Rows, VertexFn, VertexKind};
 #[doc(hidden)]
 pub mod binding {
     pub use crate::graph::{Argument, Column};
-    pub use crate::runtime::{Callback, EngineLife, HostBuffer, RunUnderWay};
+    pub use crate::runtime::{Audit, Callback, EngineLife, HostBuffer, RunUnderWay};
     pub use crate::target::AttributeValue;
     pub use crate::text::suggestion;
     pub use crate::types::Values;

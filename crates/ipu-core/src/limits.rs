@@ -10,7 +10,7 @@ pub const MAX_ELEMENTS: usize = 1 << 48;
 /// The deepest nesting of programs, and of views that cannot be simplified.
 pub const MAX_NESTING: usize = 1024;
 /// The most parts of a program, counting a part again each time that it appears.
-pub const MAX_PROGRAM_SIZE: usize = 1 << 24;
+pub const MAX_PROGRAM_SIZE: usize = 1 << 22;
 /// The most variables and constants of a graph.
 pub const MAX_VARIABLES: usize = (1 << 24) - 1;
 /// The most vertices of a compute set.

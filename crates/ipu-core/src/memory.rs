@@ -73,7 +73,7 @@ pub(crate) struct Resident {
 /// A step of the program, as far as memory goes.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Moment {
-    pub name: String,
+    pub name: std::sync::Arc<str>,
     /// Summed over the tiles, beyond what is always live.
     pub live_bytes: u64,
 }

@@ -25,6 +25,14 @@ pub trait Observer: Send + Sync {
         Ok(())
     }
 
+    /// Called when work that has been polled ends, for whatever reason.
+    fn finished(&self) {}
+
+    /// Receives a warning from checked mode. An error stops the work.
+    fn warn(&self, text: &str) -> Result<(), Cause> {
+        self.print(&format!("warning: {text}"))
+    }
+
     /// Receives the text of a `PrintTensor`. An error stops the run.
     fn print(&self, text: &str) -> Result<(), Cause> {
         use std::io::Write;
@@ -94,6 +102,14 @@ impl<'a> Watch<'a> {
         let verdict = self.observer.poll(progress);
         self.due.set(coarse_now() + Self::INTERVAL);
         verdict.map_err(Error::Interrupted)
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        if self.due.get() != self.began + Self::INTERVAL {
+            self.observer.finished();
+        }
     }
 }
 

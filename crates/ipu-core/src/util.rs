@@ -9,6 +9,11 @@ pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+/// A cache line. Memory that is made of these suits any element and any vector instruction.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Line(pub [u8; 64]);
+
 /// Where piece `index` begins when `len` things are cut into `pieces` as evenly as possible.
 pub(crate) fn even_cut(len: usize, pieces: usize, index: usize) -> usize {
     (len as u128 * index as u128 / pieces as u128) as usize

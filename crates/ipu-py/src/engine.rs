@@ -57,6 +57,8 @@ fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
 ///
 /// `threads` is how many host threads run vertices; results do not depend on it. With `allow_out_of_memory`, a
 /// tile that overflows is no error. `seed` is that of the built-in random numbers.
+/// `checked` runs the literal machine, which finds bugs that the chip hides. `progress=None` shows a bar for
+/// long work on a terminal only.
 #[pyclass(module = "ipupy", frozen, weakref)]
 pub struct Engine {
     slot: Slot,
@@ -161,21 +163,26 @@ fn transfer_shape(
 #[pymethods]
 impl Engine {
     #[new]
-    #[pyo3(signature = (graph, programs, *, threads = None, allow_out_of_memory = false, seed = Integer(0)))]
-    #[pyo3(text_signature = "(graph, programs, *, threads=None, allow_out_of_memory=False, seed=0)")]
+    #[pyo3(signature = (graph, programs, *, threads = None, checked = false, allow_out_of_memory = false, seed = Integer(0), progress = None))]
+    #[pyo3(
+        text_signature = "(graph, programs, *, threads=None, checked=False, allow_out_of_memory=False, seed=0, progress=None)"
+    )]
     fn new(
         graph: &Graph,
         programs: &Bound<PyAny>,
         threads: Option<Integer>,
+        checked: bool,
         allow_out_of_memory: bool,
         seed: Integer,
+        progress: Option<bool>,
     ) -> Result<Engine> {
         let (py, programs, mut options) =
             (programs.py(), self::programs(programs)?, EngineOptions::default());
         options.threads = optional_count(threads, "threads")?;
         options.allow_out_of_memory = allow_out_of_memory;
         options.seed = seed.count("seed")? as u64;
-        options.observer = Some(Arc::new(Interpreter));
+        options.observer = Some(Arc::new(Interpreter::new(py, progress)?));
+        options.checked = checked;
         let engine = py.detach(|| ipu_core::Engine::with_options(&graph.0, programs, options))?;
         let (memory, life, feeds) =
             (engine.memory().clone(), engine.life().clone(), PyDict::new(py).unbind());
@@ -372,6 +379,11 @@ impl Engine {
     #[getter]
     fn memory(&self) -> MemoryReport {
         MemoryReport(self.memory.clone())
+    }
+
+    /// For tests of checked mode: the bytes that it has moved, and the most that each tile has held.
+    fn _audit(&self) -> Result<Option<(u64, Vec<u64>)>> {
+        Ok(self.claim()?.engine().audit().map(|audit| (audit.moved_bytes, audit.peak_bytes.clone())))
     }
 
     fn __traverse__(&self, visit: pyo3::PyVisit) -> std::result::Result<(), pyo3::PyTraverseError> {

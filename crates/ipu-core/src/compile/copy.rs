@@ -52,8 +52,8 @@ impl Planner<'_> {
             buffers: self.buffers.finish(),
             ..Step::new(name, action)
         };
-        self.inbound.finish(&step.name, &mut step.phases)?;
-        self.outbound.finish(&format!("{} (from buffer)", step.name), &mut step.phases)?;
+        step.inbound = self.inbound.finish(&step.name, &mut step.phases)?;
+        step.outbound = self.outbound.finish(&format!("{} (from buffer)", step.name), &mut step.phases)?;
         Ok(step)
     }
 }

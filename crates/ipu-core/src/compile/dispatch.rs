@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::execute::describe_vertex;
+use super::traffic::Place;
 use super::transfers::Transfers;
 use crate::error::{Cause, Error, Result};
 use crate::graph::VertexSet;
@@ -25,6 +26,8 @@ pub(super) struct Port {
     pub shape: Shape,
     /// The vertex also writes some of these elements, and has to see their earlier values.
     pub needs_snapshot: bool,
+    /// Where the plan has it on the vertex's tile, unless it is empty.
+    pub place: Option<Place>,
 }
 
 pub(super) enum Operand {
@@ -50,11 +53,21 @@ pub(crate) struct Staged {
     pub is_written: bool,
 }
 
+/// A tensor field as checked mode finds it: on the vertex's tile, where the plan has put it.
+pub(crate) struct Placed {
+    pub field: usize,
+    pub place: Option<Place>,
+    pub bytes: usize,
+    pub region: Region,
+    pub shape: Shape,
+}
+
 /// One vertex.
 pub(crate) struct Task {
     record: usize,
     words: u32,
-    pub staged: Range<u32>,
+    /// Its staged fields or, in checked mode, its placed ones.
+    extras: Range<u32>,
     pub tile: TileId,
     pub number: u32,
 }
@@ -71,7 +84,8 @@ pub(crate) struct Table {
     pub forms: Vec<Form>,
     pub tasks: Vec<Task>,
     records: Vec<u64>,
-    pub staged: Vec<Staged>,
+    staged: Vec<Staged>,
+    placed: Vec<Placed>,
 }
 
 pub(crate) struct Dispatch {
@@ -98,6 +112,7 @@ impl Dispatch {
 type Ranks = SmallVec<[Form; 6]>;
 
 pub(super) struct DispatchBuilder<'a> {
+    mode: Mode,
     name: Arc<str>,
     tables: Vec<(&'a VertexKind, Ranks, Table)>,
     index: FxHashMap<(usize, Ranks), usize>,
@@ -106,8 +121,9 @@ pub(super) struct DispatchBuilder<'a> {
 }
 
 impl<'a> DispatchBuilder<'a> {
-    pub fn new(set: &VertexSet) -> Self {
+    pub fn new(set: &VertexSet, mode: Mode) -> Self {
         DispatchBuilder {
+            mode,
             name: set.name.clone(),
             tables: Vec::new(),
             index: FxHashMap::default(),
@@ -138,15 +154,16 @@ impl<'a> DispatchBuilder<'a> {
                 ));
             }
         }
-        let scratch_bytes = self.tables[self.latest].2.add(kind.fields(), tile, number, operands)?;
+        let scratch_bytes =
+            self.tables[self.latest].2.add(kind.fields(), tile, number, operands, self.mode)?;
         self.scratch_bytes = self.scratch_bytes.max(scratch_bytes);
         Ok(())
     }
 
-    pub fn finish(self, mode: Mode) -> Result<Dispatch> {
+    pub fn finish(self) -> Result<Dispatch> {
         let prepare = |(kind, _, mut table): (&VertexKind, _, Table)| {
             table.sort_by_address(kind.fields());
-            match kind.declaration().kernel.clone().prepare(&table.forms, mode) {
+            match kind.declaration().kernel.clone().prepare(&table.forms, self.mode) {
                 Ok(entry) => Ok(Group { kind: kind.clone(), entry, table }),
                 Err(cause) => {
                     let vertex =
@@ -169,10 +186,31 @@ impl Table {
         &self.records[task.record..][..task.words as usize]
     }
 
+    #[inline]
+    pub fn staged(&self, task: &Task) -> &[Staged] {
+        &self.staged[task.extras.start as usize..task.extras.end as usize]
+    }
+
+    pub fn placed(&self, task: &Task) -> &[Placed] {
+        &self.placed[task.extras.start as usize..task.extras.end as usize]
+    }
+
+    fn num_extras(&self) -> u32 {
+        (self.staged.len() + self.placed.len()) as u32
+    }
+
     /// Returns the scratch memory that the vertex needs.
-    fn add(&mut self, fields: &[Field], tile: TileId, number: u32, operands: &[Operand]) -> Result<usize> {
-        let (record, first_staged, mut scratch) = (self.records.len(), self.staged.len() as u32, 0);
-        for ((field, operand), form) in fields.iter().zip(operands).zip(&mut self.forms) {
+    fn add(
+        &mut self,
+        fields: &[Field],
+        tile: TileId,
+        number: u32,
+        operands: &[Operand],
+        mode: Mode,
+    ) -> Result<usize> {
+        let (record, first_extra, mut scratch) = (self.records.len(), self.num_extras(), 0);
+        for (index, ((field, operand), form)) in fields.iter().zip(operands).zip(&mut self.forms).enumerate()
+        {
             let port = match operand {
                 Operand::State(word) => {
                     self.records.try_push(*word)?;
@@ -182,6 +220,18 @@ impl Table {
             };
             let size = field.element_type.size();
             let (address, strides) = match in_place(field, port) {
+                _ if mode == Mode::Checked => {
+                    let (slot, Port { place, region, shape, .. }) =
+                        (self.placed.len() - first_extra as usize, port);
+                    self.placed.try_push(Placed {
+                        field: index,
+                        place: *place,
+                        bytes: region.len() * size,
+                        region: region.clone(),
+                        shape: shape.clone(),
+                    })?;
+                    (Address::new(slot, 0), row_major(shape))
+                }
                 Some((address, strides, found)) => {
                     if let Form::Array { layout, .. } = form {
                         *layout = found.max(*layout);
@@ -208,8 +258,8 @@ impl Table {
             self.records.extend(port.shape.iter().map(|&len| len as u64));
             self.records.extend(strides.iter().map(|&stride| (stride * size as isize) as u64));
         }
-        let (words, staged) = ((self.records.len() - record) as u32, first_staged..self.staged.len() as u32);
-        self.tasks.try_push(Task { record, words, staged, tile, number })?;
+        let (words, extras) = ((self.records.len() - record) as u32, first_extra..self.num_extras());
+        self.tasks.try_push(Task { record, words, extras, tile, number })?;
         Ok(scratch)
     }
 

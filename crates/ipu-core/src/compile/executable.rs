@@ -5,7 +5,9 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::dispatch::Dispatch;
+use super::liveness::Lifetime;
 use super::storage::StoragePlan;
+use super::traffic::Move;
 use super::transfers::Transfers;
 use crate::cost::Phase;
 use crate::error::{Result, ensure, fail};
@@ -19,6 +21,8 @@ use crate::text::{counted, suggestion};
 /// A tensor that the host, or the control program, reads or writes as a whole.
 pub(crate) struct Access {
     pub tensor: Tensor,
+    /// For messages.
+    pub user: String,
     pub region: Region,
     /// From the tensor to a dense buffer.
     pub transfers: Transfers,
@@ -34,6 +38,7 @@ pub(crate) struct HostCopy {
 /// What the runtime does for a step.
 pub(crate) enum Action {
     Nothing,
+    Discard(Region),
     Compute(Dispatch),
     Copy(Transfers),
     /// A copy whose two sides overlap.
@@ -72,11 +77,22 @@ pub(crate) struct Step {
     pub uses: Uses,
     /// Messages and assembled fields, which last for the step.
     pub buffers: Footprint,
+    /// The planned moves before the action and after it. Only checked mode keeps them.
+    pub inbound: Vec<Move>,
+    pub outbound: Vec<Move>,
 }
 
 impl Step {
     pub fn new(name: String, action: Action) -> Step {
-        Step { name, action, phases: Vec::new(), uses: Uses::default(), buffers: Vec::new() }
+        Step {
+            name,
+            action,
+            phases: Vec::new(),
+            uses: Uses::default(),
+            buffers: Vec::new(),
+            inbound: Vec::new(),
+            outbound: Vec::new(),
+        }
     }
 }
 
@@ -229,6 +245,7 @@ pub(crate) struct Executable {
     pub code: Code,
     pub host_writes: BTreeMap<String, Access>,
     pub host_reads: BTreeMap<String, Access>,
+    pub lifetimes: Vec<Lifetime>,
     pub storage: StoragePlan,
     pub memory: Arc<MemoryReport>,
 }

@@ -8,7 +8,7 @@ use super::dispatch::{DispatchBuilder, Operand, Port};
 use super::executable::{Action, Step, Uses};
 use super::planner::{Planner, Usage};
 use super::races::{Conflict, Party, Writes};
-use super::traffic::Place;
+use super::traffic::{Area, Place};
 use crate::cost::workers::{self, Workload};
 use crate::cost::{EstimateSource, Phase, StepKind, code};
 use crate::error::{Error, Result, ensure, fail};
@@ -17,7 +17,7 @@ use crate::ids::TileId;
 use crate::limits::Grow;
 use crate::tensor::Region;
 use crate::util::PerTile;
-use crate::vertex::kernel::{Field, Role};
+use crate::vertex::kernel::{Field, Mode, Role};
 
 /// A vertex, and where it stands.
 #[derive(Clone, Copy)]
@@ -61,6 +61,11 @@ impl<'a> Vertex<'a> {
     }
 }
 
+fn describe_party(set: &VertexSet, party: Party) -> String {
+    let vertex = Vertex::all(set).nth(party.vertex as usize);
+    vertex.map(|vertex| vertex.describe_field(party.field as usize)).unwrap_or_default()
+}
+
 /// How every message names a vertex.
 pub(crate) fn describe_vertex(kind: &str, number: u32, compute_set: &str, tile: TileId) -> String {
     let place = if tile == TileId::NONE { String::new() } else { format!(" on {tile}") };
@@ -76,6 +81,8 @@ struct Survey {
     received: FxHashMap<(TileId, Region), Place>,
     /// The current field, in pieces that are contiguous on their tiles.
     pieces: Vec<(Place, usize)>,
+    /// In checked mode: the ends of written pieces that lie within a word.
+    ragged_writes: Vec<(Place, Party)>,
 }
 
 impl<'a> Planner<'a> {
@@ -91,7 +98,7 @@ impl<'a> Planner<'a> {
             "the program uses compute set {name:?}, which belongs to another graph"
         );
         let set: &'a VertexSet = &self.contents.compute_sets[compute_set.index];
-        let (mut survey, mut dispatch) = (Survey::default(), DispatchBuilder::new(set));
+        let (mut survey, mut dispatch) = (Survey::default(), DispatchBuilder::new(set, self.mode));
         let (mut operands, mut source, mut previous) = (Vec::new(), EstimateSource::Modelled, None);
         for vertex in Vertex::all(set) {
             let (kind, tile) = (&vertex.batch.kind, vertex.tile());
@@ -123,12 +130,20 @@ impl<'a> Planner<'a> {
         self.check_races(set, &mut survey.writes, &uses)?;
 
         let mut phases = Vec::new();
-        self.inbound.finish(&format!("{name} (inputs)"), &mut phases)?;
+        self.warn_of_shared_words(set, &mut survey.ragged_writes)?;
+        let inbound = self.inbound.finish(&format!("{name} (inputs)"), &mut phases)?;
         let busy = workloads.take().into_iter().map(|(tile, workload)| (tile, workload.cycles(self.target)));
         phases.push(Phase { source, ..Phase::local(name.to_owned(), StepKind::Compute, busy) });
-        self.outbound.finish(&format!("{name} (outputs)"), &mut phases)?;
-        let action = Action::Compute(dispatch.finish(self.mode)?);
-        Ok(Step { phases, uses, buffers: self.buffers.finish(), ..Step::new(name.to_owned(), action) })
+        let outbound = self.outbound.finish(&format!("{name} (outputs)"), &mut phases)?;
+        let action = Action::Compute(dispatch.finish()?);
+        Ok(Step {
+            phases,
+            uses,
+            inbound,
+            outbound,
+            buffers: self.buffers.finish(),
+            ..Step::new(name.to_owned(), action)
+        })
     }
 
     /// Finds a place on the tile for each of a vertex's fields. Returns how many elements they have in all.
@@ -166,7 +181,12 @@ impl<'a> Planner<'a> {
                     }
                     state_bytes += code::tensor_state(tensor.rank());
                     elements = elements.saturating_add(tensor.num_elements() as u64);
-                    Operand::Tensor(Port { region, shape: tensor.shape().into(), needs_snapshot: false })
+                    Operand::Tensor(Port {
+                        region,
+                        shape: tensor.shape().into(),
+                        needs_snapshot: false,
+                        place: None,
+                    })
                 }
             });
         }
@@ -184,7 +204,7 @@ impl<'a> Planner<'a> {
             }
             if let Operand::Tensor(port) = &mut operands[index] {
                 port.needs_snapshot = needs_snapshot;
-                self.place(vertex, index, port, survey)?;
+                port.place = self.place(vertex, index, port, survey)?;
             }
         }
         Ok(elements)
@@ -219,6 +239,17 @@ impl<'a> Planner<'a> {
                 }
             })
         })?;
+        if self.mode == Mode::Checked && role.writes() && !vertex.batch.kind.declaration().modelled {
+            let word = self.target.atomic_store_granularity;
+            for &(place, bytes) in pieces.iter() {
+                let ends = [(place, place.offset), (place.after(bytes - 1), place.offset + bytes)];
+                survey.ragged_writes.extend(
+                    ends.into_iter()
+                        .filter(|(_, edge)| edge % word != 0)
+                        .map(|(end, _)| (end, vertex.party(field))),
+                );
+            }
+        }
         match pieces[..] {
             [] => return Ok(None),
             [(place, _)] if place.tile == tile && !port.needs_snapshot => return Ok(Some(place)),
@@ -275,11 +306,28 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    fn race(&self, set: &VertexSet, conflict: Conflict, verb: &str, advice: &str) -> Error {
-        let describe = |party: Party| {
-            let vertex = Vertex::all(set).nth(party.vertex as usize);
-            vertex.map(|vertex| vertex.describe_field(party.field as usize)).unwrap_or_default()
+    /// On the chip, a store of part of a word rewrites all of it, so one worker can undo another's.
+    fn warn_of_shared_words(&self, set: &VertexSet, ends: &mut [(Place, Party)]) -> Result<()> {
+        let granularity = self.target.atomic_store_granularity;
+        let word = |place: Place| (place.tile, place.area, place.offset / granularity);
+        ends.sort_by_key(|&(place, _)| word(place));
+        let shared = ends
+            .windows(2)
+            .find(|pair| word(pair[0].0) == word(pair[1].0) && pair[0].1.vertex != pair[1].1.vertex);
+        let Some(&[(Place { tile, area: Area::Variable(var), offset }, first), (_, second)]) = shared else {
+            return Ok(());
         };
+        let variable = &self.contents.variables[var.index()];
+        let element = variable.describe_element(variable.element_at(tile, offset).unwrap_or(0));
+        let (first, second) = (describe_party(set, first), describe_party(set, second));
+        let text = format!(
+            "{first} and {second} write parts of one {granularity}-byte word, at {element} on {tile}; on the chip, one write can undo the other"
+        );
+        self.watch.observer.warn(&text).map_err(Error::Interrupted)
+    }
+
+    fn race(&self, set: &VertexSet, conflict: Conflict, verb: &str, advice: &str) -> Error {
+        let describe = |party| describe_party(set, party);
         let element = self.contents.variables[conflict.var.index()].describe_element(conflict.element);
         Error::DataRace(format!(
             "{} writes {element}, which {} also {verb}; {advice}",

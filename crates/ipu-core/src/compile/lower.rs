@@ -230,7 +230,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
                 let region = self.planner.region(tensor)?;
                 tensor.check_not_constant("a WriteUndef")?;
                 let uses = Uses { kills: self.planner.covered_by(&region)?, ..Uses::default() };
-                Ok(Step { uses, ..Step::new(format!("discard {}", tensor.name()), Action::Nothing) })
+                Ok(Step { uses, ..Step::new(format!("discard {}", tensor.name()), Action::Discard(region)) })
             }
             Op::Print { title, tensor } => self.reading(format!("print {title}"), tensor, |tensor| {
                 Action::Print { title: title.clone(), tensor }

@@ -3,6 +3,7 @@
 //! The compiler checks everything once, and works out each step's messages, cycles and memory.
 
 mod copy;
+mod describe;
 mod dispatch;
 mod executable;
 mod execute;
@@ -19,9 +20,11 @@ mod transfers;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use dispatch::{Dispatch, Group, Task};
+pub(crate) use dispatch::{Dispatch, Group, Placed, Task};
 pub use executable::ProgramRef;
 pub(crate) use executable::{Access, Action, Executable, HostCopy, Node, SegmentId, Step};
+pub(crate) use liveness::Lifetime;
+pub(crate) use traffic::{Area, Move, Place};
 pub(crate) use transfers::{Transfer, Transfers};
 
 use self::liveness::Liveness;
@@ -103,6 +106,7 @@ pub(crate) fn compile(graph: &Graph, programs: &Programs, mode: Mode, watch: &Wa
         code,
         host_writes,
         host_reads,
+        lifetimes: liveness.0,
         storage,
         memory,
     })

@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::executable::Code;
+use super::executable::{Code, Site};
 use super::liveness::{Lifetime, Liveness};
 use super::planner::Planner;
 use crate::cost::code;
 use crate::error::Result;
-use crate::limits::filled;
+use crate::limits::{Grow, filled};
 use crate::memory::{Footprint, MemoryCategory as Category, MemoryReport, Moment, Resident};
 use crate::target::TargetType;
 
@@ -56,6 +56,7 @@ pub(super) fn report(planner: &Planner, program: &Code, liveness: &Liveness) -> 
     // Each tile's temporaries now, and its temporaries and buffers at its peak so far.
     let (mut current, mut highest) = (vec![0u64; num_tiles], vec![(0u64, 0u64); num_tiles]);
     let (mut peak_moment, mut moments, mut total) = (vec![None; num_tiles], Vec::new(), 0);
+    let mut names = FxHashMap::default();
     let mut buffer_sites = vec![Vec::new(); program.steps.len()];
     for (site, (arriving, leaving)) in changes.iter().enumerate() {
         planner.watch.check()?;
@@ -75,7 +76,11 @@ pub(super) fn report(planner: &Planner, program: &Code, liveness: &Liveness) -> 
             }
         }
         let live_bytes = total + step.buffers.iter().map(|(_, bytes)| bytes).sum::<u64>();
-        moments.push(Moment { name: format!("{}{}", program.sites[site].prefix, step.name), live_bytes });
+        let Site { prefix, step: index } = &program.sites[site];
+        let name = names
+            .entry((prefix, index))
+            .or_insert_with(|| Arc::<str>::from(format!("{prefix}{}", step.name)));
+        moments.try_push(Moment { name: name.clone(), live_bytes })?;
         if !step.buffers.is_empty() {
             buffer_sites[program.sites[site].step].push(site..=site);
         }

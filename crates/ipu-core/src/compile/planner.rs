@@ -157,8 +157,8 @@ impl<'a> Planner<'a> {
             watch,
             locator: Locator::new(&contents.variables, watch),
             source_locator: Locator::new(&contents.variables, watch),
-            inbound: Traffic::new(target, &root.system, floorplan),
-            outbound: Traffic::new(target, &root.system, floorplan),
+            inbound: Traffic::new(target, &root.system, floorplan, mode == Mode::Checked),
+            outbound: Traffic::new(target, &root.system, floorplan, mode == Mode::Checked),
             buffers: Buffers { target, used: PerTile::new(target.num_tiles()) },
             vertex_state: vec![0; target.num_tiles()],
             vertex_code: FxHashMap::default(),
@@ -187,7 +187,7 @@ impl<'a> Planner<'a> {
             })?;
         }
         let transfers = Transfers::to_buffer(&region, tensor.element_type().size())?;
-        Ok(Access { tensor: tensor.clone(), region, transfers })
+        Ok(Access { tensor: tensor.clone(), user: user.to_owned(), region, transfers })
     }
 
     pub fn uses(&self, read: Option<&Region>, written: Option<&Region>) -> Uses {

@@ -9,7 +9,7 @@ use crate::target::{Floorplan, Target};
 use crate::util::PerTile;
 
 /// A stretch of one tile's memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Area {
     /// The tile's share of a variable.
     Variable(VarId),
@@ -71,6 +71,8 @@ pub(super) struct Traffic<'a> {
     stations: PerTile<Station>,
     flows: links::Flows,
     exchanged_bytes: u64,
+    /// The moves themselves, for checked mode.
+    log: Option<Vec<Move>>,
     /// Whether the same bytes may go to several places. If not, there is no multicast to look for.
     pub may_repeat: bool,
     /// For each tile, the bytes of exchange code so far.
@@ -78,7 +80,7 @@ pub(super) struct Traffic<'a> {
 }
 
 impl<'a> Traffic<'a> {
-    pub fn new(target: &'a Target, system: &'a Target, floorplan: &'a Floorplan) -> Self {
+    pub fn new(target: &'a Target, system: &'a Target, floorplan: &'a Floorplan, keeps_moves: bool) -> Self {
         let (stations, code_bytes) = (PerTile::new(target.num_tiles()), vec![0; target.num_tiles()]);
         Traffic {
             target,
@@ -87,6 +89,7 @@ impl<'a> Traffic<'a> {
             stations,
             flows: links::Flows::new(),
             exchanged_bytes: 0,
+            log: keeps_moves.then(Vec::new),
             may_repeat: true,
             code_bytes,
         }
@@ -111,6 +114,7 @@ impl<'a> Traffic<'a> {
     }
 
     fn book(&mut self, complete: Move) -> Result<()> {
+        self.log.as_mut().map_or(Ok(()), |log| log.try_push(complete))?;
         if complete.from.tile != complete.to.tile {
             return self.book_message(complete);
         }
@@ -191,8 +195,8 @@ impl<'a> Traffic<'a> {
         }
     }
 
-    /// Appends the phases of the moves so far, and starts afresh.
-    pub fn finish(&mut self, name: &str, phases: &mut Vec<Phase>) -> Result<()> {
+    /// Appends the phases of the moves so far, and starts afresh. Returns the moves, if it keeps them.
+    pub fn finish(&mut self, name: &str, phases: &mut Vec<Phase>) -> Result<Vec<Move>> {
         for tile in self.stations.touched() {
             self.stations.at(tile).arriving.take().map_or(Ok(()), |complete| self.book(complete))?;
             self.let_few_words_ride(tile)?;
@@ -236,7 +240,7 @@ impl<'a> Traffic<'a> {
                 .push(Phase { bytes: copied_bytes, ..Phase::local(name.to_owned(), StepKind::Copy, copies) });
         }
         (self.exchanged_bytes, self.may_repeat) = (0, true);
-        Ok(())
+        Ok(self.log.as_mut().map(std::mem::take).unwrap_or_default())
     }
 }
 

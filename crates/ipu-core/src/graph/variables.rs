@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Graph;
 use super::tile_map::{Assignment, TileMap};
 use crate::error::{Result, ensure};
-use crate::ids::VarId;
+use crate::ids::{TileId, VarId};
 use crate::limits::{Grow, MAX_VARIABLES, copied};
 use crate::tensor::{Block, Region, Shape, Tensor, count_elements};
 use crate::text::{counted, grouped};
@@ -46,6 +46,16 @@ impl Variable {
             self.assignments = Vec::new();
         }
         Ok(())
+    }
+
+    /// The element that has byte `offset` of a tile's share.
+    pub fn element_at(&self, tile: TileId, offset: usize) -> Option<usize> {
+        let local = offset / self.element_type.size();
+        let piece = self
+            .map
+            .pieces(0..self.len(), &mut 0)
+            .find(|piece| piece.tile == tile && local < piece.local + piece.elements.len())?;
+        Some(piece.elements.start + local - piece.local)
     }
 
     /// For messages: `element [1, 2] of variable "x"`.

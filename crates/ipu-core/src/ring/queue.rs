@@ -233,7 +233,7 @@ pub struct Waker {
 impl Waker {
     /// Makes the current wait, or else the next, fail with [`RingError::Woken`].
     pub fn wake(&self) {
-        self.shared.posts[self.side].woken.store(true, Release);
+        self.shared.posts[self.side].woken.swap(true, Release);
         self.shared.posts[self.side].unparker.unpark();
     }
 }

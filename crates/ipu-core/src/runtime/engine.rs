@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::Machine;
+use super::checked::{Audit, CheckedMachine};
 use super::fast::FastMachine;
 use super::interpreter::{Interpreter, Tally};
 use super::streams::Streams;
@@ -29,6 +30,9 @@ use crate::vertex::kernel::Mode;
 pub struct EngineOptions {
     /// How many host threads run vertices. The default is one for each core. Results do not depend on it.
     pub threads: Option<usize>,
+    /// Whether to run the literal machine, which is slower, and finds bugs that the chip hides. Setting the
+    /// environment variable `IPUPY_CHECK` to 1 turns it on for every Engine.
+    pub checked: bool,
     /// Whether to go on when a tile needs more memory than it has.
     pub allow_out_of_memory: bool,
     /// The seed of the built-in random numbers.
@@ -48,6 +52,7 @@ pub struct Engine {
     pub(super) observer: Arc<dyn Observer>,
     pub(super) streams: Streams,
     threads: usize,
+    checked: bool,
     seed: u64,
     replicas: Range<usize>,
     loaded: Option<Loaded>,
@@ -98,7 +103,10 @@ impl Engine {
             "threads is {threads}, but must be from 1 to {MAX_THREADS}"
         );
         let observer = options.observer.unwrap_or_else(|| Arc::new(Unobserved));
-        let executable = compile(graph, &programs.into(), Mode::Fast, &Watch::new(&*observer, "compiling"))?;
+        let checked = options.checked
+            || std::env::var_os("IPUPY_CHECK").is_some_and(|value| !value.is_empty() && value != "0");
+        let mode = if checked { Mode::Checked } else { Mode::Fast };
+        let executable = compile(graph, &programs.into(), mode, &Watch::new(&*observer, "compiling"))?;
         if !options.allow_out_of_memory {
             executable.check_fits()?;
         }
@@ -108,6 +116,7 @@ impl Engine {
             executable,
             observer,
             threads,
+            checked,
             seed: options.seed,
             replicas,
             loaded: None,
@@ -119,8 +128,17 @@ impl Engine {
     /// Allocates the variables and gives them their initial values. It displaces any Engine on that device.
     pub fn load(&mut self, device: &Device) -> Result<()> {
         device.check_runs(&self.executable.system, self.executable.replication_factor.unwrap_or(1))?;
-        let machine =
-            Box::new(FastMachine::new(&self.executable, self.replicas.clone(), self.threads, self.seed)?);
+        let machine: Box<dyn Machine> = match self.checked {
+            true => Box::new(CheckedMachine::new(
+                &self.executable,
+                self.replicas.clone(),
+                self.threads,
+                self.seed,
+            )?),
+            false => {
+                Box::new(FastMachine::new(&self.executable, self.replicas.clone(), self.threads, self.seed)?)
+            }
+        };
         self.loaded = Some(Loaded { lease: device.lease()?, machine });
         Ok(())
     }
@@ -215,6 +233,11 @@ impl Engine {
     #[doc(hidden)]
     pub fn has_replica_axis(&self) -> bool {
         self.executable.replication_factor.is_some()
+    }
+
+    #[doc(hidden)]
+    pub fn audit(&self) -> Option<&Audit> {
+        self.loaded.as_ref()?.machine.audit()
     }
 
     /// The cycles and memory of the latest run, as far as it came.

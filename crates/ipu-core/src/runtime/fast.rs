@@ -125,7 +125,7 @@ impl FastMachine {
                 // SAFETY: the compiler wrote the record for this entry, and its race check keeps other vertices
                 // off these fields. Each replica has its own variables, and each thread its own scratch.
                 let outcome = unsafe {
-                    if task.staged.is_empty() {
+                    if group.table.staged(task).is_empty() {
                         group.entry.call(&call)
                     } else {
                         call_staged(group, task, call, thread * storage.scratch_bytes)
@@ -133,16 +133,7 @@ impl FastMachine {
                 };
                 outcome.map_err(|cause| dispatch.failure(group, task, cause))
             };
-            let count = tasks.len() * replicas.len();
-            if group.entry.is_serial() {
-                let mut outcome = Ok(());
-                group.entry.session(&mut || {
-                    outcome = (0..count).try_for_each(|index| watch.check().and_then(|()| run(index, 0)))
-                });
-                outcome?;
-            } else {
-                self.pool.run(count, pace, watch, run)?;
-            }
+            self.pool.run_group(group, tasks.len() * replicas.len(), pace, watch, run)?;
         }
         replicas.iter().for_each(|&replica| executions[replica] += 1);
         Ok(())
@@ -163,7 +154,7 @@ fn replica_and_item<'a, T>(replicas: &[usize], items: &'a [T], index: usize) -> 
 /// # Safety
 /// As for `Entry::call`; also, no other thread may use that scratch memory.
 unsafe fn call_staged(group: &Group, task: &Task, call: Call, scratch: usize) -> Result<(), Cause> {
-    let fields = &group.table.staged[task.staged.start as usize..task.staged.end as usize];
+    let fields = group.table.staged(task);
     let side = |offset: usize| Side { bases: call.bases, buffer: call.bases[0] + scratch + offset };
     let mut record = SmallVec::<[u64; 32]>::from_slice(call.record);
     // SAFETY: the scratch memory has room for all of these fields, and the vertex owns those that it writes.

@@ -1,6 +1,7 @@
 //! Running an executable. The runtime moves bytes, calls kernels and counts steps; it does no costing.
 
 mod arena;
+mod checked;
 mod engine;
 mod fast;
 mod interpreter;
@@ -9,6 +10,7 @@ mod print;
 mod streams;
 mod strided;
 
+pub use checked::Audit;
 pub use engine::{Engine, EngineOptions};
 pub use streams::{Callback, EngineLife, HostBuffer, RunUnderWay, StreamReader, StreamWriter};
 
@@ -33,4 +35,8 @@ trait Machine: Send {
 
     fn write(&mut self, executable: &Executable, access: &Access, replica: usize, bytes: &[u8])
     -> Result<()>;
+
+    fn audit(&self) -> Option<&Audit> {
+        None
+    }
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crossbeam_utils::CachePadded;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use crate::compile::Group;
 use crate::error::{Error, Result};
 use crate::observer::Watch;
 use crate::util::{even_cut, lock};
@@ -77,6 +78,26 @@ impl Pool {
             pace.work = Some(began.elapsed());
         }
         Ok(())
+    }
+
+    /// Like [`Pool::run`], for tasks that call a group's vertices.
+    #[inline]
+    pub fn run_group(
+        &mut self,
+        group: &Group,
+        count: usize,
+        pace: &mut Pace,
+        watch: &Watch,
+        task: impl Fn(usize, usize) -> Result<()> + Sync,
+    ) -> Result<()> {
+        if !group.entry.is_serial() {
+            return self.run(count, pace, watch, task);
+        }
+        let mut outcome = Ok(());
+        group.entry.session(&mut || {
+            outcome = (0..count).try_for_each(|index| watch.check().and_then(|()| task(index, 0)))
+        });
+        outcome
     }
 
     fn share(

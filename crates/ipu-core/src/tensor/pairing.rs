@@ -77,7 +77,7 @@ impl Pairing {
 
 impl Block {
     /// The largest box that begins at element `position`, with its dimensions innermost first.
-    fn box_from(&self, position: usize) -> (usize, Dims) {
+    pub(super) fn box_from(&self, position: usize) -> (usize, Dims) {
         let (mut offset, mut dims, mut rest, mut aligned) = (self.offset, Dims::new(), position, true);
         for dim in self.dims.iter().rev() {
             let index = rest % dim.len;

@@ -191,6 +191,15 @@ impl Region {
         self.0.iter().map(Block::len).sum()
     }
 
+    /// The element at a position in the region's order.
+    pub fn element(&self, mut position: usize) -> Option<(VarId, usize)> {
+        let block = self
+            .0
+            .iter()
+            .find(|block| position.checked_sub(block.len()).map(|rest| position = rest).is_none())?;
+        Some((block.var, block.box_from(position).0))
+    }
+
     /// Appends a block, joining it to those before where it continues them.
     pub fn push(&mut self, mut block: Block) -> Result<()> {
         while let Some(joined) = self.0.last().and_then(|last| last.joined(&block)) {

@@ -55,13 +55,16 @@ impl Function {
                 Role::State => scalar(arguments.state(), dtype)?,
                 role => {
                     // SAFETY: the field is valid now. Without a base to keep it so, the function gets a copy.
-                    let view = unsafe { view(arguments.array(), dtype, role.writes(), base.as_ref()) }?;
+                    let view = unsafe {
+                        view(arguments.array(), dtype, role.writes() || base.is_none(), base.as_ref())
+                    }?;
                     if base.is_some() {
                         view
                     } else {
                         let copy = view.call_method0("copy")?;
                         copy.call_method1("setflags", (role.writes(),))?;
-                        write_backs.extend(role.writes().then(|| (view, copy.clone())));
+                        // An Input goes back too, for checked mode to see whether it has changed.
+                        write_backs.push((view, copy.clone()));
                         copy
                     }
                 }

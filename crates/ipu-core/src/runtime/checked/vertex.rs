@@ -1,0 +1,147 @@
+//! Running one vertex on private copies of its fields, and finding out what it did to them.
+
+use super::tile::{Hole, Tile, Why};
+use super::undefined_read;
+use crate::compile::{Dispatch, Executable, Group, Placed, Task};
+use crate::error::{Error, Result};
+use crate::limits::filled;
+use crate::types::Type;
+use crate::util::Line;
+use crate::vertex::kernel::{Call, Role};
+
+/// What an Output holds beforehand. For floats it is a NaN, which survives widening and any arithmetic.
+fn poison(element_type: Type, attempt: u8) -> [u8; 8] {
+    let low = 0xA5 ^ (attempt * 0x3C);
+    match element_type {
+        Type::Half => [low, 0x7F, low, 0x7F, low, 0x7F, low, 0x7F],
+        Type::Float => [low, 0x5A, 0xD5, 0x7F, low, 0x5A, 0xD5, 0x7F],
+        _ => [low; 8],
+    }
+}
+
+/// The indices of the elements that still hold their poison.
+fn poisoned(bytes: &[u8], element_type: Type, attempt: u8) -> Vec<usize> {
+    fn find<const N: usize>(bytes: &[u8], poison: &[u8]) -> Vec<usize> {
+        let (elements, poison) = (bytes.as_chunks::<N>().0, poison.as_chunks::<N>().0[0]);
+        // Counting vectorises, and nearly always settles it.
+        if elements.iter().filter(|&&element| element == poison).count() == 0 {
+            return Vec::new();
+        }
+        (0..elements.len()).filter(|&index| elements[index] == poison).collect()
+    }
+    let poison = poison(element_type, attempt);
+    match element_type.size() {
+        1 => find::<1>(bytes, &poison),
+        2 => find::<2>(bytes, &poison),
+        4 => find::<4>(bytes, &poison),
+        _ => find::<8>(bytes, &poison),
+    }
+}
+
+pub(super) struct Vertex<'a> {
+    pub executable: &'a Executable,
+    pub dispatch: &'a Dispatch,
+    pub group: &'a Group,
+    pub task: &'a Task,
+}
+
+impl Vertex<'_> {
+    fn field(&self, placed: &Placed) -> (&str, Role, Type) {
+        let field = &self.group.kind.fields()[placed.field];
+        (&field.name, field.role, field.element_type)
+    }
+
+    fn describe(&self, placed: &Placed) -> String {
+        format!("field {:?} of {}", self.field(placed).0, self.dispatch.describe(self.group, self.task))
+    }
+
+    pub fn run(&self, tile: &mut Tile, call: Call) -> Result<()> {
+        let fields = self.group.table.placed(self.task);
+        let filled =
+            || fields.iter().enumerate().filter_map(|(index, placed)| Some((index, placed, placed.place?)));
+        for (_, placed, place) in filled().filter(|(_, placed, _)| self.field(placed).1.reads()) {
+            if let Some((offset, hole)) = tile.holes(place, placed.bytes).first() {
+                return Err(undefined_read(
+                    self.executable,
+                    &self.describe(placed),
+                    &placed.region,
+                    *offset,
+                    hole,
+                ));
+            }
+        }
+
+        let copies = self.attempt(tile, call, 0)?;
+        let bytes = |copies: &'_ [Vec<Line>], index: usize| -> Vec<u8> {
+            bytemuck::cast_slice(&copies[index])[..fields[index].bytes].to_vec()
+        };
+        let mut unwritten = vec![Vec::new(); fields.len()];
+        let mut second = None;
+        for (index, placed, place) in filled() {
+            let ((_, role, element_type), now) =
+                (self.field(placed), &bytemuck::cast_slice(&copies[index])[..placed.bytes]);
+            if role == Role::Input && now != tile.bytes(place, placed.bytes) {
+                let changed = now
+                    .iter()
+                    .zip(tile.bytes(place, placed.bytes))
+                    .take_while(|(now, before)| now == before)
+                    .count();
+                let element = self.executable.describe_element(&placed.region, changed);
+                return Err(Error::Vertex {
+                    message: format!("{} is an Input, but the vertex wrote {element}", self.describe(placed)),
+                    cause: None,
+                });
+            }
+            if role == Role::Output {
+                unwritten[index] = poisoned(now, element_type, 0);
+                // A narrow value can equal the poison by chance, but not two different poisons.
+                if !unwritten[index].is_empty() && element_type.size() <= 2 && element_type != Type::Bool {
+                    let again = second.take().map_or_else(|| self.attempt(tile, call, 1), Ok)?;
+                    let still = poisoned(&bytes(second.insert(again), index), element_type, 1);
+                    unwritten[index].retain(|element| still.binary_search(element).is_ok());
+                }
+            }
+        }
+        for (index, placed, place) in filled().filter(|(_, placed, _)| self.field(placed).1.writes()) {
+            let (size, mut why) = (self.field(placed).2.size(), None);
+            let hole = |run: &[usize]| {
+                let why = why.get_or_insert_with(|| Why::LeftUnwritten(self.describe(placed).into())).clone();
+                (run[0] * size, Hole { len: run.len() * size, why, origin: place.after(run[0] * size) })
+            };
+            let holes = unwritten[index].chunk_by(|a, b| a + 1 == *b).map(hole).collect();
+            tile.store(place, &bytemuck::cast_slice(&copies[index])[..placed.bytes], holes);
+        }
+        Ok(())
+    }
+
+    /// Calls the vertex, and returns what its copies hold afterwards.
+    fn attempt(&self, tile: &Tile, call: Call, attempt: u8) -> Result<Vec<Vec<Line>>> {
+        let fields = self.group.table.placed(self.task);
+        let copy = |placed: &Placed| {
+            let (_, role, element_type) = self.field(placed);
+            let line = bytemuck::cast([poison(element_type, attempt); 8]);
+            let mut lines: Vec<Line> = filled(line, placed.bytes.div_ceil(size_of::<Line>()))?;
+            if let Some(place) = placed.place.filter(|_| role.reads()) {
+                bytemuck::cast_slice_mut(&mut lines)[..placed.bytes]
+                    .copy_from_slice(tile.bytes(place, placed.bytes));
+            }
+            Ok(lines)
+        };
+        let mut copies = fields.iter().map(copy).collect::<Result<Vec<_>>>()?;
+        let bases: Vec<usize> = copies.iter_mut().map(|lines| lines.as_mut_ptr() as usize).collect();
+        // SAFETY: in checked mode the record gives the nth tensor slot n, densely, and these copies are private.
+        unsafe { self.group.entry.call(&Call { bases: &bases, ..call }) }.map_err(|cause| {
+            let list = |placed: &Placed| {
+                format!("{:?} is {}", self.field(placed).0, placed.description(self.executable))
+            };
+            let fields: Vec<String> = fields.iter().map(list).collect();
+            let message = format!(
+                "{} failed: {cause}. Its fields: {}",
+                self.dispatch.describe(self.group, self.task),
+                fields.join("; ")
+            );
+            Error::Vertex { message, cause: Some(cause) }
+        })?;
+        Ok(copies)
+    }
+}
