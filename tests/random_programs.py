@@ -7,6 +7,7 @@ to that array. A view is a tensor, and the indices of its elements in that array
 import ipupy as ipu
 import numpy as np
 from helpers import Rig, below, increment
+from ipupy import ops
 from views import random_view
 
 I32 = np.int32
@@ -63,7 +64,16 @@ class RandomProgram:
         return t.broadcast(times, 0)[:count], np.tile(indices, times)[:count]
 
     def sequence(self, variables, depth):
-        makers = [self.copy, self.copy, self.compute, self.compute, self.stream]
+        makers = [
+            self.copy,
+            self.copy,
+            self.compute,
+            self.compute,
+            self.stream,
+            self.elementwise,
+            self.reduction,
+            self.lookup,
+        ]
         makers += [self.scope, self.scope, self.repeat, self.branch, self.loop, self.call] if depth else []
         return self.join(
             [self.random.choice(makers)(variables, depth - 1) for _ in range(self.random.randint(1, 4))]
@@ -115,6 +125,36 @@ class RandomProgram:
         return ipu.Copy(self.graph.add_host_to_device_fifo(handle, I32, indices.size), t), lambda s: s.put(
             indices, next(rows)
         )
+
+    def elementwise(self, variables, depth):
+        (out, written), steps = self.view(variables, repeats=False), ipu.Sequence()
+        (a, first), (b, second) = (
+            self.source(variables, written.size),
+            self.source(variables, self.random.choice([1, written.size])),
+        )
+        ops.map(self.graph, lambda a, b: (a + 3 * b) & 0xFFFF, [a, b], steps, out=out)
+        return steps, lambda s: s.put(written, (s[first] + 3 * s[second]) & 0xFFFF)
+
+    def reduction(self, variables, depth):
+        (out, written), steps, dim = (
+            self.view(variables, repeats=False),
+            ipu.Sequence(),
+            self.random.randint(0, 1),
+        )
+        shape = (3, written.size) if dim == 0 else (written.size, 3)
+        t, read = self.source(variables, 3 * written.size)
+        ops.reduce(self.graph, t.reshape(shape), [dim], "max", steps, out=out)
+        return steps, lambda s: s.put(written, s[read].reshape(shape).max(dim))
+
+    def lookup(self, variables, depth):
+        (out, written), (table, read), steps = (
+            self.view(variables, repeats=False),
+            self.view(variables),
+            ipu.Sequence(),
+        )
+        numbers, chosen = self.source(variables, written.size)
+        ops.multi_slice(self.graph, table, ops.rem(self.graph, numbers, read.size, steps), steps, out=out)
+        return steps, lambda s: s.put(written, s[read][s[chosen] % read.size])
 
     def scope(self, variables, depth):
         """A temporary, filled in one step or in two, and then used."""

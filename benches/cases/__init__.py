@@ -51,3 +51,7 @@ def loaded(graph: ipu.Graph, program: ipu.Program, device: ipu.Device, **options
     engine = ipu.Engine(graph, program, **options)
     engine.load(device)
     return engine
+
+
+def repeated(times: int, ours: Work, theirs: Work) -> tuple[Work, Work]:
+    return lambda: [ours() for _ in range(times)], lambda: [theirs() for _ in range(times)]

@@ -4,7 +4,7 @@ It runs a Poplar-style program on the CPU, gives the right values, and predicts 
 each tile.
 """
 
-from . import _background
+from . import _background, ops
 from ._native import (
     MAX_STREAM_BYTES,
     Abort,
@@ -169,6 +169,7 @@ __all__ = [
     "concat",
     "cycle_count",
     "equivalent_device_type",
+    "ops",
     "stack",
     "vertex",
 ]

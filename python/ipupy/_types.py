@@ -124,6 +124,18 @@ class AttributeId(enum.Enum):
     CLOCK_FREQUENCY = "CLOCK_FREQUENCY"
 
 
+class ReduceOp(enum.Enum):
+    """How a reduction combines elements."""
+
+    ADD = "ADD"
+    MUL = "MUL"
+    MIN = "MIN"
+    MAX = "MAX"
+    SQUARE_ADD = "SQUARE_ADD"
+    LOGICAL_AND = "LOGICAL_AND"
+    LOGICAL_OR = "LOGICAL_OR"
+
+
 class GlobalExchangeConstraint(NamedTuple):
     """A `bandwidth`, in bits per second, that some `flows` share. A flow is (source IPU, destination IPU)."""
 

@@ -38,6 +38,7 @@ mod ids;
 pub mod limits;
 mod memory;
 mod observer;
+pub mod ops;
 mod profile;
 pub mod ring;
 mod runtime;

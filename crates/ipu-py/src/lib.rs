@@ -7,6 +7,7 @@ mod error;
 mod graph;
 mod host;
 mod observer;
+mod ops;
 mod profile;
 mod program;
 mod streams;
@@ -24,6 +25,7 @@ mod _native {
         engine::{Engine, PendingRun},
         graph::{ComputeSet, FieldRef, Graph, VertexRef},
         observer::begin_exit,
+        ops::{Formula, Library},
         profile::{MemoryReport, Profile, StepProfile},
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, Execute, Function, If, PrintTensor, Program, Repeat,

@@ -37,6 +37,7 @@ pub(crate) struct Contents {
     pub compute_sets: Vec<Arc<VertexSet>>,
     /// The FIFOs, and the stream that reads each remote buffer.
     pub streams: Vec<DataStream>,
+    random_streams: u64,
     pub host_writes: BTreeMap<String, Tensor>,
     pub host_reads: BTreeMap<String, Tensor>,
 }
@@ -124,6 +125,22 @@ impl Graph {
 
     pub(crate) fn root(&self) -> &Root {
         &self.root
+    }
+
+    /// The graph that this is a virtual graph of, or else itself.
+    pub(crate) fn whole_replica(&self) -> Graph {
+        Graph { root: self.root.clone(), target: self.root.replica.clone(), first_tile: 0 }
+    }
+
+    pub(crate) fn first_tile(&self) -> usize {
+        self.first_tile
+    }
+
+    /// A number for each operation that draws random numbers.
+    pub(crate) fn next_random_stream(&self) -> u64 {
+        let streams = &mut self.contents().random_streams;
+        *streams += 1;
+        *streams
     }
 
     fn contents(&self) -> MutexGuard<'_, Contents> {

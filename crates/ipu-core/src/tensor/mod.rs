@@ -76,6 +76,11 @@ impl Tensor {
         )
     }
 
+    /// A scalar of no graph, which stands for an operand in an expression that is only assembled.
+    pub(crate) fn placeholder(element_type: Type) -> Tensor {
+        Tensor::of_variable(Identity::new(), VarId(0), "an operand".into(), false, element_type, &[])
+    }
+
     fn whole(source: Source, element_type: Type, shape: &[usize]) -> Tensor {
         Tensor {
             source: Arc::new(source),

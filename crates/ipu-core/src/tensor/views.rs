@@ -181,6 +181,12 @@ impl Tensor {
         Ok(self.restrided(self.offset, shape.into(), strides))
     }
 
+    /// Shrinks each dimension that only repeats back to length 1.
+    pub(crate) fn without_broadcasts(&self) -> Tensor {
+        let shape = self.dims().map(|dim| if dim.stride == 0 { dim.len.min(1) } else { dim.len }).collect();
+        self.restrided(self.offset, shape, self.strides.clone())
+    }
+
     /// `dim`, from its end to its beginning.
     pub fn reverse(&self, dim: usize) -> Result<Tensor> {
         let last = self.dim(dim)?.saturating_sub(1);

@@ -1,0 +1,98 @@
+"""The built-in operations, on a full chip."""
+
+from collections.abc import Callable
+
+import ipupy as ipu
+import numba
+import numpy as np
+from ipupy import ops
+from numpy.typing import NDArray
+
+from . import Work, case, loaded, repeated
+
+COUNT = 30_000_000
+RANDOM = np.random.default_rng(0)
+
+
+def engine_for(operation: Callable[..., ipu.Tensor], *arrays: NDArray[np.floating]) -> ipu.Engine:
+    """It has run once. Its result is "out"."""
+    device = ipu.IPUModel().create_device()
+    graph, program = ipu.Graph(device), ipu.Sequence()
+    if operation is ops.matmul:
+        tensors = ops.create_matmul_inputs(graph, arrays[0].dtype, *(array.shape for array in arrays))
+    else:
+        tensors = [graph.add_variable(array.dtype, array.shape) for array in arrays]
+    for t, array in zip(tensors, arrays, strict=True):
+        if operation is not ops.matmul:
+            graph.map_linearly(t)
+        graph.set_initial_value(t, array)
+    graph.create_host_read("out", operation(graph, *tensors, program))
+    engine = loaded(graph, program, device)
+    engine.run()
+    return engine
+
+
+@numba.njit(parallel=True)
+def plain_triad(a: NDArray[np.float32], b: NDArray[np.float32], out: NDArray[np.float32]) -> None:
+    for i in numba.prange(a.size):
+        out[i] = a[i] + np.float32(3) * b[i]
+
+
+@numba.njit(parallel=True, fastmath=True)
+def plain_sum(a: NDArray[np.float32]) -> float:
+    total = np.float32(0)
+    for i in numba.prange(a.size):
+        total += a[i]
+    return total
+
+
+@case("a two-thread loop", at_most=1.15)
+def fused_triad() -> tuple[Work, Work]:
+    a, b, out = (RANDOM.random(COUNT, np.float32) for _ in range(3))
+    engine = engine_for(lambda graph, a, b, prog: ops.map(graph, lambda a, b: a + 3 * b, [a, b], prog), a, b)
+    plain_triad(a, b, out)
+    np.testing.assert_array_equal(engine.read_tensor("out"), out)
+    return repeated(10, engine.run, lambda: plain_triad(a, b, out))
+
+
+@case("a two-thread loop", at_most=1.15)
+def sum_of_floats() -> tuple[Work, Work]:
+    a = RANDOM.random(COUNT, np.float32)
+    engine = engine_for(lambda graph, a, prog: ops.reduce(graph, a, 0, "add", prog), a)
+    np.testing.assert_allclose(engine.read_tensor("out"), plain_sum(a), rtol=1e-3)
+    return repeated(20, engine.run, lambda: plain_sum(a))
+
+
+@case("NumPy", at_most=1 / 15)
+def half_add() -> tuple[Work, Work]:
+    a, b = RANDOM.normal(size=(2, COUNT)).astype(np.float16)
+    engine, out = engine_for(ops.add, a, b), a + b
+    np.testing.assert_array_equal(engine.read_tensor("out"), out)
+    return repeated(2, engine.run, lambda: np.add(a, b, out=out))
+
+
+def matmul_beside_openblas(dtype: type) -> tuple[Work, Work]:
+    a, b = RANDOM.random((2, 2048, 2048)).astype(dtype)
+    engine, a, b = engine_for(ops.matmul, a, b), a.astype(np.float32), b.astype(np.float32)
+    np.testing.assert_allclose(engine.read_tensor("out"), out := a @ b, rtol=max(np.finfo(dtype).eps, 1e-5))
+    return repeated(2, engine.run, lambda: np.matmul(a, b, out=out))
+
+
+@case("NumPy in FLOAT", at_most=1.4)
+def matmul_float() -> tuple[Work, Work]:
+    return matmul_beside_openblas(np.float32)
+
+
+@case("NumPy in FLOAT", at_most=1.4)
+def matmul_half() -> tuple[Work, Work]:
+    return matmul_beside_openblas(np.float16)
+
+
+@case("running it", at_most=3)
+def matmul_plan_and_compile() -> tuple[Work, Work]:
+    def compile_matmul() -> ipu.Engine:
+        graph, program = ipu.Graph(ipu.IPUModel().create_device()), ipu.Sequence()
+        ops.matmul(graph, *ops.create_matmul_inputs(graph, ipu.FLOAT, (2048, 2048), (2048, 2048)), program)
+        return ipu.Engine(graph, program)
+
+    return compile_matmul, engine_for(ops.matmul, *RANDOM.random((2, 2048, 2048), np.float32)).run

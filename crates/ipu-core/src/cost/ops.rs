@@ -1,0 +1,134 @@
+//! The time of the built-in operations' vertices, in tile cycles with all workers busy.
+
+use super::workers::launch;
+use crate::ids::Cycles;
+use crate::target::Target;
+use crate::types::Type;
+
+/// Cycles to go on to another region of the same operation: two turns each, for its pointers. Assumed.
+const NEXT_REGION_CYCLES: u64 = 12;
+/// Cycles to restart the matrix unit for another panel, besides loading it. With the 64 that the loading takes,
+/// it makes the 175 of a tuned C600 kernel.
+const PANEL_CYCLES: u64 = 111;
+/// Weights load at half the rate from memory that is not interleaved, which [amp-*] shows.
+const WEIGHT_LOAD_SLOWDOWN: u64 = 2;
+/// Turns to finish one result of a reduction along the fastest dimension, or to find one row by its index. Assumed.
+const TURNS_PER_RESULT: u64 = 6;
+
+/// What an element-wise operator takes. The figures are those of the instruction set, or PopLibs' estimates.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Work {
+    /// One turn for a vector of floats, or for a single integer.
+    Vector,
+    TurnsPerElement(u64),
+}
+
+pub(crate) const SIMPLE: Work = Work::Vector;
+/// Also `exp` and `log`.
+pub(crate) const DIVIDE: Work = Work::TurnsPerElement(3);
+/// Also `tanh`.
+pub(crate) const ROOT: Work = Work::TurnsPerElement(5);
+/// A short polynomial around one of the above. Assumed.
+pub(crate) const SERIES: Work = Work::TurnsPerElement(12);
+pub(crate) const INTEGER_DIVIDE: Work = Work::TurnsPerElement(280);
+pub(crate) const POWER: Work = Work::TurnsPerElement(312);
+pub(crate) const TRIGONOMETRIC: Work = Work::TurnsPerElement(2300);
+
+/// The fixed cost of a tile's first vertex of an operation, or of a further one.
+pub(crate) fn start(target: &Target, is_first: bool) -> Cycles {
+    if is_first { launch(target) } else { Cycles(NEXT_REGION_CYCLES) }
+}
+
+fn vectors(target: &Target, element_type: Type, elements: usize) -> u64 {
+    elements.div_ceil(target.vector_width(element_type)) as u64
+}
+
+/// Loads and stores issue alongside the arithmetic, so the slower of the two counts: a float add has three for
+/// each two elements, and takes 1.5 cycles an element [add-f32-*, scaledadd-*].
+pub(crate) fn elementwise(
+    target: &Target,
+    streamed: &[Type],
+    arithmetic: &[(Work, Type)],
+    elements: usize,
+) -> Cycles {
+    let memory: u64 = streamed.iter().map(|&element_type| vectors(target, element_type, elements)).sum();
+    let turns = |&(work, element_type): &(Work, Type)| match work {
+        Work::Vector if element_type.is_float() => Cycles(vectors(target, element_type, elements)),
+        Work::Vector => Cycles(elements as u64),
+        Work::TurnsPerElement(turns) => Cycles(turns) * elements as u64,
+    };
+    Cycles(memory).max(arithmetic.iter().map(turns).sum())
+}
+
+/// Each vector is loaded and accumulated in one turn.
+pub(crate) fn reduction(
+    target: &Target,
+    element_type: Type,
+    inputs: usize,
+    results: usize,
+    is_along_rows: bool,
+) -> Cycles {
+    let accumulating =
+        if element_type.is_float() { vectors(target, element_type, inputs) } else { inputs as u64 };
+    let stores = if is_along_rows { results as u64 } else { vectors(target, element_type, results) };
+    Cycles(accumulating) + Cycles(TURNS_PER_RESULT) * stores
+}
+
+/// Every index is examined, and every element that is moved is loaded and stored.
+pub(crate) fn indexing(target: &Target, element_type: Type, indices: usize, elements: usize) -> Cycles {
+    Cycles(TURNS_PER_RESULT) * indices as u64 + Cycles(2) * vectors(target, element_type, elements)
+}
+
+/// The matrix unit, which holds a panel of weights and streams rows through it.
+#[derive(Clone, Copy)]
+pub(crate) struct MatrixUnit {
+    /// The panel: input channels by output channels.
+    pub depth: usize,
+    pub width: usize,
+    cycles_per_row: u64,
+    load_cycles: u64,
+}
+
+impl MatrixUnit {
+    pub fn new(target: &Target, inputs: Type, partials: Type) -> MatrixUnit {
+        let (depth, width, cycles_per_row) = if inputs == Type::Half {
+            let pipeline = target.fp16_conv_unit_max_pipeline_depth;
+            let units = if partials == Type::Half {
+                target.fp16_in_fp16_out_conv_units_per_tile
+            } else {
+                target.fp16_in_fp32_out_conv_units_per_tile
+            };
+            (pipeline * target.fp16_conv_unit_input_load_elems_per_cycle, units, pipeline)
+        } else {
+            // A unit multiplies one float a cycle, however they are loaded.
+            let depth =
+                target.fp32_conv_unit_max_pipeline_depth * target.fp32_conv_unit_input_load_elems_per_cycle;
+            (depth, target.fp32_in_fp32_out_conv_units_per_tile, depth)
+        };
+        let load =
+            (depth * width * inputs.size()).div_ceil(target.conv_unit_coeff_load_bytes_per_cycle) as u64;
+        MatrixUnit {
+            depth,
+            width,
+            cycles_per_row: cycles_per_row as u64,
+            load_cycles: WEIGHT_LOAD_SLOWDOWN * load,
+        }
+    }
+
+    /// Of `groups` products of `[rows, inner]` and weights `[inner, columns]`, padded to whole panels.
+    pub fn cycles(
+        &self,
+        target: &Target,
+        inputs: Type,
+        [groups, rows, inner, columns]: [usize; 4],
+    ) -> Cycles {
+        let panels = (groups * inner.div_ceil(self.depth) * columns.div_ceil(self.width)) as u64;
+        let streaming = (Cycles(self.cycles_per_row) * rows as u64 + Cycles(self.load_cycles + PANEL_CYCLES))
+            * panels
+            - Cycles(PANEL_CYCLES);
+        // Weights of several panels are first copied into the order of the panels.
+        let rearranging =
+            Cycles((groups * inner * columns * inputs.size()).div_ceil(target.memcpy_bytes_per_cycle) as u64);
+        if panels > 1 { streaming + rearranging } else { streaming }
+    }
+}

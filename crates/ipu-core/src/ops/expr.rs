@@ -1,0 +1,185 @@
+//! Element-wise expressions.
+
+use std::fmt;
+use std::sync::Arc;
+
+use smallvec::SmallVec;
+
+use super::{BinaryOp, UnaryOp};
+use crate::limits::MAX_NESTING;
+use crate::tensor::{Shape, Strides, Tensor, row_major};
+use crate::types::Type;
+
+/// A plain number in an expression. It takes the type of whatever it meets.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Number {
+    /// Alone, it is a `bool`.
+    Bool(bool),
+    /// Alone, it is an `int`. It has to fit the type that it meets.
+    Integer(i128),
+    /// Alone, it is a `float`. It cannot meet an integer type.
+    Real(f64),
+}
+
+macro_rules! numbers {
+    ($($variant:ident: $($type:ty),*;)*) => {$($(
+        impl From<$type> for Number {
+            fn from(number: $type) -> Number {
+                Number::$variant(number.into())
+            }
+        }
+
+        impl From<$type> for Expr {
+            fn from(number: $type) -> Expr {
+                Number::from(number).into()
+            }
+        }
+    )*)*};
+}
+
+numbers!(Bool: bool; Integer: i32, u32, i64, u64; Real: f32, f64;);
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Distribution {
+    /// From 0 up to 1.
+    Unit,
+    Normal,
+    /// From 0 to the operand, or over all 64 bits.
+    UpTo,
+}
+
+pub(super) enum Operation {
+    Tensor(Tensor),
+    Number(Number),
+    /// The dot product of an element's index with these strides, which broadcast like a tensor of this shape.
+    Position(Shape, Strides),
+    /// Differs with the seed, the replica, the execution and this number.
+    RandomKey(u64),
+    /// Of a position, a key and perhaps a bound.
+    Random(Distribution),
+    Unary(UnaryOp),
+    Binary(BinaryOp),
+    Select,
+    Cast,
+    /// Gives the first operand, and fails the vertex with this message unless the second is true.
+    Require(String),
+    /// Stands in for an expression that is beyond the limit, so that building one cannot fail.
+    TooDeep,
+}
+
+pub(super) struct Node {
+    pub operation: Operation,
+    pub operands: SmallVec<[Expr; 3]>,
+    /// `None` if it is made of numbers alone.
+    pub element_type: Option<Type>,
+    depth: usize,
+}
+
+/// A formula over tensors and numbers, which [`map`](super::map) computes in one pass and checks.
+///
+/// Shapes broadcast as in NumPy, but types never promote: use [`Expr::cast`].
+#[derive(Clone)]
+#[must_use]
+pub struct Expr(pub(super) Arc<Node>);
+
+/// The type of the first that has one.
+pub(super) fn common_type(operands: &[Expr]) -> Option<Type> {
+    operands.iter().find_map(|operand| operand.0.element_type)
+}
+
+impl Expr {
+    pub(super) fn new(
+        operation: Operation,
+        operands: impl IntoIterator<Item = Expr>,
+        element_type: Option<Type>,
+    ) -> Expr {
+        let operands: SmallVec<[Expr; 3]> = operands.into_iter().collect();
+        let depth = 1 + operands.iter().map(|operand| operand.0.depth).max().unwrap_or(0);
+        let element_type = element_type.or_else(|| common_type(&operands[..operands.len().min(2)]));
+        Expr(Arc::new(match depth > MAX_NESTING {
+            true => Node { operation: Operation::TooDeep, operands: SmallVec::new(), element_type, depth },
+            false => Node { operation, operands, element_type, depth },
+        }))
+    }
+
+    /// Applies an operator that is chosen at run time.
+    pub fn unary(op: UnaryOp, operand: impl Into<Expr>) -> Expr {
+        Expr::new(Operation::Unary(op), [operand.into()], op.result_type())
+    }
+
+    /// Applies an operator that is chosen at run time.
+    pub fn binary(op: BinaryOp, first: impl Into<Expr>, second: impl Into<Expr>) -> Expr {
+        Expr::new(Operation::Binary(op), [first.into(), second.into()], op.result_type())
+    }
+
+    /// This where `condition` is true, and `otherwise` elsewhere. Both are computed everywhere.
+    pub fn select(self, otherwise: impl Into<Expr>, condition: impl Into<Expr>) -> Expr {
+        Expr::new(Operation::Select, [self, otherwise.into(), condition.into()], None)
+    }
+
+    /// This, but no less than `low` and no more than `high`.
+    pub fn clamp(self, low: impl Into<Expr>, high: impl Into<Expr>) -> Expr {
+        self.max(low).min(high)
+    }
+
+    /// This in another type. Floats truncate and saturate into integers; integers wrap.
+    pub fn cast(self, element_type: Type) -> Expr {
+        Expr::new(Operation::Cast, [self], Some(element_type))
+    }
+
+    pub(super) fn require(self, condition: Expr, message: String) -> Expr {
+        Expr::new(Operation::Require(message), [self, condition], None)
+    }
+
+    /// Each element's place in the row-major order of `shape`, as an `unsigned long long`.
+    pub(super) fn position(shape: &[usize]) -> Expr {
+        Expr::new(Operation::Position(shape.into(), row_major(shape)), [], Some(Type::UnsignedLongLong))
+    }
+
+    /// Each element's index along one dimension of `shape`.
+    pub(super) fn index_along(shape: &[usize], dim: usize) -> Expr {
+        Expr::position(&(dim..shape.len()).map(|d| if d == dim { shape[dim] } else { 1 }).collect::<Vec<_>>())
+    }
+}
+
+impl From<Number> for Expr {
+    fn from(number: Number) -> Expr {
+        Expr::new(Operation::Number(number), [], None)
+    }
+}
+
+impl From<Tensor> for Expr {
+    fn from(tensor: Tensor) -> Expr {
+        let element_type = tensor.element_type();
+        Expr::new(Operation::Tensor(tensor), [], Some(element_type))
+    }
+}
+
+impl From<&Tensor> for Expr {
+    fn from(tensor: &Tensor) -> Expr {
+        tensor.clone().into()
+    }
+}
+
+impl From<&Expr> for Expr {
+    fn from(expr: &Expr) -> Expr {
+        expr.clone()
+    }
+}
+
+/// Shows the outermost part only.
+impl fmt::Debug for Expr {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.0.operation {
+            Operation::Tensor(tensor) => write!(f, "{}", tensor.describe()),
+            Operation::Number(Number::Bool(number)) => write!(f, "{number}"),
+            Operation::Number(Number::Integer(number)) => write!(f, "{number}"),
+            Operation::Number(Number::Real(number)) => write!(f, "{number:?}"),
+            Operation::Unary(op) => write!(f, "{}(...)", op.name()),
+            Operation::Binary(op) => write!(f, "{}(...)", op.name()),
+            Operation::Select => write!(f, "select(...)"),
+            _ => write!(f, "an expression"),
+        }
+    }
+}

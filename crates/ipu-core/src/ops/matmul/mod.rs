@@ -1,0 +1,267 @@
+//! Matrix products. Each tile multiplies one block of each operand, and tiles that share results add them up.
+
+mod kernel;
+mod plan;
+
+use std::ops::Range;
+
+use self::kernel::Product;
+use self::plan::{Axes, INNER, Plan, Problem, piece};
+use super::ReduceOp;
+use super::builder::{Builder, build, builtin};
+use super::partition::{Cuboid, cuboids};
+use super::reduce::Reducer;
+use crate::error::{Result, ensure, fail};
+use crate::graph::{Argument, Graph, Sequence};
+use crate::target::{Target, TargetType};
+use crate::tensor::{Tensor, concat, count_elements};
+use crate::types::Type;
+use crate::vertex::kernel::Role;
+
+/// The options of [`matmul`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct MatMulOptions {
+    /// The type of the running sums: `float`, or for `half` inputs also `half`, which is faster and rounds.
+    pub partials_type: Type,
+    /// The type of the result. The default is that of the inputs.
+    pub out_type: Option<Type>,
+    /// The share of each tile's memory that the plan aims to keep its temporaries within. The default is 0.6.
+    pub available_memory_proportion: f64,
+}
+
+impl Default for MatMulOptions {
+    fn default() -> Self {
+        MatMulOptions { partials_type: Type::Float, out_type: None, available_memory_proportion: 0.6 }
+    }
+}
+
+fn problem<'a>(
+    target: &'a Target,
+    inputs: Type,
+    a: &[usize],
+    b: &[usize],
+    options: &MatMulOptions,
+) -> Result<Problem<'a>> {
+    let sizes = match (a, b) {
+        (&[rows, inner], &[same, columns]) if inner == same => [1, rows, inner, columns],
+        (&[groups, rows, inner], &[as_many, same, columns]) if (groups, inner) == (as_many, same) => {
+            [groups, rows, inner, columns]
+        }
+        _ => fail!(
+            Value,
+            "matmul cannot multiply {a:?} by {b:?}: it takes [m, k] and [k, n], or [groups, m, k] and [groups, k, n]"
+        ),
+    };
+    [a, b, &[sizes[0], sizes[1], sizes[3]]]
+        .into_iter()
+        .try_for_each(|shape| count_elements(shape).map(drop))?;
+    let (partials, proportion) = (options.partials_type, options.available_memory_proportion);
+    if let Some(odd) =
+        [inputs, partials, options.out_type.unwrap_or(inputs)].into_iter().find(|each| !each.is_float())
+    {
+        fail!(Type, "matmul works in half and float, not {odd}");
+    }
+    ensure!(partials.size() >= inputs.size(), Type, "matmul cannot have half partials for float inputs");
+    ensure!(
+        proportion > 0.0 && proportion <= 1.0,
+        Value,
+        "available_memory_proportion is {proportion}, but must be above 0 and at most 1"
+    );
+    let budget = if target.target_type() == TargetType::Cpu {
+        usize::MAX
+    } else {
+        (proportion * target.bytes_per_tile() as f64) as usize
+    };
+    Ok(Problem { target, sizes, inputs, partials, budget })
+}
+
+fn grouped(tensor: &Tensor) -> Result<Tensor> {
+    if tensor.rank() == 2 { tensor.expand(&[0]) } else { Ok(tensor.clone()) }
+}
+
+/// The axes of the left operand, the right one and the result.
+const A: [usize; 3] = [0, 1, 2];
+const B: [usize; 3] = [0, 2, 3];
+const OUT: [usize; 3] = [0, 1, 3];
+
+fn project(block: &Axes<Range<usize>>, axes: [usize; 3]) -> Cuboid {
+    Cuboid(axes.into_iter().map(|axis| block[axis].clone()).collect())
+}
+
+/// Cuts a box into pieces, in row-major order, each with its index. Empty ones are left out.
+fn pieces(
+    plan: &Plan,
+    whole: Axes<Range<usize>>,
+    counts: Axes<usize>,
+) -> impl Iterator<Item = (Axes<usize>, Axes<Range<usize>>)> {
+    let grains = plan.grains;
+    let cut = move |number: usize| {
+        let index: Axes<usize> =
+            std::array::from_fn(|axis| number / counts[axis + 1..].iter().product::<usize>() % counts[axis]);
+        let range = |axis: usize| {
+            let own = piece(whole[axis].len(), grains[axis], counts[axis], index[axis]);
+            whole[axis].start + own.start..whole[axis].start + own.end
+        };
+        (index, std::array::from_fn(range))
+    };
+    (0..counts.iter().product())
+        .map(cut)
+        .filter(|(_, block): &(_, Axes<Range<usize>>)| block.iter().all(|range| !range.is_empty()))
+}
+
+fn tile_number(plan: &Plan, index: Axes<usize>) -> usize {
+    index.into_iter().zip(plan.parallel).fold(0, |number, (index, count)| number * count + index)
+}
+
+/// The product of `[m, k]` and `[k, n]`, or of groups of them, by the plan that takes the fewest cycles.
+pub fn matmul(
+    graph: &Graph,
+    a: &Tensor,
+    b: &Tensor,
+    options: &MatMulOptions,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    ensure!(
+        a.element_type() == b.element_type(),
+        Type,
+        "matmul cannot multiply {} by {}: their types differ",
+        a.describe(),
+        b.describe()
+    );
+    [a, b].into_iter().try_for_each(|operand| graph.check_owns(operand))?;
+    let problem = problem(graph.target(), a.element_type(), a.shape(), b.shape(), options)?;
+    let (out_type, shape) = (
+        options.out_type.unwrap_or(a.element_type()),
+        [&a.shape()[..a.rank() - 1], &[problem.sizes[3]]].concat(),
+    );
+    build(graph, program, name, "matmul", |builder| {
+        if problem.sizes.contains(&0) {
+            let out = builder.linear_variable(out_type, &shape)?;
+            return builder.map_into(&0.into(), &out).map(|()| out);
+        }
+        let (plan, mut parts) = (problem.plan(), Vec::new());
+        for (index, step) in pieces(&plan, problem.sizes.map(|len| 0..len), plan.serial) {
+            let operands = [project(&step, A).of(&grouped(a)?)?, project(&step, B).of(&grouped(b)?)?];
+            parts.push((index, builder.multiply(&problem, &plan, operands, out_type)?));
+        }
+        for (dim, axis) in OUT.into_iter().enumerate().rev() {
+            let join = |same: &[(Axes<usize>, Tensor)]| {
+                Ok((same[0].0, concat(&same.iter().map(|part| part.1.clone()).collect::<Vec<_>>(), dim)?))
+            };
+            parts = parts.chunk_by(|a, b| a.0[..axis] == b.0[..axis]).map(join).collect::<Result<_>>()?;
+        }
+        parts[0].1.reshape(&shape)
+    })
+}
+
+/// Adds operands for [`matmul`], each block of which is spread over the tiles that the plan sends it to.
+pub fn create_matmul_inputs(
+    graph: &Graph,
+    element_type: Type,
+    shapes: [&[usize]; 2],
+    names: [&str; 2],
+    options: &MatMulOptions,
+) -> Result<(Tensor, Tensor)> {
+    let problem = problem(graph.target(), element_type, shapes[0], shapes[1], options)?;
+    let (a, b) = (
+        graph.add_variable(element_type, shapes[0], names[0])?,
+        graph.add_variable(element_type, shapes[1], names[1])?,
+    );
+    if problem.sizes.contains(&0) {
+        [&a, &b].into_iter().try_for_each(|operand| graph.map_linearly(operand, &Default::default()))?;
+        return Ok((a, b));
+    }
+    let plan = problem.plan();
+    for (operand, axes, shared) in [(grouped(&a)?, A, 3), (grouped(&b)?, B, 1)] {
+        let mut parts = Vec::new();
+        for (_, step) in pieces(&plan, problem.sizes.map(|len| 0..len), plan.serial)
+            .filter(|(index, _)| index[shared] == 0)
+        {
+            let users = plan.parallel[shared];
+            let mut counts = plan.parallel;
+            counts[shared] = 1;
+            for (mut index, block) in pieces(&plan, step, counts) {
+                let block = project(&block, axes).of(&operand)?.flatten()?;
+                for user in 0..users {
+                    index[shared] = user;
+                    let share =
+                        piece(block.num_elements(), graph.target().vector_width(element_type), users, user);
+                    parts.push(Ok((block.slice(share, 0)?, tile_number(&plan, index).into())));
+                }
+            }
+        }
+        graph.map_parts(&operand, parts)?;
+    }
+    Ok((a, b))
+}
+
+impl Builder<'_> {
+    /// One serial step.
+    fn multiply(
+        &mut self,
+        problem: &Problem,
+        plan: &Plan,
+        [a, b]: [Tensor; 2],
+        out_type: Type,
+    ) -> Result<Tensor> {
+        let sizes = [a.shape()[0], a.shape()[1], a.shape()[2], b.shape()[2]];
+        let (unit, depth, out) =
+            (problem.unit(), plan.parallel[INNER], self.variable(out_type, &OUT.map(|axis| sizes[axis]))?);
+        let (inputs, output) = (problem.inputs, if depth == 1 { out_type } else { problem.partials });
+        let entry = Product {
+            inputs,
+            output,
+            rounds_every: (problem.partials == Type::Half).then_some(unit.depth),
+            saturates: self.target().accurate_half(),
+        };
+        let fields = [("a", Role::Input, inputs), ("b", Role::Input, inputs), ("out", Role::Output, output)];
+        let (kind, mut step) =
+            (builtin(format!("ops::MatMul<{inputs},{}>", problem.partials), fields, entry), self.step()?);
+        let mut sums = match depth {
+            1 => None,
+            _ => Some((
+                Reducer::new(self, ReduceOp::Add, [output, Type::Float, out_type])?,
+                self.part("partials", Builder::step)?,
+            )),
+        };
+
+        let mut counts = plan.parallel;
+        counts[INNER] = 1;
+        for (mut index, mut block) in pieces(plan, sizes.map(|len| 0..len), counts) {
+            let results = project(&block, OUT).of(&out)?;
+            let partials = if depth == 1 {
+                results.expand(&[0])?
+            } else {
+                self.part("partials", |builder| {
+                    builder.variable(output, &[&[depth], results.shape()].concat())
+                })?
+            };
+            for layer in 0..depth {
+                (index[INNER], block[INNER]) = (layer, piece(sizes[INNER], plan.grains[INNER], depth, layer));
+                let (tile, partial) = (self.tile(tile_number(plan, index)), partials.index(layer)?);
+                self.replica.set_tile_mapping(&partial, tile)?;
+                let tensors = [project(&block, A).of(&a)?, project(&block, B).of(&b)?, partial];
+                step.add(
+                    &kind,
+                    tile,
+                    tensors.map(Argument::Tensor),
+                    problem.vertex_cycles(&unit, block.clone().map(|range| range.len())),
+                )?;
+
+                let Some((reducer, step)) = &mut sums else { continue };
+                let grain =
+                    if results.num_elements() >= depth * results.shape()[2] { results.shape()[2] } else { 1 };
+                for mut share in cuboids(results.shape(), piece(results.num_elements(), grain, depth, layer))
+                {
+                    let own = share.of(&results)?;
+                    self.replica.set_tile_mapping(&own, tile)?;
+                    share.0.insert(0, 0..depth);
+                    reducer.add(step, self.target(), tile, share.of(&partials)?, own.expand(&[0])?)?;
+                }
+            }
+        }
+        Ok(out)
+    }
+}

@@ -1,0 +1,152 @@
+//! Choosing how to split a matrix product over the tiles, and over time.
+
+use std::ops::Range;
+
+use crate::cost::exchange::{transfer, words};
+use crate::cost::ops::{MatrixUnit, reduction};
+use crate::cost::workers::launch;
+use crate::ids::Cycles;
+use crate::target::{Floorplan, Target};
+use crate::types::Type;
+use crate::util::even_cut;
+
+/// Something for each of the groups, the rows, the inner dimension and the columns.
+pub(super) type Axes<T> = [T; 4];
+pub(super) const INNER: usize = 2;
+
+/// The numbers of serial steps that are tried for each dimension.
+const SERIAL_SPLITS: [usize; 12] = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64];
+
+pub(super) struct Problem<'a> {
+    pub target: &'a Target,
+    pub sizes: Axes<usize>,
+    pub inputs: Type,
+    pub partials: Type,
+    /// The bytes of temporaries that a tile may hold.
+    pub budget: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Plan {
+    /// Steps one after another. The inner dimension has one.
+    pub serial: Axes<usize>,
+    /// Tiles side by side, within a step.
+    pub parallel: Axes<usize>,
+    /// Pieces are multiples of these, where the size allows.
+    pub grains: Axes<usize>,
+    cycles: Cycles,
+    bytes: usize,
+}
+
+/// Piece `index` of `pieces`, cut at multiples of `grain`. It may be empty.
+pub(super) fn piece(len: usize, grain: usize, pieces: usize, index: usize) -> Range<usize> {
+    let cut = |index| len.min(grain * even_cut(len.div_ceil(grain), pieces, index));
+    cut(index)..cut(index + 1)
+}
+
+fn largest_piece(len: usize, grain: usize, pieces: usize) -> usize {
+    len.min(grain * len.div_ceil(grain).div_ceil(pieces))
+}
+
+/// The numbers of pieces that each make the largest piece smaller than one fewer does, with its length.
+fn useful_splits(len: usize, grain: usize, most: usize) -> Vec<(usize, usize)> {
+    let mut splits: Vec<_> = (1..=most.min(len.div_ceil(grain)))
+        .map(|pieces| (pieces, largest_piece(len, grain, pieces)))
+        .collect();
+    splits.dedup_by_key(|split| split.1);
+    splits
+}
+
+impl Problem<'_> {
+    pub fn unit(&self) -> MatrixUnit {
+        MatrixUnit::new(self.target, self.inputs, self.partials)
+    }
+
+    /// Either operand can be the weights.
+    pub fn vertex_cycles(&self, unit: &MatrixUnit, [groups, rows, inner, columns]: Axes<usize>) -> Cycles {
+        let cycles = |rows, columns| unit.cycles(self.target, self.inputs, [groups, rows, inner, columns]);
+        cycles(rows, columns).min(cycles(columns, rows))
+    }
+
+    /// The cycles and the temporary bytes of one step in which each tile has `block`.
+    fn step_cost(
+        &self,
+        unit: &MatrixUnit,
+        superstep: Cycles,
+        block: Axes<usize>,
+        inner_split: usize,
+    ) -> (Cycles, usize) {
+        let [groups, rows, inner, columns] = block;
+        let (inputs, results) =
+            (groups * inner * (rows + columns) * self.inputs.size(), groups * rows * columns);
+        let partials = results * self.partials.size();
+        let multiply = superstep + transfer(self.target, words(inputs)) + self.vertex_cycles(unit, block);
+        if inner_split == 1 {
+            return (multiply, inputs + partials);
+        }
+        let share = results.div_ceil(inner_split);
+        let gathered = share * inner_split;
+        let add = superstep
+            + transfer(self.target, words(gathered * self.partials.size()))
+            + reduction(self.target, self.partials, gathered, share, false);
+        (multiply + add, partials + inputs.max(partials))
+    }
+
+    /// The fastest plan within the budget or, if none is, the smallest.
+    pub fn plan(&self) -> Plan {
+        let (unit, floorplan, tiles) = (self.unit(), Floorplan::new(self.target), self.target.num_tiles());
+        let superstep = floorplan.last_release() + floorplan.worst_latency() + launch(self.target);
+        let rank = |plan: &Plan| (plan.bytes.saturating_sub(self.budget), plan.cycles);
+        let splits = |axis: usize| SERIAL_SPLITS.into_iter().filter(move |&steps| steps <= self.sizes[axis]);
+        let mut serials: Vec<Axes<usize>> = splits(0)
+            .flat_map(|g| splits(1).flat_map(move |m| splits(3).map(move |n| [g, m, 1, n])))
+            .collect();
+        let steps = |serial: &Axes<usize>| serial.iter().product::<usize>();
+        serials.retain(|serial| steps(serial) <= SERIAL_SPLITS[SERIAL_SPLITS.len() - 1].pow(2) / 16);
+        serials.sort_by_key(steps);
+
+        let mut best = Plan {
+            serial: [1; 4],
+            parallel: [1; 4],
+            grains: [1; 4],
+            cycles: Cycles(u64::MAX),
+            bytes: usize::MAX,
+        };
+        let mut first_fit = None;
+        for serial in serials {
+            // Far more steps than it takes to fit only add overhead.
+            if first_fit.is_some_and(|fewest| steps(&serial) > 2 * fewest) {
+                break;
+            }
+            for grains in [[1, 1, unit.depth, unit.width], [1, unit.width, unit.depth, 1]] {
+                let [gs, ms, ks, ns] = std::array::from_fn(|axis| {
+                    useful_splits(
+                        largest_piece(self.sizes[axis], grains[axis], serial[axis]),
+                        grains[axis],
+                        tiles,
+                    )
+                });
+                let within = |splits: &'_ [(usize, usize)], used: usize| {
+                    splits.partition_point(|split| split.0 * used <= tiles)
+                };
+                for (&g, &k) in gs.iter().flat_map(|g| ks[..within(&ks, g.0)].iter().map(move |k| (g, k))) {
+                    for &m in &ms[..within(&ms, g.0 * k.0)] {
+                        for &n in &ns[..within(&ns, g.0 * k.0 * m.0)] {
+                            let (cycles, bytes) = self.step_cost(&unit, superstep, [g.1, m.1, k.1, n.1], k.0);
+                            let plan = Plan {
+                                serial,
+                                parallel: [g.0, m.0, k.0, n.0],
+                                grains,
+                                cycles: cycles * steps(&serial) as u64,
+                                bytes,
+                            };
+                            best = std::cmp::min_by_key(best, plan, rank);
+                        }
+                    }
+                }
+            }
+            first_fit = first_fit.or((best.bytes <= self.budget).then(|| steps(&serial)));
+        }
+        best
+    }
+}

@@ -1,0 +1,49 @@
+//! Built-in operations, after PopLibs.
+//!
+//! Each adds real vertices to the graph, where its data is, and appends their steps to a [`Sequence`]. So
+//! exchange, cycles and memory come from the same machinery as for a user's vertices. `name` labels the steps.
+//!
+//! ```
+//! use ipu_core::ops::{self, Expr, ReduceOp};
+//! use ipu_core::{Engine, Graph, IpuModel, Sequence};
+//!
+//! let device = IpuModel::default().create_device()?;
+//! let (graph, mut program) = (Graph::new(device.target()), Sequence::new());
+//! let x = graph.add_constant(&[3], &[1.0f32, 2.0, 3.0], "x")?;
+//! graph.map_rows(&x, 0..3)?;
+//! let y = ops::map(&graph, &(Expr::from(&x) * 2.0 + &x), &mut program, "triple")?;
+//! graph.create_host_read("sum", &ops::reduce(&graph, &y, &[0], ReduceOp::Add, None, &mut program, "sum")?)?;
+//!
+//! let mut engine = Engine::new(&graph, program)?;
+//! engine.load(&device)?;
+//! engine.run(0)?;
+//! assert_eq!(engine.read_tensor::<f32>("sum")?, [18.0]);
+//! # Ok::<(), ipu_core::Error>(())
+//! ```
+//!
+//! Numerics are PopLibs', not NumPy's: shapes broadcast, but types never promote; integers wrap, and their
+//! division truncates.
+
+pub(crate) mod builder;
+mod elementwise;
+mod expr;
+mod matmul;
+mod nn;
+mod operators;
+mod partition;
+mod random;
+pub(crate) mod reduce;
+mod slicing;
+mod vm;
+
+pub use elementwise::{cast, fill, iota, map, map_into, zero};
+pub use expr::{Expr, Number};
+pub use matmul::{MatMulOptions, create_matmul_inputs, matmul};
+pub use nn::{arg_max, log_softmax, one_hot, softmax, softmax_cross_entropy};
+pub use operators::{BinaryOp, UnaryOp};
+pub use random::{bernoulli, normal, uniform};
+pub use reduce::{ReduceOp, reduce};
+pub use slicing::{dynamic_slice, dynamic_update, multi_slice, multi_update_add};
+
+#[cfg(doc)]
+use crate::graph::Sequence;

@@ -1,0 +1,163 @@
+//! Operations of neural networks, made of element-wise passes and reductions.
+
+use super::builder::{Builder, build};
+use super::{Expr, ReduceOp};
+use crate::error::{Result, ensure};
+use crate::graph::{Graph, Sequence};
+use crate::tensor::Tensor;
+use crate::types::Type;
+
+/// The first index of the greatest element along `dim`, which it drops, as an `unsigned int`. It ignores NaN.
+pub fn arg_max(
+    graph: &Graph,
+    tensor: &Tensor,
+    dim: usize,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    ensure!(tensor.dim(dim)? > 0, Value, "dimension {dim} of {} has no greatest element", tensor.describe());
+    build(graph, program, name, "arg_max", |builder| {
+        let greatest = Expr::from(builder.along("max", tensor, dim, ReduceOp::Max, tensor.element_type())?);
+        // The greatest differs from itself only if all are NaN.
+        let is_greatest = Expr::from(tensor).eq(&greatest).logical_or(greatest.clone().neq(&greatest));
+        let candidates = builder.map(
+            &Expr::index_along(tensor.shape(), dim).cast(Type::UnsignedInt).select(u32::MAX, is_greatest),
+        )?;
+        builder.part("first", |builder| builder.reduce(&candidates, &[dim], ReduceOp::Min, Type::UnsignedInt))
+    })
+}
+
+/// `indices` as `long long`, failing the vertex for any that is not below `len`.
+pub(super) fn checked_indices(indices: &Tensor, len: usize, what: &str) -> Result<Expr> {
+    let is_integer = !indices.element_type().is_float() && indices.element_type() != Type::Bool;
+    ensure!(is_integer, Type, "{what} are integers, unlike {}", indices.describe());
+    let wide = Expr::from(indices).cast(Type::LongLong);
+    let in_range = wide.clone().cast(Type::UnsignedLongLong).lt(len as u64);
+    Ok(wide.require(
+        in_range,
+        format!(
+            "one of the {what} in {:?} is out of range: it must be at least 0 and below {len}",
+            indices.name()
+        ),
+    ))
+}
+
+fn is_class(labels: &Tensor, classes: usize) -> Result<Expr> {
+    Ok(checked_indices(&labels.expand(&[labels.rank()])?, classes, "labels")?
+        .eq(Expr::position(&[classes]).cast(Type::LongLong)))
+}
+
+/// Adds a last dimension of `num_classes`, which is 1 at each index and 0 elsewhere.
+pub fn one_hot(
+    graph: &Graph,
+    indices: &Tensor,
+    num_classes: usize,
+    element_type: Type,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    build(graph, program, name, "one_hot", |builder| {
+        builder.map(&is_class(indices, num_classes)?.cast(element_type))
+    })
+}
+
+/// The parts of a softmax, in `float`.
+struct Softmax {
+    /// The input less its greatest element, so that nothing overflows.
+    shifted: Expr,
+    exponentials: Tensor,
+    sum: Tensor,
+}
+
+impl Softmax {
+    fn probabilities(&self) -> Expr {
+        Expr::from(&self.exponentials) / &self.sum
+    }
+
+    fn logarithms(&self, builder: &mut Builder) -> Result<Expr> {
+        Ok(self.shifted.clone() - builder.part("log", |builder| builder.map(&Expr::from(&self.sum).log()))?)
+    }
+}
+
+impl Builder<'_> {
+    /// Reduces along one dimension, and keeps it with length 1.
+    fn along(
+        &mut self,
+        part: &str,
+        tensor: &Tensor,
+        dim: usize,
+        op: ReduceOp,
+        out_type: Type,
+    ) -> Result<Tensor> {
+        self.part(part, |builder| builder.reduce(tensor, &[dim], op, out_type))?.expand(&[dim])
+    }
+
+    fn softmax(&mut self, tensor: &Tensor, dim: usize) -> Result<Softmax> {
+        ensure!(
+            tensor.element_type().is_float(),
+            Type,
+            "{:?} needs half or float, unlike {}",
+            self.name,
+            tensor.describe()
+        );
+        let shifted = Expr::from(tensor).cast(Type::Float)
+            - self.along("max", tensor, dim, ReduceOp::Max, Type::Float)?;
+        let exponentials = self.part("exp", |builder| builder.map(&shifted.clone().exp()))?;
+        Ok(Softmax {
+            sum: self.along("sum", &exponentials, dim, ReduceOp::Add, Type::Float)?,
+            shifted,
+            exponentials,
+        })
+    }
+}
+
+/// The exponentials, as shares of their sum along `dim`.
+pub fn softmax(
+    graph: &Graph,
+    tensor: &Tensor,
+    dim: usize,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    build(graph, program, name, "softmax", |builder| {
+        let probabilities = builder.softmax(tensor, dim)?.probabilities();
+        builder.map(&probabilities.cast(tensor.element_type()))
+    })
+}
+
+/// The logarithm of [`softmax`], which stays exact where that underflows.
+pub fn log_softmax(
+    graph: &Graph,
+    tensor: &Tensor,
+    dim: usize,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    build(graph, program, name, "log_softmax", |builder| {
+        let logarithms = builder.softmax(tensor, dim)?.logarithms(builder)?;
+        builder.map(&logarithms.cast(tensor.element_type()))
+    })
+}
+
+/// The loss of each example, and its gradient with respect to `logits`, whose last dimension is the classes.
+pub fn softmax_cross_entropy(
+    graph: &Graph,
+    logits: &Tensor,
+    labels: &Tensor,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<(Tensor, Tensor)> {
+    let last = labels.rank();
+    let fits = logits.rank() == last + 1 && logits.shape().starts_with(labels.shape());
+    ensure!(fits, Value, "{} needs one label for each row, unlike {}", logits.describe(), labels.describe());
+    build(graph, program, name, "softmax_cross_entropy", |builder| {
+        let (is_label, softmax) = (is_class(labels, logits.shape()[last])?, builder.softmax(logits, last)?);
+        let surprise = -softmax.logarithms(builder)?;
+        let loss = builder.part("loss", |builder| {
+            let terms = builder.map(&surprise.select(0.0, &is_label))?;
+            builder.reduce(&terms, &[last], ReduceOp::Add, logits.element_type())
+        })?;
+        let gradient = (softmax.probabilities() - is_label.cast(Type::Float)).cast(logits.element_type());
+        Ok((loss, builder.part("gradient", |builder| builder.map(&gradient))?))
+    })
+}

@@ -1,0 +1,350 @@
+//! Slicing by indices that are known only at run time.
+//!
+//! An exchange is fixed when it is compiled, so data cannot be sent for by its index. Instead the table is cut
+//! into a grid of blocks, and every block's tile gets all of the indices. To read, each gives the rows that it has
+//! and zeros for the rest, and those are combined.
+
+use std::ops::Range;
+
+use super::builder::{Builder, build, builtin};
+use super::nn::checked_indices;
+use super::partition::{Cuboid, partition};
+use super::vm::{Code, Formula, Walk, unsigned};
+use super::{Expr, ReduceOp};
+use crate::cost;
+use crate::error::{Cause, Result, ensure};
+use crate::graph::{Argument, Graph, Sequence};
+use crate::ids::TileId;
+use crate::tensor::Tensor;
+use crate::types::Type;
+use crate::util::even_cut;
+use crate::vertex::kernel::{Call, Entry, RawArray, Role};
+
+/// A block of fewer elements is not worth a tile.
+const MIN_BLOCK: usize = 256;
+
+/// The parts of the first dimension of `table` at `rows`. The result has the shape of `rows`, then that of a part.
+pub fn multi_slice(
+    graph: &Graph,
+    table: &Tensor,
+    rows: &Tensor,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    build(graph, program, name, "multi_slice", |builder| {
+        let indices = builder.indices(checked_indices(rows, table.dim(0)?, "rows")?)?;
+        builder.gather(table, &indices)?.reshape(&[rows.shape(), &table.shape()[1..]].concat())
+    })
+}
+
+/// Adds each of `updates` to the part of `table` at the corresponding one of `rows`, which may repeat.
+pub fn multi_update_add(
+    graph: &Graph,
+    table: &Tensor,
+    updates: &Tensor,
+    rows: &Tensor,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<()> {
+    let indices = checked_indices(rows, table.dim(0)?, "rows")?;
+    check_update(table, updates, &[rows.shape(), &table.shape()[1..]].concat())?;
+    build(graph, program, name, "multi_update_add", |builder| {
+        let indices = builder.indices(indices)?;
+        builder.scatter(table, updates, &indices, true)
+    })
+}
+
+/// The slice of `sizes[i]` from `offset[i]` along each `dims[i]`. One that starts in range wraps round.
+pub fn dynamic_slice(
+    graph: &Graph,
+    tensor: &Tensor,
+    offset: &Tensor,
+    dims: &[usize],
+    sizes: &[usize],
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    build(graph, program, name, "dynamic_slice", |builder| {
+        let windows = builder.windows(tensor, offset, dims, sizes)?;
+        let whole = if windows.is_empty() { builder.map(&tensor.into())? } else { tensor.clone() };
+        windows.iter().try_fold(whole, |part, (dim, indices)| builder.gather_along(&part, *dim, indices))
+    })
+}
+
+/// Writes `update` to where [`dynamic_slice`] would read a slice of its shape.
+pub fn dynamic_update(
+    graph: &Graph,
+    tensor: &Tensor,
+    update: &Tensor,
+    offset: &Tensor,
+    dims: &[usize],
+    program: &mut Sequence,
+    name: &str,
+) -> Result<()> {
+    let sizes = dims.iter().map(|&dim| update.dim(dim)).collect::<Result<Vec<_>>>()?;
+    let expected = |dim: usize| if dims.contains(&dim) { update.shape()[dim] } else { tensor.shape()[dim] };
+    check_update(tensor, update, &(0..tensor.rank()).map(expected).collect::<Vec<_>>())?;
+    build(graph, program, name, "dynamic_update", |builder| {
+        let windows = builder.windows(tensor, offset, dims, &sizes)?;
+        builder.update(tensor, update, &windows)
+    })
+}
+
+fn check_update(tensor: &Tensor, update: &Tensor, shape: &[usize]) -> Result<()> {
+    let what = || format!("cannot update {} with {}", tensor.describe(), update.describe());
+    ensure!(update.element_type() == tensor.element_type(), Type, "{}: their types differ", what());
+    ensure!(update.shape() == shape, Value, "{}: it needs shape {shape:?}", what());
+    tensor.check_writeable("an update")
+}
+
+/// Swaps a dimension with the first.
+fn to_front(tensor: &Tensor, dim: usize) -> Result<Tensor> {
+    let mut order: Vec<usize> = (0..tensor.rank()).collect();
+    order.swap(0, dim);
+    tensor.dim_shuffle(&order)
+}
+
+fn as_matrix(tensor: &Tensor, rows: usize, like: &Tensor) -> Result<Tensor> {
+    tensor.reshape(&[rows, like.shape()[1..].iter().product()])
+}
+
+/// Works on the rows of a block that the indices name. Its fields are the block, the indices, a row for each
+/// index, and the number of the block's first row.
+struct Indexing {
+    /// Of the block's row and the index's row.
+    code: Code,
+    is_gather: bool,
+    /// What a gather gives for rows of other blocks.
+    zero: Code,
+}
+
+impl Entry for Indexing {
+    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
+        let mut arguments = call.arguments();
+        let (block, indices, rows, first) =
+            (arguments.array(), arguments.array(), arguments.array(), arguments.state::<u32>());
+        let row =
+            |array: RawArray<'_>, row: usize| array.data.wrapping_offset(row as isize * array.strides[0]);
+        let run = |code: &Code, owned: bool| {
+            code.with_evaluator(block.columns(), 0, |evaluator| {
+                for position in 0..indices.count() {
+                    // SAFETY: the field holds this many `unsigned int`s.
+                    let local = unsafe { *row(indices, position).cast::<u32>() }.wrapping_sub(first) as usize;
+                    if (local < block.shape[0]) == owned {
+                        let theirs = RawArray {
+                            data: row(rows, position),
+                            shape: &rows.shape[1..],
+                            strides: &rows.strides[1..],
+                        };
+                        let ours = RawArray {
+                            data: row(block, if owned { local } else { 0 }),
+                            strides: &block.strides[1..],
+                            ..theirs
+                        };
+                        let (from, to) = if self.is_gather { (ours, theirs) } else { (theirs, ours) };
+                        // SAFETY: both rows lie within their fields, and only the one that is written is read in place.
+                        Walk::new(to.shape, &[from, to]).for_each_chunk(|lanes, count| unsafe {
+                            evaluator.evaluate_into(lanes, count, lanes[1], true)
+                        })?;
+                    }
+                }
+                Ok(())
+            })
+        };
+        run(&self.code, true).and_then(|()| if self.is_gather { run(&self.zero, false) } else { Ok(()) })
+    }
+}
+
+/// The blocks of a table, each with the number of its band of rows.
+struct Grid {
+    bands: usize,
+    blocks: Vec<(usize, TileId, Cuboid)>,
+}
+
+impl Builder<'_> {
+    fn indices(&mut self, checked: Expr) -> Result<Tensor> {
+        self.part("indices", |builder| builder.map(&checked.cast(Type::UnsignedInt)))?.flatten()
+    }
+
+    /// For each sliced dimension, the indices of the slice.
+    fn windows(
+        &mut self,
+        tensor: &Tensor,
+        offset: &Tensor,
+        dims: &[usize],
+        sizes: &[usize],
+    ) -> Result<Vec<(usize, Tensor)>> {
+        let agree = offset.num_elements() == dims.len() && sizes.len() == dims.len();
+        ensure!(
+            agree,
+            Value,
+            "{:?} needs an offset and a size for each of dims {dims:?}, not {} and {sizes:?}",
+            self.name,
+            offset.describe()
+        );
+        let mut windows: Vec<(usize, Tensor)> = Vec::new();
+        for (number, (&dim, &size)) in dims.iter().zip(sizes).enumerate() {
+            let len = tensor.dim(dim)?;
+            ensure!(
+                size <= len,
+                Value,
+                "a slice of {size} does not fit in dimension {dim} of {}",
+                tensor.describe()
+            );
+            ensure!(!dims[..number].contains(&dim), Value, "{:?} names dimension {dim} twice", self.name);
+            let unwrapped = checked_indices(&offset.flatten()?.index(number)?, len, "offsets")?
+                + Expr::position(&[size]).cast(Type::LongLong);
+            windows.push((
+                dim,
+                self.indices(
+                    unwrapped.clone().select(unwrapped.clone() - len as i64, unwrapped.lt(len as i64)),
+                )?,
+            ));
+        }
+        Ok(windows)
+    }
+
+    fn update(&mut self, tensor: &Tensor, update: &Tensor, windows: &[(usize, Tensor)]) -> Result<()> {
+        let Some(((dim, indices), rest)) = windows.split_first() else { return self.copy(update, tensor) };
+        let slab = if rest.is_empty() { update.clone() } else { self.gather_along(tensor, *dim, indices)? };
+        if !rest.is_empty() {
+            self.update(&slab, update, rest)?;
+        }
+        self.scatter(&to_front(tensor, *dim)?, &to_front(&slab, *dim)?, indices, false)
+    }
+
+    /// The table's own blocks if they form a grid, unless narrow new ones mean less to move in all.
+    fn grid(&self, table: &Tensor, indices: usize) -> Result<Grid> {
+        let (rows, columns) = (table.shape()[0], table.shape()[1]);
+        ensure!(
+            rows <= u32::MAX as usize,
+            Value,
+            "{} has too many rows to index with 32 bits",
+            table.describe()
+        );
+        let tiles = self.target().num_tiles().min(table.num_elements().div_ceil(MIN_BLOCK)).max(1);
+        let strips = columns.div_ceil(self.target().vector_width(table.element_type())).clamp(1, tiles);
+        let bands = (tiles / strips).min(rows);
+
+        let own = partition(self.graph, table, &self.name)?;
+        let mut own_bands: Vec<Range<usize>> = own.iter().map(|(_, cuboid)| cuboid.0[0].clone()).collect();
+        own_bands.sort_unstable_by_key(|band| (band.start, band.end));
+        own_bands.dedup();
+        if own_bands.windows(2).all(|pair| pair[0].end == pair[1].start)
+            && own_bands.len() * indices <= bands * indices + rows
+        {
+            let band = |cuboid: &Cuboid| own_bands.partition_point(|band| band.start < cuboid.0[0].start);
+            return Ok(Grid {
+                bands: own_bands.len(),
+                blocks: own.into_iter().map(|(tile, cuboid)| (band(&cuboid), tile, cuboid)).collect(),
+            });
+        }
+        let cut = |len, pieces, piece| even_cut(len, pieces, piece)..even_cut(len, pieces, piece + 1);
+        let block = |n: usize| {
+            (
+                n / strips,
+                self.tile(n),
+                Cuboid(
+                    [cut(rows, bands, n / strips), cut(columns, strips, n % strips)].into_iter().collect(),
+                ),
+            )
+        };
+        Ok(Grid { bands, blocks: (0..bands * strips).map(block).collect() })
+    }
+
+    /// Adds a vertex for each block. `rows` gives it its rows, one for each index.
+    fn add_indexing(
+        &mut self,
+        table: &Tensor,
+        indices: &Tensor,
+        grid: &Grid,
+        expr: Option<Expr>,
+        rows: impl Fn(usize, TileId, &Range<usize>) -> Result<Tensor>,
+    ) -> Result<()> {
+        let (element_type, is_gather) = (table.element_type(), expr.is_none());
+        let code = |expr: Expr| {
+            Formula::assemble(&expr, Some(element_type), self.target().accurate_half())
+                .map(|formula| formula.code)
+        };
+        let entry = Indexing {
+            code: code(expr.unwrap_or_else(|| Tensor::placeholder(element_type).into()))?,
+            is_gather,
+            zero: code(0.into())?,
+        };
+        let (name, table_role, rows_role) = if is_gather {
+            ("Gather", Role::Input, Role::Output)
+        } else {
+            ("Scatter", Role::InOut, Role::Input)
+        };
+        let fields = [
+            ("table", table_role, element_type),
+            ("indices", Role::Input, Type::UnsignedInt),
+            ("rows", rows_role, element_type),
+            ("first", Role::State, Type::UnsignedInt),
+        ];
+        let (kind, mut step) = (builtin(format!("ops::{name}<{element_type}>"), fields, entry), self.step()?);
+        for (band, tile, cuboid) in &grid.blocks {
+            let rows = rows(*band, *tile, &cuboid.0[1])?;
+            let work =
+                cost::ops::indexing(self.target(), element_type, indices.num_elements(), rows.num_elements());
+            let tensors = [cuboid.of(table)?, indices.clone(), rows].map(Argument::Tensor);
+            step.add(
+                &kind,
+                *tile,
+                tensors.into_iter().chain([Argument::value(cuboid.0[0].start as u32)]),
+                work,
+            )?;
+        }
+        Ok(())
+    }
+
+    fn gather_along(&mut self, tensor: &Tensor, dim: usize, indices: &Tensor) -> Result<Tensor> {
+        to_front(&self.gather(&to_front(tensor, dim)?, indices)?, dim)
+    }
+
+    fn gather(&mut self, table: &Tensor, indices: &Tensor) -> Result<Tensor> {
+        let (bits, count) = (unsigned(table.element_type()), indices.num_elements());
+        let shape = [&[count], &table.shape()[1..]].concat();
+        if count == 0 || table.num_elements() == 0 {
+            return self.linear_variable(table.element_type(), &shape);
+        }
+        let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(bits)?;
+        let grid = self.grid(&matrix, count)?;
+        let (partials, replica) =
+            (self.variable(bits, &[grid.bands, count, matrix.shape()[1]])?, self.replica.clone());
+        self.add_indexing(&matrix, indices, &grid, None, |band, tile, columns| {
+            let rows = partials.index(band)?.slice(columns.clone(), 1)?;
+            replica.set_tile_mapping(&rows, tile).map(|()| rows)
+        })?;
+        let combined = if grid.bands == 1 {
+            partials
+        } else {
+            self.part("combine", |builder| builder.reduce(&partials, &[0], ReduceOp::Max, bits))?
+        };
+        combined.reinterpret(table.element_type())?.reshape(&shape)
+    }
+
+    fn scatter(&mut self, table: &Tensor, updates: &Tensor, indices: &Tensor, adds: bool) -> Result<()> {
+        if indices.num_elements() == 0 || table.num_elements() == 0 {
+            return Ok(());
+        }
+        self.graph.check_owns(updates)?;
+        let updates = if updates.region()?.overlaps(&table.region()?)? {
+            self.part("updates", |builder| builder.map(&updates.into()))?
+        } else {
+            updates.clone()
+        };
+        let element_type = if adds { table.element_type() } else { unsigned(table.element_type()) };
+        let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(element_type)?;
+        let updates = as_matrix(&updates, indices.num_elements(), table)?.reinterpret(element_type)?;
+        let [update, old] = [(); 2].map(|()| Expr::from(Tensor::placeholder(element_type)));
+        let grid = self.grid(&matrix, indices.num_elements())?;
+        self.add_indexing(
+            &matrix,
+            indices,
+            &grid,
+            Some(if adds { update + old } else { update }),
+            |_, _, columns| updates.slice(columns.clone(), 1),
+        )
+    }
+}

@@ -1,0 +1,89 @@
+//! Choosing vector instructions when the program runs, so that one build suits every host.
+
+use half::f16;
+use half::slice::HalfFloatSliceExt;
+
+/// The largest finite `half`.
+pub const HALF_MAX: f32 = 65504.0;
+
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn has_avx2() -> bool {
+    is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") && is_x86_feature_detected!("fma")
+}
+
+/// Runs `work`, compiled for the best vector instructions that the host has.
+#[inline(always)]
+pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        #[target_feature(enable = "avx2,f16c,fma")]
+        fn with_avx2<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the host has these features.
+        return unsafe { with_avx2(work) };
+    }
+    work()
+}
+
+// The `half` crate makes a call for each eight elements, which takes three times as long as these loops.
+#[cfg(target_arch = "x86_64")]
+mod f16c {
+    use std::arch::x86_64::{
+        _MM_FROUND_TO_NEAREST_INT, _mm256_cvtph_ps, _mm256_cvtps_ph, _mm256_max_ps, _mm256_min_ps,
+        _mm256_set1_ps,
+    };
+
+    use bytemuck::cast;
+    use half::f16;
+
+    #[target_feature(enable = "avx,f16c")]
+    pub fn widen(from: &[[f16; 8]], to: &mut [[f32; 8]]) {
+        for (from, to) in from.iter().zip(to) {
+            *to = cast(_mm256_cvtph_ps(cast(*from)));
+        }
+    }
+
+    #[target_feature(enable = "avx,f16c")]
+    pub fn narrow(from: &[[f32; 8]], to: &mut [[f16; 8]], limit: f32) {
+        for (from, to) in from.iter().zip(to) {
+            // In this order of operands a NaN passes through.
+            let limited =
+                _mm256_max_ps(_mm256_set1_ps(-limit), _mm256_min_ps(_mm256_set1_ps(limit), cast(*from)));
+            *to = cast(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(limited));
+        }
+    }
+}
+
+pub fn widen(mut from: &[f16], mut to: &mut [f32]) {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        let (wholes, results);
+        ((wholes, from), (results, to)) = (from.as_chunks(), to.as_chunks_mut());
+        // SAFETY: the host has these features.
+        unsafe { f16c::widen(wholes, results) };
+    }
+    from.convert_to_f32_slice(to);
+}
+
+pub fn narrow(mut from: &[f32], mut to: &mut [f16], saturates: bool) {
+    let limit = if saturates { HALF_MAX } else { f32::INFINITY };
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        let (wholes, results);
+        ((wholes, from), (results, to)) = (from.as_chunks(), to.as_chunks_mut());
+        // SAFETY: the host has these features.
+        unsafe { f16c::narrow(wholes, results, limit) };
+    }
+    to.iter_mut().zip(from).for_each(|(to, from)| *to = f16::from_f32(from.clamp(-limit, limit)));
+}
+
+/// Rounds each value to the nearest `half`.
+pub fn round_to_half(values: &mut [f32], saturates: bool) {
+    let mut halves = [f16::ZERO; 256];
+    for chunk in values.chunks_mut(halves.len()) {
+        narrow(chunk, &mut halves[..chunk.len()], saturates);
+        widen(&halves[..chunk.len()], chunk);
+    }
+}
