@@ -103,10 +103,8 @@ def main() -> None:
 
     expected, _ = scipy.sparse.linalg.cg(matrix.astype(float), b.astype(float), rtol=1e-10)
     np.testing.assert_allclose(engine.read_tensor("x"), expected, atol=1e-5)
-        count = engine.read_tensor("count")
-print(
-        f"{SIZE:,} unknowns and {matrix.nnz:,} non-zeros match SciPy after {count} iterations.\n"
-    )
+    count = engine.read_tensor("count")
+    print(f"{SIZE:,} unknowns and {matrix.nnz:,} non-zeros match SciPy after {count} iterations.\n")
     print(engine.profile())
 
 

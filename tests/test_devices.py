@@ -111,6 +111,15 @@ def test_a_reset_or_another_load_displaces_an_engine():
     first.run()
 
 
+def test_a_reset_ends_a_run():
+    device = MODEL.create_device()
+    engine = ipu.Engine(ipu.Graph(device), ipu.Repeat(2**60, ipu.Sync()))
+    engine.load(device)
+    run = engine.run_async()
+    device.reset()
+    assert isinstance(run.exception(timeout=30), ipu.DeviceError)
+
+
 def test_a_cpu_device_has_one_tile_an_ipu_and_no_memory_limit():
     device = ipu.Device.create_cpu_device(2)
     graph = ipu.Graph(device, 2)

@@ -10,7 +10,6 @@ HALVES = np.arange(65536, dtype=np.uint16).view(np.float16)
 INTEGERS = [np.int8, np.uint8, np.int16, np.uint16, np.int32, np.uint32, np.int64, np.uint64]
 RANDOM = np.random.default_rng(0)
 
-AS_IN_NUMPY = "abs asin cbrt ceil cos exp exp2 expm1 floor log log1p sin sqrt square tan tanh trunc"
 UNARY = {
     name: getattr(np, name)
     for name in [

@@ -68,9 +68,10 @@ def test_costs_follow_the_matrix_unit():
         2381, rel=0.01
     )
     usual, wide = (
-        cycles(Rig(64, fp32_in_fp32_out_conv_units_per_tile=n), F32, (512, 512), (512, 512)) for n in (16, 32)
+        cycles(Rig(64, fp32_in_fp32_out_conv_units_per_tile=n), F32, (1024, 1024), (1024, 1024))
+        for n in (16, 32)
     )
-    assert 512**3 / (64 * 32) < wide < 512**3 / (64 * 16) < usual
+    assert 1024**3 / (64 * 32) < wide < 1024**3 / (64 * 16) < usual
 
 
 def test_wrong_operands_are_refused(rig):

@@ -164,6 +164,17 @@ def test_unread_output_waits_for_the_next_reader():
     same(engine.open_stream("out").get(timeout=0), DATA[1])
 
 
+def test_a_later_feed_does_not_hide_a_failure():
+    engine = echo(2, depth=4)
+    received = collected(engine)
+    engine.feed("in", (DATA[i] for i in [0, 99]))
+    engine.feed("in", DATA[3:])
+    with pytest.raises(ipu.StreamError, match="IndexError"):
+        engine.run()
+    engine.run()
+    same(np.stack(received), DATA[[0, 3, 4]])
+
+
 def test_a_failing_iterable_ends_the_run_after_what_it_gave():
     engine = echo(5)
     received = collected(engine)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import ipupy as ipu
 import numba
 import numpy as np
-from ipupy import ops
+from ipupy import gcl, ops
 from numpy.typing import NDArray
 
 from . import Work, case, loaded, repeated
@@ -96,3 +96,18 @@ def matmul_plan_and_compile() -> tuple[Work, Work]:
         return ipu.Engine(graph, program)
 
     return compile_matmul, engine_for(ops.matmul, *RANDOM.random((2, 2048, 2048), np.float32)).run
+
+
+@case("a memcpy of all", at_most=2.5)
+def all_reduce() -> tuple[Work, Work]:
+    data = RANDOM.integers(0, 99, (16, 4 << 20)).astype(np.float32)
+    device = ipu.IPUModel(num_ipus=16).create_device()
+    graph, program, copy = ipu.Graph(device, 16), ipu.Sequence(), data.copy()
+    graph.map_linearly(t := graph.add_variable(ipu.FLOAT, data.shape[1]))
+    graph.create_host_write("in", t)
+    graph.create_host_read("out", gcl.all_reduce_cross_replica(graph, t, "add", program))
+    engine = loaded(graph, program, device)
+    engine.write_tensor("in", data)
+    engine.run()
+    np.testing.assert_array_equal(engine.read_tensor("out")[5], data.sum(0))
+    return repeated(3, engine.run, lambda: np.copyto(copy, data))

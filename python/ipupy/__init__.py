@@ -4,7 +4,7 @@ It runs a Poplar-style program on the CPU, gives the right values, and predicts 
 each tile.
 """
 
-from . import _background, ops
+from . import _background, gcl, ops
 from ._native import (
     MAX_STREAM_BYTES,
     Abort,
@@ -13,6 +13,7 @@ from ._native import (
     Call,
     ComputeSet,
     Copy,
+    CrossReplicaCopy,
     DataStream,
     Device,
     DeviceManager,
@@ -114,6 +115,7 @@ __all__ = [
     "Call",
     "ComputeSet",
     "Copy",
+    "CrossReplicaCopy",
     "DataRaceError",
     "DataStream",
     "DataStreamType",
@@ -169,6 +171,7 @@ __all__ = [
     "concat",
     "cycle_count",
     "equivalent_device_type",
+    "gcl",
     "ops",
     "stack",
     "vertex",

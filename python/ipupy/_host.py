@@ -10,7 +10,7 @@ from ._types import Type
 
 
 def _numbers(data: object, what: str) -> NDArray[Any]:
-    if type(data).__module__ == "ipupy":
+    if data is None or type(data).__module__ == "ipupy":
         raise TypeError(f"{what} takes host data, not {data!r}")
     try:
         array = np.asarray(data)

@@ -136,6 +136,38 @@ class ReduceOp(enum.Enum):
     LOGICAL_OR = "LOGICAL_OR"
 
 
+class CollectiveOperator(enum.Enum):
+    """How a collective combines elements. With LOCAL, each keeps its own."""
+
+    ADD = "ADD"
+    MEAN = "MEAN"
+    MUL = "MUL"
+    MIN = "MIN"
+    MAX = "MAX"
+    LOGICAL_AND = "LOGICAL_AND"
+    LOGICAL_OR = "LOGICAL_OR"
+    SQUARE_ADD = "SQUARE_ADD"
+    LOCAL = "LOCAL"
+
+
+class CommGroupType(enum.Enum):
+    """How replicas are divided into groups."""
+
+    ALL = "ALL"
+    CONSECUTIVE = "CONSECUTIVE"
+    ORTHOGONAL = "ORTHOGONAL"
+
+
+class Method(enum.Enum):
+    """The way that pieces go round a ring. AUTO picks the cheapest."""
+
+    AUTO = "AUTO"
+    CLOCKWISE_RING = "CLOCKWISE_RING"
+    ANTICLOCKWISE_RING = "ANTICLOCKWISE_RING"
+    BIDIRECTIONAL_RING_PAIR = "BIDIRECTIONAL_RING_PAIR"
+    MEET_IN_MIDDLE_RING = "MEET_IN_MIDDLE_RING"
+
+
 class GlobalExchangeConstraint(NamedTuple):
     """A `bandwidth`, in bits per second, that some `flows` share. A flow is (source IPU, destination IPU)."""
 

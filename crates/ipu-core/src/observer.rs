@@ -48,6 +48,8 @@ impl Observer for Unobserved {}
 /// Polls an [`Observer`] when it is due; cheap enough to ask between any two vertices.
 pub(crate) struct Watch<'a> {
     pub observer: &'a dyn Observer,
+    /// Also asked at each poll.
+    pub guard: Option<&'a dyn Fn() -> Result<()>>,
     activity: &'static str,
     began: Duration,
     due: Cell<Duration>,
@@ -64,6 +66,7 @@ impl<'a> Watch<'a> {
         let due = Cell::new(began + Self::INTERVAL);
         Watch {
             observer,
+            guard: None,
             activity,
             began,
             due,
@@ -101,7 +104,7 @@ impl<'a> Watch<'a> {
         let progress = Progress { activity: self.activity, elapsed: now - self.began, fraction };
         let verdict = self.observer.poll(progress);
         self.due.set(coarse_now() + Self::INTERVAL);
-        verdict.map_err(Error::Interrupted)
+        verdict.map_err(Error::Interrupted).and_then(|()| self.guard.map_or(Ok(()), |guard| guard()))
     }
 }
 

@@ -68,7 +68,7 @@ impl Integer {
     pub fn tile(self) -> PyResult<TileId> {
         match u32::try_from(self.0) {
             Ok(tile) => Ok((tile as usize).into()),
-            Err(_) => fail!(TileMapping, "there is no tile {}: tiles count up from 0", self.0),
+            Err(_) => fail!(TileMapping, "there is no tile {} on any target", self.0),
         }
     }
 }

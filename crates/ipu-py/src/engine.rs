@@ -58,12 +58,13 @@ fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
 /// `threads` is how many host threads run vertices; results do not depend on it. With `allow_out_of_memory`, a
 /// tile that overflows is no error. `seed` is that of the built-in random numbers.
 /// `checked` runs the literal machine, which finds bugs that the chip hides. `progress=None` shows a bar for
-/// long work on a terminal only.
+/// long work on a terminal only. With `comm`, an mpi4py communicator, each process holds a share of the replicas.
 #[pyclass(module = "ipupy", frozen, weakref)]
 pub struct Engine {
     slot: Slot,
     memory: Arc<ipu_core::MemoryReport>,
     life: Arc<EngineLife>,
+    replicas: std::ops::Range<usize>,
     /// The callbacks, by stream and replica. They are held here, where the garbage collector can see them.
     callbacks: Mutex<Callbacks>,
     /// The thread of each stream's latest `feed`.
@@ -163,10 +164,11 @@ fn transfer_shape(
 #[pymethods]
 impl Engine {
     #[new]
-    #[pyo3(signature = (graph, programs, *, threads = None, checked = false, allow_out_of_memory = false, seed = Integer(0), progress = None))]
+    #[pyo3(signature = (graph, programs, *, threads = None, checked = false, allow_out_of_memory = false, seed = Integer(0), progress = None, comm = None))]
     #[pyo3(
-        text_signature = "(graph, programs, *, threads=None, checked=False, allow_out_of_memory=False, seed=0, progress=None)"
+        text_signature = "(graph, programs, *, threads=None, checked=False, allow_out_of_memory=False, seed=0, progress=None, comm=None)"
     )]
+    #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
         graph: &Graph,
         programs: &Bound<PyAny>,
@@ -175,6 +177,7 @@ impl Engine {
         allow_out_of_memory: bool,
         seed: Integer,
         progress: Option<bool>,
+        comm: Option<&Bound<PyAny>>,
     ) -> Result<Engine> {
         let (py, programs, mut options) =
             (programs.py(), self::programs(programs)?, EngineOptions::default());
@@ -183,10 +186,14 @@ impl Engine {
         options.seed = seed.count("seed")? as u64;
         options.observer = Some(Arc::new(Interpreter::new(py, progress)?));
         options.checked = checked;
+        if let Some(comm) = comm {
+            options.transport = Some(Arc::new(crate::gcl::Mpi::new(comm)?));
+        }
         let engine = py.detach(|| ipu_core::Engine::with_options(&graph.0, programs, options))?;
         let (memory, life, feeds) =
             (engine.memory().clone(), engine.life().clone(), PyDict::new(py).unbind());
         Ok(Engine {
+            replicas: engine.local_replicas(),
             slot: Arc::new(Mutex::new(Some(Box::new(engine)))),
             memory,
             life,
@@ -379,6 +386,12 @@ impl Engine {
     #[getter]
     fn memory(&self) -> MemoryReport {
         MemoryReport(self.memory.clone())
+    }
+
+    /// The replicas that this process holds: all of them, unless there is a `comm`.
+    #[getter]
+    fn local_replicas<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, pyo3::types::PyRange>> {
+        pyo3::types::PyRange::new(py, self.replicas.start as isize, self.replicas.end as isize)
     }
 
     /// For tests of checked mode: the bytes that it has moved, and the most that each tile has held.

@@ -4,6 +4,7 @@ mod arguments;
 mod device;
 mod engine;
 mod error;
+mod gcl;
 mod graph;
 mod host;
 mod observer;
@@ -23,13 +24,15 @@ mod _native {
     use crate::{
         device::{Device, DeviceManager},
         engine::{Engine, PendingRun},
+        gcl::Collectives,
         graph::{ComputeSet, FieldRef, Graph, VertexRef},
         observer::begin_exit,
         ops::{Formula, Library},
         profile::{MemoryReport, Profile, StepProfile},
         program::{
-            Abort, AbortOnCondition, Block, Call, Copy, Execute, Function, If, PrintTensor, Program, Repeat,
-            RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef, cycle_count,
+            Abort, AbortOnCondition, Block, Call, Copy, CrossReplicaCopy, Execute, Function, If, PrintTensor,
+            Program, Repeat, RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef,
+            cycle_count,
         },
         streams::{DataStream, RemoteBuffer, StreamReader, StreamWriter},
         target::{IpuModel, Target},

@@ -21,6 +21,10 @@ impl Program {
         this
     }
 
+    fn __deepcopy__<'py>(this: &Bound<'py, Self>, _memo: &Bound<PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        this.call_method0("__copy__")
+    }
+
     fn __repr__(this: &Bound<Self>) -> PyResult<String> {
         Ok(format!("{}({:?})", this.get_type().name()?, this.extract::<AnyProgram>()?.0))
     }
@@ -108,6 +112,8 @@ programs! {
     ///
     /// One side may be a stream or a remote buffer. For a buffer, `offset` is a tensor of row numbers.
     Copy(src: &Bound<PyAny>, dst: &Bound<PyAny>, offset: Option<&Tensor> = None) => crate::streams::copy(src, dst, offset)?;
+    /// Copies `src` of some replicas to `dst` of others, by a dict from sender to receiver.
+    CrossReplicaCopy(src: &Tensor, dst: &Tensor, replica_map: &Bound<PyDict>) => ipu_core::Program::cross_replica_copy(&src.0, &dst.0, replica_pairs(replica_map)?)?;
     /// Runs `body` `n` times.
     Repeat(n: Integer, body: AnyProgram) => ipu_core::Program::repeat(n.count("a Repeat's count")? as u64, body.0)?;
     /// Runs `cond`, stops unless `predicate` is true, runs `body`, and repeats.
@@ -132,6 +138,11 @@ programs! {
     Abort(message: &str) => ipu_core::Program::abort(message);
     /// Aborts if `predicate`, one BOOL or integer, is not zero.
     AbortOnCondition(predicate: &Tensor, message: &str) => ipu_core::Program::abort_on_condition(&predicate.0, message)?;
+}
+
+fn replica_pairs(map: &Bound<PyDict>) -> PyResult<Vec<(usize, usize)>> {
+    let replica = |number: Bound<PyAny>| number.extract::<Integer>()?.count("a replica");
+    map.iter().map(|(from, to)| Ok((replica(from)?, replica(to)?))).collect()
 }
 
 fn by_value(cases: &Bound<PyDict>) -> PyResult<Vec<(i128, ipu_core::Program)>> {

@@ -218,7 +218,8 @@ impl Target {
 
     fn __repr__(&self) -> String {
         format!(
-            "Target({}, num_ipus={}, num_tiles={})",
+            "Target({:?}, {}, num_ipus={}, num_tiles={})",
+            self.0.target_type(),
             self.0.ipu_version,
             self.0.num_ipus,
             self.0.num_tiles()

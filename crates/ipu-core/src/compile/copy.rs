@@ -2,11 +2,42 @@
 
 use super::executable::{Action, Step};
 use super::planner::Planner;
+use super::traffic::Place;
 use super::transfers::Transfers;
 use crate::error::Result;
-use crate::tensor::Tensor;
+use crate::tensor::{Region, Tensor};
 
 impl Planner<'_> {
+    /// Visits the stretches of a copy that lie on one tile at each end.
+    pub fn for_each_move(
+        &mut self,
+        from: &Region,
+        to: &Region,
+        size: usize,
+        user: &dyn Fn() -> String,
+        mut visit: impl FnMut(&mut Self, Place, Place, usize) -> Result<()>,
+    ) -> Result<()> {
+        let (mut sources, mut destinations) = (self.locator.fork(), self.locator.fork());
+        from.pair_with(to, |pairing| {
+            pairing.for_each_run(|mut read, written| {
+                destinations.locate(
+                    pairing.to.0,
+                    written..written + pairing.run,
+                    user,
+                    |mut landing, bytes| {
+                        let elements = read..read + bytes / size;
+                        read = elements.end;
+                        sources.locate(pairing.from.0, elements, user, |origin, bytes| {
+                            let here = landing;
+                            landing = landing.after(bytes);
+                            visit(self, origin, here, bytes)
+                        })
+                    },
+                )
+            })
+        })
+    }
+
     pub fn plan_copy(&mut self, source: &Tensor, destination: &Tensor) -> Result<Step> {
         let name = format!("copy {} -> {}", source.name(), destination.name());
         let user = || format!("the Copy from {:?} to {:?}", source.name(), destination.name());
@@ -17,27 +48,12 @@ impl Planner<'_> {
         let overlap = from.overlaps(&to)?;
 
         self.inbound.may_repeat = from.find_repeat()?.is_some();
-        from.pair_with(&to, |pairing| {
-            pairing.for_each_run(|mut read, written| {
-                self.locator.locate(
-                    pairing.to.0,
-                    written..written + pairing.run,
-                    &user,
-                    |mut landing, bytes| {
-                        if overlap {
-                            let buffer = self.buffers.extend(landing.tile, bytes);
-                            self.outbound.carry(buffer, std::mem::replace(&mut landing, buffer), bytes)?;
-                        }
-                        let elements = read..read + bytes / size;
-                        read = elements.end;
-                        self.source_locator.locate(pairing.from.0, elements, &user, |origin, bytes| {
-                            self.inbound.carry(origin, landing, bytes)?;
-                            landing = landing.after(bytes);
-                            Ok(())
-                        })
-                    },
-                )
-            })
+        self.for_each_move(&from, &to, size, &user, |planner, origin, mut landing, bytes| {
+            if overlap {
+                let buffer = planner.buffers.extend(landing.tile, bytes);
+                planner.outbound.carry(buffer, std::mem::replace(&mut landing, buffer), bytes)?;
+            }
+            planner.inbound.carry(origin, landing, bytes)
         })?;
 
         let action = match overlap {

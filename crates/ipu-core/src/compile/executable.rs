@@ -35,6 +35,14 @@ pub(crate) struct HostCopy {
     pub rows: Option<Access>,
 }
 
+/// One tensor of a copy between replicas.
+pub(crate) struct CrossCopy {
+    pub source: Access,
+    pub destination: Access,
+    pub transfers: Transfers,
+    pub pairs: Vec<(usize, usize)>,
+}
+
 /// What the runtime does for a step.
 pub(crate) enum Action {
     Nothing,
@@ -47,6 +55,10 @@ pub(crate) enum Action {
         destination: Access,
     },
     HostCopy(HostCopy),
+    CrossReplica {
+        copies: Vec<CrossCopy>,
+        overlaps: bool,
+    },
     Print {
         title: String,
         tensor: Access,
@@ -109,10 +121,11 @@ pub(crate) struct Segment {
     pub cycles: Cycles,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(crate) struct SegmentId(pub usize);
 
 /// Control flow. A `test` or a `store` is a segment of one site.
+#[derive(Hash)]
 pub(crate) enum Node {
     Straight(SegmentId),
     Sequence(Vec<Node>),

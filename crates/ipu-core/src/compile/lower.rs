@@ -222,6 +222,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
             Op::HostCopy { stream, tensor, rows } => {
                 self.planner.plan_host_copy(stream, tensor, rows.as_ref())
             }
+            Op::CrossReplica { name, legs } => self.planner.plan_cross_replica(name, legs),
             Op::Sync => {
                 let phases = vec![exchange::sync(self.planner.target, self.planner.floorplan)];
                 Ok(Step { phases, ..Step::new("sync".to_owned(), Action::Nothing) })

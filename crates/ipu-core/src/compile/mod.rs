@@ -3,10 +3,12 @@
 //! The compiler checks everything once, and works out each step's messages, cycles and memory.
 
 mod copy;
+mod cross_replica;
 mod describe;
 mod dispatch;
 mod executable;
 mod execute;
+mod fingerprint;
 mod host_copy;
 mod liveness;
 mod lower;
@@ -22,7 +24,7 @@ use std::sync::Arc;
 
 pub(crate) use dispatch::{Dispatch, Group, Placed, Task};
 pub use executable::ProgramRef;
-pub(crate) use executable::{Access, Action, Executable, HostCopy, Node, SegmentId, Step};
+pub(crate) use executable::{Access, Action, CrossCopy, Executable, HostCopy, Node, SegmentId, Step};
 pub(crate) use liveness::Lifetime;
 pub(crate) use traffic::{Area, Move, Place};
 pub(crate) use transfers::{Transfer, Transfers};

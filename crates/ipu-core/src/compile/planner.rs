@@ -22,13 +22,19 @@ use crate::vertex::kernel::Mode;
 /// Finds elements on their tiles.
 pub(super) struct Locator<'a> {
     variables: &'a [Variable],
-    hints: Vec<usize>,
+    /// Where the latest look-ups ended, by the low bits of the variable's number.
+    hints: [usize; 16],
     watch: &'a Watch<'a>,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(variables: &'a [Variable], watch: &'a Watch<'a>) -> Self {
-        Locator { variables, hints: vec![0; variables.len()], watch }
+        Locator { variables, hints: [0; 16], watch }
+    }
+
+    /// Another, for walking two regions at once.
+    pub fn fork(&self) -> Self {
+        Locator::new(self.variables, self.watch)
     }
 
     /// Visits the places of some elements in order, each with its bytes. `user` is blamed for one with no tile.
@@ -43,7 +49,7 @@ impl<'a> Locator<'a> {
         let variable = &self.variables[var.index()];
         let size = variable.element_type.size();
         self.watch.check_now_and_then()?;
-        variable.map.pieces(elements, &mut self.hints[var.index()]).try_for_each(|piece| {
+        variable.map.pieces(elements, &mut self.hints[var.index() % 16]).try_for_each(|piece| {
             if piece.tile == TileId::NONE {
                 return Err(unmapped(variable, piece.elements.start, user()));
             }
@@ -104,8 +110,6 @@ pub(super) struct Planner<'a> {
     pub mode: Mode,
     pub watch: &'a Watch<'a>,
     pub locator: Locator<'a>,
-    /// A second one, for walking both sides of a copy at once.
-    pub source_locator: Locator<'a>,
     /// The moves before a step's compute, and those after it.
     pub inbound: Traffic<'a>,
     pub outbound: Traffic<'a>,
@@ -156,7 +160,7 @@ impl<'a> Planner<'a> {
             mode,
             watch,
             locator: Locator::new(&contents.variables, watch),
-            source_locator: Locator::new(&contents.variables, watch),
+
             inbound: Traffic::new(target, &root.system, floorplan, mode == Mode::Checked),
             outbound: Traffic::new(target, &root.system, floorplan, mode == Mode::Checked),
             buffers: Buffers { target, used: PerTile::new(target.num_tiles()) },

@@ -311,6 +311,7 @@ impl fmt::Debug for Device {
 }
 
 /// An Engine's claim to be the one that is loaded.
+#[derive(Clone)]
 pub(crate) struct Lease {
     state: Arc<Mutex<State>>,
     holder: Identity,

@@ -15,8 +15,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 pub use compute_set::{Argument, Column, ComputeSet, FieldRef, VertexRef};
 pub(crate) use compute_set::{Batch, VertexSet};
 pub use mapping::LinearMapping;
-pub(crate) use program::Op;
 pub use program::{Function, Program, Sequence, cycle_count};
+pub(crate) use program::{Leg, Op};
 pub use streams::{
     DataStream, DataStreamType, RemoteBuffer, RemoteBufferOptions, ReplicatedStreamMode, StreamOptions,
 };
@@ -130,6 +130,20 @@ impl Graph {
     /// The graph that this is a virtual graph of, or else itself.
     pub(crate) fn whole_replica(&self) -> Graph {
         Graph { root: self.root.clone(), target: self.root.replica.clone(), first_tile: 0 }
+    }
+
+    /// A graph that starts with this one's variables, on which to try something out.
+    pub(crate) fn scratch_copy(&self) -> Result<Graph> {
+        let contents = Mutex::new(Contents { variables: self.snapshot()?.variables, ..Contents::default() });
+        let Root { identity, system, replica, replication_factor, .. } = &*self.root;
+        let root = Root {
+            identity: *identity,
+            system: system.clone(),
+            replica: replica.clone(),
+            replication_factor: *replication_factor,
+            contents,
+        };
+        Ok(Graph { root: Arc::new(root), ..self.clone() })
     }
 
     pub(crate) fn first_tile(&self) -> usize {

@@ -13,8 +13,21 @@ use crate::tensor::Tensor;
 use crate::text::grouped;
 use crate::types::Type;
 
+/// A tensor that some replicas send to others.
+#[derive(Debug)]
+pub(crate) struct Leg {
+    pub source: Tensor,
+    pub destination: Tensor,
+    /// Sender and receiver, in order. No replica receives twice.
+    pub pairs: Vec<(usize, usize)>,
+}
+
 #[derive(Debug)]
 pub(crate) enum Op {
+    CrossReplica {
+        name: String,
+        legs: Vec<Leg>,
+    },
     Sequence(Vec<Program>),
     Execute(ComputeSet),
     Copy {
@@ -131,6 +144,33 @@ impl Program {
     pub fn copy(source: &Tensor, destination: &Tensor) -> Result<Program> {
         check_copy(source, destination)?;
         Ok(Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone() }))
+    }
+
+    /// Copies `source` of some replicas to `destination` of others, given as sender and receiver.
+    ///
+    /// Replicas that receive nothing keep their values. All replicas have to reach it together.
+    pub fn cross_replica_copy(
+        source: &Tensor,
+        destination: &Tensor,
+        pairs: impl IntoIterator<Item = (usize, usize)>,
+    ) -> Result<Program> {
+        check_copy(source, destination)?;
+        let (mut pairs, mut receivers): (Vec<_>, _) =
+            (pairs.into_iter().collect(), std::collections::BTreeSet::new());
+        pairs.sort_unstable();
+        let name = format!("copy {} -> {} across replicas", source.name(), destination.name());
+        for &(_, to) in &pairs {
+            ensure!(receivers.insert(to), DataRace, "replica {to} receives twice in {name:?}");
+        }
+        Ok(Program::between_replicas(
+            &name,
+            vec![Leg { source: source.clone(), destination: destination.clone(), pairs }],
+        ))
+    }
+
+    /// The legs share one exchange.
+    pub(crate) fn between_replicas(name: &str, legs: Vec<Leg>) -> Program {
+        Program::leaf(Op::CrossReplica { name: name.to_owned(), legs })
     }
 
     /// Runs `body` `count` times.
@@ -300,7 +340,8 @@ impl fmt::Debug for Program {
                 write!(f, "on {:?}", tensor.name())
             }
             Op::WriteUndef(tensor) | Op::Timed { counter: tensor, .. } => write!(f, "{:?}", tensor.name()),
-            Op::Block { name: text, .. }
+            Op::CrossReplica { name: text, .. }
+            | Op::Block { name: text, .. }
             | Op::Print { title: text, .. }
             | Op::Abort { message: text, .. } => write!(f, "{text:?}"),
             Op::Call(_) => write!(f, "a function"),

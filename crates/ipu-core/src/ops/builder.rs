@@ -104,15 +104,16 @@ impl BuiltStep {
     }
 }
 
-/// A built-in kind of vertex, which takes its tensors at any strides.
+/// A built-in kind of vertex.
 pub(crate) fn builtin(
     name: String,
+    layout: Layout,
     fields: impl IntoIterator<Item = (impl Into<String>, Role, Type)>,
     entry: impl Entry + 'static,
 ) -> VertexKind {
     let fields = fields
         .into_iter()
-        .map(|(name, role, element_type)| Field::new(name, role, element_type, Layout::Strided))
+        .map(|(name, role, element_type)| Field::new(name, role, element_type, layout))
         .collect();
     VertexKind::declare(Declaration {
         all_workers: true,

@@ -11,7 +11,7 @@ use crate::error::{Cause, Result, ensure};
 use crate::graph::{Argument, Graph, Sequence};
 use crate::tensor::{Shape, Strides, Tensor};
 use crate::types::Type;
-use crate::vertex::kernel::{Call, Entry, RawArray, Role};
+use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
 
 /// Computes an expression in one pass. The result is mapped like its first full-size input, or else linearly.
 pub fn map(graph: &Graph, expr: &Expr, program: &mut Sequence, name: &str) -> Result<Tensor> {
@@ -228,8 +228,12 @@ impl Builder<'_> {
                 }
             }
         }
-        let kind =
-            builtin(format!("ops::Map<{}>", out.element_type()), fields, Elementwise { code, sources });
+        let kind = builtin(
+            format!("ops::Map<{}>", out.element_type()),
+            Layout::Strided,
+            fields,
+            Elementwise { code, sources },
+        );
         let boxes = partition(self.graph, out, &self.name)?;
         let mut step = self.step()?;
         for (tile, cuboid) in boxes {

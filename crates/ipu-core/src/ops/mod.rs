@@ -30,7 +30,7 @@ mod expr;
 mod matmul;
 mod nn;
 mod operators;
-mod partition;
+pub(crate) mod partition;
 mod random;
 pub(crate) mod reduce;
 mod slicing;

@@ -18,7 +18,7 @@ use crate::tensor::{Tensor, row_major, stack};
 use crate::types::Type;
 use crate::util::even_cut;
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Call, Entry, RawArray, Role};
+use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
 
 /// A stage costs a sync, a latency and a launch, which is about as much as receiving and adding this many elements.
 const ELEMENTS_WORTH_A_STAGE: usize = 512;
@@ -199,6 +199,7 @@ impl Reducer {
         let entry = Reduce { op, before, after: code(accumulator, &|total| total.cast(to))? };
         Ok(Reducer(builtin(
             format!("ops::Reduce<{op:?},{from},{to}>"),
+            Layout::Strided,
             [("in", Role::Input, from), ("out", Role::Output, to)],
             entry,
         )))

@@ -18,7 +18,7 @@ use crate::ids::TileId;
 use crate::tensor::Tensor;
 use crate::types::Type;
 use crate::util::even_cut;
-use crate::vertex::kernel::{Call, Entry, RawArray, Role};
+use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
 
 /// A block of fewer elements is not worth a tile.
 const MIN_BLOCK: usize = 256;
@@ -282,7 +282,8 @@ impl Builder<'_> {
             ("rows", rows_role, element_type),
             ("first", Role::State, Type::UnsignedInt),
         ];
-        let (kind, mut step) = (builtin(format!("ops::{name}<{element_type}>"), fields, entry), self.step()?);
+        let (kind, mut step) =
+            (builtin(format!("ops::{name}<{element_type}>"), Layout::Strided, fields, entry), self.step()?);
         for (band, tile, cuboid) in &grid.blocks {
             let rows = rows(*band, *tile, &cuboid.0[1])?;
             let work =

@@ -9,6 +9,7 @@ use super::Machine;
 use super::checked::{Audit, CheckedMachine};
 use super::fast::FastMachine;
 use super::interpreter::{Interpreter, Tally};
+use super::peers::{Occasion, Peers, Transport};
 use super::streams::Streams;
 use crate::compile::{Access, Executable, ProgramRef, Programs, compile};
 use crate::device::{Device, Lease};
@@ -37,6 +38,8 @@ pub struct EngineOptions {
     pub allow_out_of_memory: bool,
     /// The seed of the built-in random numbers.
     pub seed: u64,
+    /// Shares the replicas equally among processes, all of which build the same Engine and make the same runs.
+    pub transport: Option<Arc<dyn Transport>>,
     /// Hears of progress and printed tensors, and can interrupt.
     pub observer: Option<Arc<dyn Observer>>,
 }
@@ -55,6 +58,7 @@ pub struct Engine {
     checked: bool,
     seed: u64,
     replicas: Range<usize>,
+    peers: Option<Peers>,
     loaded: Option<Loaded>,
     /// What the slowest replica did in the latest run.
     latest_run: Option<Tally>,
@@ -106,11 +110,25 @@ impl Engine {
         let checked = options.checked
             || std::env::var_os("IPUPY_CHECK").is_some_and(|value| !value.is_empty() && value != "0");
         let mode = if checked { Mode::Checked } else { Mode::Fast };
-        let executable = compile(graph, &programs.into(), mode, &Watch::new(&*observer, "compiling"))?;
-        if !options.allow_out_of_memory {
-            executable.check_fits()?;
-        }
-        let replicas = 0..graph.replication_factor();
+        let compiled = compile(graph, &programs.into(), mode, &Watch::new(&*observer, "compiling")).and_then(
+            |executable| {
+                if options.allow_out_of_memory {
+                    Ok(executable)
+                } else {
+                    executable.check_fits().map(|()| executable)
+                }
+            },
+        );
+        let mut peers = options.transport.map(Peers::new);
+        let (executable, replicas) = match &mut peers {
+            Some(peers) => {
+                let occasion = |executable: &Executable| {
+                    (Occasion::Compiled { fingerprint: executable.fingerprint(options.seed) }, Vec::new())
+                };
+                (peers.conclude(compiled, occasion)?.0, peers.share(graph.replication_factor())?)
+            }
+            None => (compiled?, 0..graph.replication_factor()),
+        };
         Ok(Engine {
             streams: Streams::new(&executable.streams, replicas.clone()),
             executable,
@@ -119,6 +137,7 @@ impl Engine {
             checked,
             seed: options.seed,
             replicas,
+            peers,
             loaded: None,
             latest_run: None,
             outlooks: BTreeMap::new(),
@@ -146,10 +165,25 @@ impl Engine {
     /// Runs a program to its end.
     pub fn run<'a>(&mut self, program: impl Into<ProgramRef<'a>>) -> Result<()> {
         let _under_way = self.streams.life.begin_run();
+        let outcome = self
+            .executable
+            .code
+            .find_program(program.into())
+            .and_then(|program| self.run_here(program).map(|()| program));
+        let Some(peers) = &mut self.peers else { return outcome.map(drop) };
+        let tally = self.latest_run.as_ref().map(Tally::to_bytes).unwrap_or_default();
+        let (_, tallies) = peers.conclude(outcome, |&program| (Occasion::Ended { program }, tally))?;
+        self.latest_run = Tally::slowest(tallies.iter().map(|bytes| Tally::from_bytes(bytes)));
+        Ok(())
+    }
+
+    /// Runs this process's replicas.
+    fn run_here(&mut self, program: usize) -> Result<()> {
         let (executable, code) = (&self.executable, &self.executable.code);
-        let program = code.find_program(program.into())?;
-        let machine = machine(&mut self.loaded)?;
-        let watch = Watch::new(&*self.observer, "running");
+        let lease = self.loaded.as_ref().map(|loaded| loaded.lease.clone());
+        let still_loaded = || lease.as_ref().map_or(Ok(()), Lease::check);
+        let (machine, mut watch) = (machine(&mut self.loaded)?, Watch::new(&*self.observer, "running"));
+        watch.guard = Some(&still_loaded);
         let outlook = self.outlooks.entry(program).or_insert_with(|| Outlook::of(executable, program));
         outlook.streams.iter().try_for_each(|&stream| self.streams.prepare(stream))?;
         watch.expect(outlook.length);
@@ -161,12 +195,13 @@ impl Engine {
             executable,
             machine,
             streams: &mut self.streams,
+            peers: self.peers.as_mut(),
             watch: &watch,
             first_replica: self.replicas.start,
             tallies: &mut tallies,
         };
         let outcome = interpreter.run(&code.programs[program].node, &replicas);
-        self.latest_run = tallies.into_iter().rev().max_by_key(|tally| tally.cycles);
+        self.latest_run = Tally::slowest(tallies.into_iter());
         outcome
     }
 

@@ -222,6 +222,22 @@ impl Machine for FastMachine {
         }
     }
 
+    fn can_copy_across(&self) -> bool {
+        true
+    }
+
+    fn copy_across(&mut self, transfers: &Transfers, pairs: &[(usize, usize)], watch: &Watch) -> Result<()> {
+        let (pieces, pace) = (&transfers.pieces, &mut Pace::of_copying(transfers.bytes * pairs.len()));
+        self.pool.run(pieces.len() * pairs.len(), pace, watch, |index, _| {
+            let (from, to) = pairs[index / pieces.len()];
+            // SAFETY: `plan_cross_replica` found the two sides disjoint, and no replica receives twice.
+            unsafe {
+                pieces[index % pieces.len()].forwards(self.storage.side(from, 0), self.storage.side(to, 0))
+            };
+            Ok(())
+        })
+    }
+
     fn read(&mut self, _: &Executable, access: &Access, replica: usize, bytes: &mut [u8]) -> Result<()> {
         assert_eq!(bytes.len(), access.transfers.bytes);
         let side = self.storage.side(replica, bytes.as_mut_ptr() as usize);

@@ -5,6 +5,7 @@
 use smallvec::SmallVec;
 
 use super::Machine;
+use super::peers::Peers;
 use super::print::format_tensor;
 use super::streams::{DeviceSide, Streams};
 use crate::compile::{Access, Action, Executable, Node, SegmentId};
@@ -23,10 +24,27 @@ pub(super) struct Tally {
     pub counts: Vec<u64>,
 }
 
+impl Tally {
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.counts.iter().chain([&self.cycles.0]).flat_map(|number| number.to_le_bytes()).collect()
+    }
+
+    pub fn from_bytes(bytes: &[u8]) -> Tally {
+        let mut counts: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
+        Tally { cycles: Cycles(counts.pop().unwrap_or(0)), counts }
+    }
+
+    /// The first of the slowest.
+    pub fn slowest(tallies: impl DoubleEndedIterator<Item = Tally>) -> Option<Tally> {
+        tallies.rev().max_by_key(|tally| tally.cycles)
+    }
+}
+
 pub(super) struct Interpreter<'a> {
     pub executable: &'a Executable,
     pub machine: &'a mut dyn Machine,
     pub streams: &'a mut Streams,
+    pub peers: Option<&'a mut Peers>,
     pub watch: &'a Watch<'a>,
     pub first_replica: usize,
     pub tallies: &'a mut [Tally],
@@ -132,6 +150,9 @@ impl<'a> Interpreter<'a> {
         for site in segment.sites.clone() {
             self.machine.step(self.executable, site, replicas, self.watch)?;
             match &self.executable.code.step_at(site).action {
+                Action::CrossReplica { copies, overlaps } => {
+                    self.copy_across(site, copies, *overlaps, replicas)?
+                }
                 Action::HostCopy(copy) => {
                     let device =
                         DeviceSide { executable: self.executable, machine: self.machine, copy, replicas };

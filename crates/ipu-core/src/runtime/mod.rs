@@ -2,9 +2,11 @@
 
 mod arena;
 mod checked;
+mod cross_replica;
 mod engine;
 mod fast;
 mod interpreter;
+mod peers;
 mod pool;
 mod print;
 mod streams;
@@ -12,9 +14,10 @@ mod strided;
 
 pub use checked::Audit;
 pub use engine::{Engine, EngineOptions};
+pub use peers::Transport;
 pub use streams::{Callback, EngineLife, HostBuffer, RunUnderWay, StreamReader, StreamWriter};
 
-use crate::compile::{Access, Executable};
+use crate::compile::{Access, Executable, Transfers};
 use crate::error::Result;
 use crate::observer::Watch;
 
@@ -35,6 +38,16 @@ trait Machine: Send {
 
     fn write(&mut self, executable: &Executable, access: &Access, replica: usize, bytes: &[u8])
     -> Result<()>;
+
+    /// Whether it has [`Machine::copy_across`]. If not, copies between replicas go through reads and writes.
+    fn can_copy_across(&self) -> bool {
+        false
+    }
+
+    /// Copies from some replicas to others. Nothing that it reads is also written.
+    fn copy_across(&mut self, _: &Transfers, _pairs: &[(usize, usize)], _: &Watch) -> Result<()> {
+        Ok(())
+    }
 
     fn audit(&self) -> Option<&Audit> {
         None

@@ -105,6 +105,25 @@ impl Composite {
         }
     }
 
+    /// Like [`Composite::descend`], but folds an outermost dimension that wraps round an axis into two, so that
+    /// a flattened view goes down whole instead of row by row. Also returns how much of that dimension went.
+    fn descend_in_folds(&self, offset: usize, dims: &[Dim]) -> Option<(usize, Descent<'_>)> {
+        let plain = self.descend(offset, dims)?;
+        let fold = plain.dims.first().map_or(1, |outer| outer.len);
+        if let Some((outer, inner)) =
+            dims.split_first().filter(|(outer, _)| fold > 1 && outer.len >= 2 * fold)
+        {
+            let folds = [
+                Dim { len: outer.len / fold, stride: outer.stride * fold as isize },
+                Dim { len: fold, stride: outer.stride },
+            ];
+            if let Some((folds, folded)) = self.descend_in_folds(offset, &[&folds, inner].concat()) {
+                return Some((folds * fold, folded));
+            }
+        }
+        Some((fold, plain))
+    }
+
     /// Moves as much of a box as lies in one part, unless not even its first slab does.
     fn descend(&self, offset: usize, dims: &[Dim]) -> Option<Descent<'_>> {
         let mut origin = self.unravel(offset as isize);
@@ -199,11 +218,10 @@ impl Tensor {
                 Contents::Composite(composite) => composite,
             };
             dims.retain(|dim| dim.len > 1);
-            let (done, piece) = match composite.descend(offset, &dims) {
-                Some(Descent { part, offset, dims }) => (
-                    dims.first().map_or(1, |outer| outer.len),
-                    Pending { source: &part.source, offset, dims },
-                ),
+            let (done, piece) = match composite.descend_in_folds(offset, &dims) {
+                Some((done, Descent { part, offset, dims })) => {
+                    (done, Pending { source: &part.source, offset, dims })
+                }
                 None => (1, Pending { source, offset, dims: dims[1..].into() }),
             };
             if let Some(outer) = dims.first_mut().filter(|outer| outer.len > done) {

@@ -9,13 +9,15 @@ use crate::error::Cause;
 use crate::limits::Grow;
 use crate::ops::vm::Lane;
 use crate::ops::vm::loops::{load, store};
-use crate::ops::vm::simd::round_to_half;
+use crate::ops::vm::simd::{prefetch, round_to_half};
 use crate::types::Type;
 use crate::vertex::kernel::{Call, Entry, RawArray};
 
 /// The block of results that stays in registers.
 const ROWS: usize = 6;
 const COLUMNS: usize = 16;
+/// A block's rows are too short for the host to learn their pattern, so they are asked for this far ahead.
+const ROWS_AHEAD: usize = 4;
 /// This much of a strip of the right-hand side stays in the first-level cache.
 const DEPTH: usize = 256;
 
@@ -112,7 +114,14 @@ impl Product {
             resized(&mut packed.results, strips * padded_rows, ZEROS)?,
             resized(&mut packed.line, strips, ZEROS)?,
         );
-        let widen = |from: Lane, to: &mut [f32]| {
+        let widen = |array: RawArray, row: usize, to: &mut [f32]| {
+            let from = lane(array, group, row);
+            if from.stride == self.inputs.size() as isize {
+                prefetch(
+                    lane(array, group, row + ROWS_AHEAD).data,
+                    (to.len() * self.inputs.size()).min(1024),
+                );
+            }
             // SAFETY: `from` is a row of an input, with as many elements as `to`.
             unsafe {
                 let found = load(self.inputs, from, to.len(), to.as_mut_ptr().cast()).cast::<f32>();
@@ -125,12 +134,9 @@ impl Product {
         left[rows * inner..].fill(0.0);
         line.fill(ZEROS);
         results.fill(ZEROS);
-        left.chunks_mut(inner)
-            .take(rows)
-            .enumerate()
-            .for_each(|(row, left)| widen(lane(a, group, row), left));
+        left.chunks_mut(inner).take(rows).enumerate().for_each(|(row, left)| widen(a, row, left));
         for k in 0..inner {
-            widen(lane(b, group, k), &mut bytemuck::cast_slice_mut(line)[..columns]);
+            widen(b, k, &mut bytemuck::cast_slice_mut(line)[..columns]);
             line.iter().enumerate().for_each(|(strip, part)| right[strip * inner + k] = *part);
         }
 

@@ -16,7 +16,7 @@ use crate::graph::{Argument, Graph, Sequence};
 use crate::target::{Target, TargetType};
 use crate::tensor::{Tensor, concat, count_elements};
 use crate::types::Type;
-use crate::vertex::kernel::Role;
+use crate::vertex::kernel::{Layout, Role};
 
 /// The options of [`matmul`].
 #[derive(Clone, Debug)]
@@ -217,8 +217,10 @@ impl Builder<'_> {
             saturates: self.target().accurate_half(),
         };
         let fields = [("a", Role::Input, inputs), ("b", Role::Input, inputs), ("out", Role::Output, output)];
-        let (kind, mut step) =
-            (builtin(format!("ops::MatMul<{inputs},{}>", problem.partials), fields, entry), self.step()?);
+        let (kind, mut step) = (
+            builtin(format!("ops::MatMul<{inputs},{}>", problem.partials), Layout::Strided, fields, entry),
+            self.step()?,
+        );
         let mut sums = match depth {
             1 => None,
             _ => Some((

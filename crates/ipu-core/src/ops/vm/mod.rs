@@ -202,6 +202,11 @@ impl Walk {
         'runs: loop {
             for done in (0..*len).step_by(CHUNK) {
                 let count = CHUNK.min(len - done);
+                // Between its loops an expression leaves memory idle, unless the next chunk is asked for now.
+                for lane in lanes.iter().filter(|lane| *len > CHUNK && (2..=8).contains(&lane.stride)) {
+                    let bytes = CHUNK * lane.stride as usize;
+                    simd::prefetch(lane.data.wrapping_add(2 * bytes), bytes);
+                }
                 visit(&lanes, count)?;
                 shift(&mut lanes, strides, count as isize);
             }

@@ -252,6 +252,13 @@ impl CheckedMachine {
                 replica.tile(place.tile).discard(place, bytes.len());
                 Ok(())
             })?,
+            Action::CrossReplica { copies, .. } => {
+                moved += copies
+                    .iter()
+                    .filter(|copy| !copy.pairs.is_empty())
+                    .map(|copy| copy.transfers.bytes as u64)
+                    .sum::<u64>()
+            }
             Action::HostCopy(copy) => moved += copy.tensor.transfers.bytes as u64,
             _ => {}
         }

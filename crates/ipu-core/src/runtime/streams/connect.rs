@@ -186,7 +186,13 @@ impl Engine {
         let life = self.streams.life.clone();
         let (port, lanes) = self.streams.lanes(handle, false, replica)?;
         let stream = port.stream.clone();
-        ensure!(stream.is_input() == is_input, Stream, "{} goes the other way", stream.describe());
+        ensure!(
+            stream.is_input() == is_input,
+            Stream,
+            "{} goes {} the host, so it has no such end",
+            stream.describe(),
+            if is_input { "to" } else { "from" }
+        );
         let mut pipes = Vec::new();
         for lane in &mut port.lanes[lanes.clone()] {
             lane.openings.retain(|opening| !Closer::is_closed(opening));

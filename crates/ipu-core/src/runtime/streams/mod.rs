@@ -179,6 +179,9 @@ impl Streams {
         );
         // All the waiting comes first, so that an interruption leaves the lanes in step.
         lanes.iter().try_for_each(|&lane| port.wait(lane, &self.life, observer))?;
+        // For the same reason callbacks, which can fail, go before rings and arrays.
+        let mut lanes = smallvec::SmallVec::<[usize; 8]>::from_slice(lanes);
+        lanes.sort_by_key(|&lane| !matches!(port.lanes[lane].connection, Connection::Callback { .. }));
         lanes.iter().try_for_each(|&lane| port.transfer(&mut device, lane))
     }
 }
@@ -188,7 +191,9 @@ impl Port {
         let (Connection::Ring, Some(pipe)) = (&self.lanes[lane].connection, &self.lanes[lane].pipe) else {
             return Ok(());
         };
-        let closed = || pipe.openings.load(SeqCst) == 0 || life.abandoned.load(SeqCst);
+        let closed = || {
+            pipe.openings.load(SeqCst) == 0 || lock(&pipe.failure).is_some() || life.abandoned.load(SeqCst)
+        };
         let ready = |patience| {
             if self.stream.is_input() {
                 pipe.wait_for_data(patience)

@@ -55,6 +55,11 @@ impl Pipe {
     }
 
     pub fn wait_for_room(&self, patience: Duration) -> bool {
+        // Nothing may overtake a failure that no run has met yet.
+        if lock(&self.failure).is_some() {
+            std::thread::sleep(patience);
+            return false;
+        }
         lock(&self.producer).reserve_timeout(self.record, patience).is_ok()
     }
 

@@ -1,0 +1,288 @@
+//! Collectives between replicas.
+//!
+//! All replicas run one program, but each needs another piece at each step. So each first rotates its pieces by its
+//! own rank, after which the ring's slots are plain rows.
+
+use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread};
+use super::{CollectiveOperator, CollectiveOptions, Method};
+use crate::cost;
+use crate::error::{Cause, Result, ensure};
+use crate::graph::{Argument, Graph, Leg, Program, Sequence};
+use crate::ops::builder::{Builder, build, builtin};
+use crate::ops::partition::{Cuboid, partition};
+use crate::tensor::{Tensor, concat};
+use crate::vertex::kernel::{Call, Entry, Layout, Role};
+
+/// The groups of a collective.
+#[derive(Clone, Copy)]
+struct Groups {
+    replicas: usize,
+    size: usize,
+    stride: usize,
+}
+
+impl Groups {
+    fn of(graph: &Graph, options: &CollectiveOptions) -> Result<Groups> {
+        let (size, stride) = options.group.resolve(graph.replication_factor())?;
+        Ok(Groups { replicas: graph.replication_factor(), size, stride })
+    }
+
+    /// For a collective that is a single exchange.
+    fn without_ring(graph: &Graph, options: &CollectiveOptions) -> Result<Groups> {
+        ensure!(
+            options.method == Method::Auto,
+            Value,
+            "only a collective that goes round a ring takes a method"
+        );
+        Groups::of(graph, options)
+    }
+
+    fn rank(self, replica: usize) -> usize {
+        replica / self.stride % self.size
+    }
+
+    /// The member of a replica's group that has a rank.
+    fn member(self, replica: usize, rank: usize) -> usize {
+        replica - self.rank(replica) * self.stride + rank % self.size * self.stride
+    }
+
+    fn row(self, slot: isize) -> usize {
+        slot.rem_euclid(self.size as isize) as usize
+    }
+
+    /// From every replica to the member `by` further on.
+    fn leg(self, source: Tensor, destination: Tensor, by: isize) -> Leg {
+        Leg {
+            source,
+            destination,
+            pairs: (0..self.replicas)
+                .map(|from| (from, self.member(from, self.rank(from) + self.row(by))))
+                .collect(),
+        }
+    }
+}
+
+/// Copies between the slots, its first field, and the pieces in their own order, its second.
+struct Rotate {
+    groups: Groups,
+    into_slots: bool,
+    element_size: usize,
+}
+
+impl Entry for Rotate {
+    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
+        let mut arguments = call.arguments();
+        let (slots, pieces) = (arguments.array(), arguments.array());
+        for slot in 0..self.groups.size {
+            let (slot, piece) =
+                (slots.row(slot), pieces.row((slot + self.groups.rank(call.replica)) % self.groups.size));
+            let (from, to) = if self.into_slots { (piece, slot) } else { (slot, piece) };
+            // SAFETY: both fields have `size` contiguous rows of one length, and belong to different variables.
+            unsafe { from.copy_to_nonoverlapping(to, slots.columns() * self.element_size) };
+        }
+        Ok(())
+    }
+}
+
+/// A row for each slot, in one variable for each IPU.
+struct Slots {
+    groups: Groups,
+    rows: Vec<Tensor>,
+}
+
+impl Slots {
+    /// Slots whose every row is mapped like `like`.
+    fn like(builder: &Builder, groups: Groups, like: &Tensor) -> Result<Slots> {
+        let rows = like.flatten()?.broadcast_to(&[groups.size, like.num_elements()])?;
+        Ok(Slots { groups, rows: vec![builder.graph.clone_tensor(&rows, &builder.name)?] })
+    }
+
+    /// Copies between the slots and `pieces`, which has a tensor of their shape for each IPU.
+    fn rotate(&self, builder: &mut Builder, pieces: &[Tensor], into_slots: bool) -> Result<()> {
+        let element_type = self.rows[0].element_type();
+        let roles = if into_slots { [Role::Output, Role::Input] } else { [Role::Input, Role::Output] };
+        let fields = [("slots", roles[0], element_type), ("pieces", roles[1], element_type)];
+        let entry = Rotate { groups: self.groups, into_slots, element_size: element_type.size() };
+        let (kind, mut step) = (
+            builtin("gcl::Rotate".to_owned(), Layout::Rows, fields, entry),
+            builder.part("rotate", Builder::step)?,
+        );
+        for (slots, pieces) in self.rows.iter().zip(pieces) {
+            for (tile, columns) in partition(builder.graph, &slots.index(0)?, &builder.name)? {
+                let cuboid = Cuboid([0..self.groups.size, columns.0[0].clone()].into_iter().collect());
+                let work =
+                    cost::ops::indexing(builder.target(), element_type, self.groups.size, cuboid.len());
+                step.add(&kind, tile, [cuboid.of(slots)?, cuboid.of(pieces)?].map(Argument::Tensor), work)?;
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Ring for Slots {
+    fn members(&self) -> usize {
+        self.groups.size
+    }
+
+    fn slot(&self, slot: isize, part: Part) -> Result<Tensor> {
+        concat(
+            &self
+                .rows
+                .iter()
+                .map(|rows| part.of(&rows.index(self.groups.row(slot))?))
+                .collect::<Result<Vec<_>>>()?,
+            0,
+        )
+    }
+
+    fn exchange(&self, name: &str, hops: Vec<Hop>) -> Result<Program> {
+        let leg = |hop: Hop| Ok(self.groups.leg(self.slot(hop.from, hop.part)?, hop.into, hop.direction));
+        Ok(Program::between_replicas(name, hops.into_iter().map(leg).collect::<Result<_>>()?))
+    }
+}
+
+/// Each IPU's elements, padded to whole pieces, go round a ring of their own.
+fn reduce(
+    builder: &mut Builder,
+    tensor: &Tensor,
+    op: CollectiveOperator,
+    gathers: bool,
+    options: &CollectiveOptions,
+) -> Result<Tensor> {
+    let (graph, element_type, hop) = (builder.graph, tensor.element_type(), op.hop(tensor)?);
+    let mut slots = Slots { groups: Groups::of(graph, options)?, rows: Vec::new() };
+    let (size, out) = (slots.groups.size, graph.clone_tensor(tensor, &builder.name)?);
+    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    for (ipu, ranges) in ranges_by_ipu(graph, tensor)?.iter().enumerate() {
+        let (own, tiles) = (select(tensor, ranges)?, on_ipu(graph, ipu)?);
+        let shape = [size, own.num_elements().div_ceil(size)];
+        let rows = builder.variable(element_type, &shape)?;
+        (0..size).try_for_each(|row| spread(&tiles, &rows.index(row)?))?;
+        slots.rows.push(rows);
+        let [zeros, spare] =
+            [(); 2].map(|()| builder.variable(element_type, &[size * shape[1] - own.num_elements()]));
+        let (zeros, spare) = (zeros?, spare?);
+        [&zeros, &spare].into_iter().try_for_each(|padding| tiles.set_tile_mapping(padding, 0))?;
+        graph.set_initial_values(
+            &zeros,
+            crate::types::Values {
+                element_type,
+                bytes: &vec![0; zeros.num_elements() * element_type.size()],
+            },
+        )?;
+        inputs.push(concat(&[own, zeros], 0)?.reshape(&shape)?);
+        outputs.push(concat(&[select(&out, ranges)?, spare], 0)?.reshape(&shape)?);
+    }
+    slots.rotate(builder, &inputs, true)?;
+    builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, gathers, options)?;
+    if gathers {
+        return slots.rotate(builder, &outputs, false).map(|()| out);
+    }
+    let own = slots.slot(0, Part::Whole)?;
+    let out = graph.clone_tensor(&own, &builder.name)?;
+    builder.copy(&own, &out).map(|()| out)
+}
+
+/// Combines the tensor over each group, and gives every member the result, mapped like `tensor`.
+pub fn all_reduce_cross_replica(
+    graph: &Graph,
+    tensor: &Tensor,
+    op: CollectiveOperator,
+    program: &mut Sequence,
+    options: &CollectiveOptions,
+) -> Result<Tensor> {
+    build(graph, program, &options.name, "all_reduce", |builder| reduce(builder, tensor, op, true, options))
+}
+
+/// Combines the tensor over each group of `K`, and gives member `j` piece `j` of the result.
+///
+/// `L` elements are padded with zeros to `K` pieces of `ceil(L / K)`. If a replica has several IPUs, the elements
+/// on each are divided like that, and the result has their pieces in order of IPU.
+pub fn reduce_scatter_cross_replica(
+    graph: &Graph,
+    tensor: &Tensor,
+    op: CollectiveOperator,
+    program: &mut Sequence,
+    options: &CollectiveOptions,
+) -> Result<Tensor> {
+    build(graph, program, &options.name, "reduce_scatter", |builder| {
+        reduce(builder, tensor, op, false, options)
+    })
+}
+
+/// Gives every member the tensors of its whole group, along a new first dimension.
+pub fn all_gather_cross_replica(
+    graph: &Graph,
+    tensor: &Tensor,
+    program: &mut Sequence,
+    options: &CollectiveOptions,
+) -> Result<Tensor> {
+    build(graph, program, &options.name, "all_gather", |builder| {
+        let slots = Slots::like(builder, Groups::of(graph, options)?, tensor)?;
+        ranges_by_ipu(graph, tensor)?;
+        builder.steps.add(Program::write_undef(&slots.rows[0]))?;
+        builder.copy(tensor, &slots.slot(0, Part::Whole)?)?;
+        builder.go_round(&slots, &[Pass::AllGather], options.method)?;
+        let out = graph.clone_tensor(&slots.rows[0], &builder.name)?;
+        slots.rotate(builder, std::slice::from_ref(&out), false)?;
+        out.reshape(&[&[slots.groups.size], tensor.shape()].concat())
+    })
+}
+
+/// Sends part `j` of the first dimension to member `j`, whose part `i` then comes from member `i`.
+pub fn all_to_all_cross_replica(
+    graph: &Graph,
+    tensor: &Tensor,
+    program: &mut Sequence,
+    options: &CollectiveOptions,
+) -> Result<Tensor> {
+    build(graph, program, &options.name, "all_to_all", |builder| {
+        let groups = Groups::without_ring(graph, options)?;
+        ensure!(
+            tensor.dim(0)? == groups.size,
+            Value,
+            "{} needs a row for each of the group's {} replicas",
+            tensor.describe(),
+            groups.size
+        );
+        let (out, first) = (graph.clone_tensor(tensor, &builder.name)?, tensor.index(0)?);
+        let row = builder.linear_variable(tensor.element_type(), first.shape())?;
+        let (sent, received, shape) = (
+            Slots::like(builder, groups, &row)?,
+            Slots::like(builder, groups, &row)?,
+            [groups.size, row.num_elements()],
+        );
+        sent.rotate(builder, &[tensor.reshape(&shape)?], true)?;
+        let leg =
+            |by: isize| Ok(groups.leg(sent.slot(by, Part::Whole)?, received.slot(-by, Part::Whole)?, by));
+        builder.steps.add(Program::between_replicas(
+            &builder.name,
+            (0..groups.size as isize).map(leg).collect::<Result<_>>()?,
+        ))?;
+        received.rotate(builder, &[out.reshape(&shape)?], false).map(|()| out)
+    })
+}
+
+/// Gives every member the tensor of the member whose rank is `root`.
+pub fn broadcast_cross_replica(
+    graph: &Graph,
+    tensor: &Tensor,
+    root: usize,
+    program: &mut Sequence,
+    options: &CollectiveOptions,
+) -> Result<Tensor> {
+    build(graph, program, &options.name, "broadcast", |builder| {
+        let groups = Groups::without_ring(graph, options)?;
+        ensure!(root < groups.size, Value, "root is {root}, but a group has ranks 0 to {}", groups.size - 1);
+        let (out, mut pairs): (_, Vec<_>) = (
+            graph.clone_tensor(tensor, &builder.name)?,
+            (0..groups.replicas).map(|to| (groups.member(to, root), to)).collect(),
+        );
+        pairs.sort_unstable();
+        builder.steps.add(Program::between_replicas(
+            &builder.name,
+            vec![Leg { source: tensor.clone(), destination: out.clone(), pairs }],
+        ))?;
+        Ok(out)
+    })
+}

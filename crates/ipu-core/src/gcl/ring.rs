@@ -1,0 +1,221 @@
+//! Reduce-scatter and all-gather round a ring, whether its members are IPUs or replicas.
+//!
+//! Each of `n` members holds `n` pieces. Slot `d` is, at every member `p` at once, piece `p + d`. A hop then moves
+//! one slot into another, and one program serves all members:
+//!
+//! ```text
+//!   member:   0  1  2  3
+//!   slot 2:   2  3  0  1     a clockwise hop takes each piece to the next member,
+//!   slot 1:   1  2  3  0     where it is in the next slot down
+//! ```
+
+use super::Method;
+use crate::compile::compile;
+use crate::error::Result;
+use crate::graph::{Graph, LinearMapping, Program, Sequence};
+use crate::ids::Cycles;
+use crate::observer::{Unobserved, Watch};
+use crate::ops::builder::Builder;
+use crate::ops::{BinaryOp, Expr};
+use crate::tensor::{Tensor, concat};
+use crate::vertex::kernel::Mode;
+
+/// Which part of each piece travels.
+#[derive(Clone, Copy)]
+pub(super) enum Part {
+    Whole,
+    FirstHalf,
+    SecondHalf,
+}
+
+impl Part {
+    pub fn of(self, piece: &Tensor) -> Result<Tensor> {
+        match self {
+            Part::Whole => Ok(piece.clone()),
+            Part::FirstHalf => piece.slice(..piece.num_elements() / 2, 0),
+            Part::SecondHalf => piece.slice(piece.num_elements() / 2.., 0),
+        }
+    }
+}
+
+/// Data that goes to the next member in a direction, which is 1 or -1.
+pub(super) struct Hop {
+    pub direction: isize,
+    pub part: Part,
+    /// The slot that it leaves.
+    pub from: isize,
+    /// Where it lands: laid out like slot `from - direction`.
+    pub into: Tensor,
+}
+
+pub(super) trait Ring {
+    fn members(&self) -> usize;
+
+    /// A flat view.
+    fn slot(&self, slot: isize, part: Part) -> Result<Tensor>;
+
+    /// Makes the hops together, in one exchange.
+    fn exchange(&self, name: &str, hops: Vec<Hop>) -> Result<Program>;
+}
+
+/// A part of each piece makes so many hops in a direction.
+type Chain = (isize, usize, Part);
+
+fn chains(method: Method, members: usize) -> Vec<Chain> {
+    match method {
+        Method::Auto | Method::ClockwiseRing => vec![(1, members - 1, Part::Whole)],
+        Method::AnticlockwiseRing => vec![(-1, members - 1, Part::Whole)],
+        Method::BidirectionalRingPair => {
+            vec![(1, members - 1, Part::FirstHalf), (-1, members - 1, Part::SecondHalf)]
+        }
+        Method::MeetInMiddleRing => vec![(1, members / 2, Part::Whole), (-1, (members - 1) / 2, Part::Whole)],
+    }
+}
+
+/// One way round the ring.
+#[derive(Clone, Copy)]
+pub(super) enum Pass {
+    /// Leaves each member's own piece, slot 0, combined from all.
+    ReduceScatter(BinaryOp),
+    /// Spreads slot 0 to all.
+    AllGather,
+}
+
+impl Builder<'_> {
+    /// The step at which pieces are `distance` from their owners, or come to be.
+    fn ring_step(&mut self, ring: &dyn Ring, pass: Pass, chains: &[Chain], distance: usize) -> Result<()> {
+        let (mut hops, mut sums) = (Vec::new(), Vec::new());
+        for &(direction, _, part) in chains.iter().filter(|chain| distance <= chain.1) {
+            let from = if let Pass::AllGather = pass {
+                -direction * (distance as isize - 1)
+            } else {
+                direction * distance as isize
+            };
+            let mut into = ring.slot(from - direction, part)?;
+            if let Pass::ReduceScatter(_) = pass {
+                let received = self.graph.clone_tensor(&into, &format!("{}/received", self.name))?;
+                sums.push((std::mem::replace(&mut into, received.clone()), received));
+            }
+            hops.push(Hop { direction, part, from, into });
+        }
+        let Pass::ReduceScatter(op) = pass else {
+            return self.steps.add(ring.exchange(&format!("{}/gather", self.name), hops)?);
+        };
+        self.steps.add(ring.exchange(&format!("{}/scatter", self.name), hops)?)?;
+        self.part("combine", |builder| match &sums[..] {
+            [(own, first), (same, second)] if distance == 1 && matches!(chains[0].2, Part::Whole) => {
+                builder.map_into(&Expr::binary(op, Expr::binary(op, first, own), second), same)
+            }
+            _ => {
+                let (own, received): (Vec<_>, Vec<_>) = sums.iter().cloned().unzip();
+                let own = concat(&own, 0)?;
+                builder.map_into(&Expr::binary(op, concat(&received, 0)?, &own), &own)
+            }
+        })
+    }
+
+    /// Compiles the first, a middle and the last step of each pass on a copy of the graph.
+    fn ring_cycles(&self, ring: &dyn Ring, passes: &[Pass], method: Method) -> Result<Cycles> {
+        let (graph, chains) = (self.graph.scratch_copy()?, chains(method, ring.members()));
+        let (steps, mut programs, mut counts) = (chains[0].1, Vec::new(), Vec::new());
+        let samples =
+            [(1, steps.min(1)), (steps, steps.saturating_sub(1).min(1)), (2, steps.saturating_sub(2))];
+        for (&pass, (distance, count)) in passes
+            .iter()
+            .flat_map(|pass| samples.map(|sample| (pass, sample)))
+            .filter(|(_, sample)| sample.1 > 0)
+        {
+            let mut builder = Builder {
+                graph: &graph,
+                replica: graph.whole_replica(),
+                name: self.name.clone(),
+                steps: Sequence::new(),
+            };
+            builder.ring_step(ring, pass, &chains, distance)?;
+            programs.push(builder.steps);
+            counts.push(count as u64);
+        }
+        let code = compile(
+            &graph,
+            &programs.into_iter().collect(),
+            Mode::Fast,
+            &Watch::new(&Unobserved, "compiling"),
+        )?
+        .code;
+        // Each of these programs is one straight run.
+        Ok(code.segments.iter().zip(counts).map(|(segment, count)| segment.cycles * count).sum())
+    }
+
+    pub(super) fn go_round(&mut self, ring: &dyn Ring, passes: &[Pass], mut method: Method) -> Result<()> {
+        if ring.members() == 1 || passes.is_empty() {
+            return Ok(());
+        }
+        if method == Method::Auto {
+            let methods = [
+                Method::ClockwiseRing,
+                Method::AnticlockwiseRing,
+                Method::BidirectionalRingPair,
+                Method::MeetInMiddleRing,
+            ];
+            let costs = methods
+                .into_iter()
+                .map(|method| Ok((self.ring_cycles(ring, passes, method)?, method)))
+                .collect::<Result<Vec<_>>>()?;
+            method = costs.into_iter().min_by_key(|cost| cost.0).map_or(method, |cost| cost.1);
+        }
+        let chains = chains(method, ring.members());
+        for (&pass, step) in passes.iter().flat_map(|pass| (0..chains[0].1).map(move |step| (pass, step))) {
+            self.ring_step(
+                ring,
+                pass,
+                &chains,
+                if let Pass::AllGather = pass { step + 1 } else { chains[0].1 - step },
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// The tiles of one of a graph's IPUs.
+pub(super) fn on_ipu(graph: &Graph, ipu: usize) -> Result<Graph> {
+    let tiles = graph.target().tiles_per_ipu;
+    graph.create_virtual_graph(ipu * tiles..graph.target().num_tiles().min((ipu + 1) * tiles))
+}
+
+/// Spreads each half of a piece over all of a graph's tiles, so that every method keeps all of them busy.
+pub(super) fn spread(graph: &Graph, piece: &Tensor) -> Result<()> {
+    [Part::FirstHalf, Part::SecondHalf]
+        .into_iter()
+        .try_for_each(|half| graph.map_linearly(&half.of(piece)?, &LinearMapping::default()))
+}
+
+/// For each of a graph's IPUs, the ranges of the flattened tensor that lie on it.
+pub(super) fn ranges_by_ipu(graph: &Graph, tensor: &Tensor) -> Result<Vec<Vec<std::ops::Range<usize>>>> {
+    let mapping = graph.get_tile_mapping(tensor)?;
+    let mapped: usize = mapping.iter().flatten().map(|range| range.len()).sum();
+    crate::error::ensure!(
+        mapped == tensor.num_elements(),
+        TileMapping,
+        "a collective needs all of {} to be mapped first",
+        tensor.describe()
+    );
+    let join = |tiles: &[Vec<std::ops::Range<usize>>]| {
+        let mut ranges = tiles.concat();
+        ranges.sort_unstable_by_key(|range| range.start);
+        ranges.chunk_by(|a, b| a.end == b.start).map(|run| run[0].start..run[run.len() - 1].end).collect()
+    };
+    Ok(mapping.chunks(graph.target().tiles_per_ipu).map(join).collect())
+}
+
+/// Some ranges of a tensor, flattened and joined.
+pub(super) fn select(tensor: &Tensor, ranges: &[std::ops::Range<usize>]) -> Result<Tensor> {
+    let flat = tensor.flatten()?;
+    concat(
+        &ranges
+            .iter()
+            .chain([&(0..0)])
+            .map(|range| flat.slice(range.clone(), 0))
+            .collect::<Result<Vec<_>>>()?,
+        0,
+    )
+}

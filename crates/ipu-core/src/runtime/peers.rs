@@ -1,0 +1,123 @@
+//! The other processes that hold some of the replicas.
+//!
+//! Processes meet when they compile, at each step between replicas, and when a run ends. Each says where it is,
+//! or that it has failed. All hear the same, so all draw the same conclusion, and none is left waiting.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use crate::error::{Cause, Error, Result, ensure, fail};
+use crate::text::counted;
+
+/// Carries bytes between the processes that share an Engine's replicas. MPI's all-to-all is one.
+pub trait Transport: Send + Sync {
+    /// This process's number, and how many there are.
+    fn rank_and_size(&self) -> (usize, usize);
+
+    /// Sends one message to each process, and returns one from each. All processes call it together.
+    fn exchange(&self, messages: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, Cause>;
+}
+
+/// Why processes meet.
+#[derive(Clone, Copy)]
+pub(super) enum Occasion {
+    Compiled { fingerprint: u64 },
+    Site(usize),
+    Ended { program: usize },
+    Failed,
+}
+
+impl Occasion {
+    const BYTES: usize = 9;
+
+    fn encode(self) -> impl Iterator<Item = u8> {
+        let (kind, detail) = match self {
+            Occasion::Compiled { fingerprint } => (0, fingerprint),
+            Occasion::Site(site) => (1, site as u64),
+            Occasion::Ended { program } => (2, program as u64),
+            Occasion::Failed => (3, 0),
+        };
+        std::iter::once(kind).chain(detail.to_le_bytes())
+    }
+}
+
+pub(super) struct Peers {
+    transport: Arc<dyn Transport>,
+    pub rank: usize,
+    pub size: usize,
+    /// Whether all know of the error that is ending this run.
+    all_know: bool,
+}
+
+impl Peers {
+    pub fn new(transport: Arc<dyn Transport>) -> Peers {
+        let (rank, size) = transport.rank_and_size();
+        Peers { transport, rank, size, all_know: false }
+    }
+
+    pub fn share(&self, replicas: usize) -> Result<Range<usize>> {
+        let fits = self.rank < self.size && replicas.is_multiple_of(self.size);
+        ensure!(
+            fits,
+            Value,
+            "{} processes cannot have equal shares of {}",
+            self.size,
+            counted(replicas, "replica")
+        );
+        Ok(replicas / self.size * self.rank..replicas / self.size * (self.rank + 1))
+    }
+
+    /// Swaps one message with each process, if all have come for the same reason.
+    pub fn meet(&mut self, occasion: Occasion, mut messages: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+        self.all_know = true;
+        messages.iter_mut().for_each(|message| message.extend(occasion.encode()));
+        let mut received = self.transport.exchange(messages).map_err(Error::Interrupted)?;
+        let is_whole =
+            received.len() == self.size && received.iter().all(|message| message.len() >= Occasion::BYTES);
+        ensure!(is_whole, Program, "the transport did not return a whole message from each process");
+        let occasions: Vec<Vec<u8>> =
+            received.iter_mut().map(|message| message.split_off(message.len() - Occasion::BYTES)).collect();
+        let is = |theirs: &Vec<u8>, ours: Occasion| theirs.iter().copied().eq(ours.encode());
+        if let Some(process) = occasions.iter().position(|theirs| is(theirs, Occasion::Failed)) {
+            fail!(Program, "process {process} has failed: {}", String::from_utf8_lossy(&received[process]));
+        }
+        match (occasions.iter().position(|theirs| !is(theirs, occasion)), occasion) {
+            (None, _) => self.all_know = false,
+            (Some(process), Occasion::Compiled { .. }) => {
+                fail!(
+                    Program,
+                    "process {process} has a different graph, program or seed from process {}; all must build the same",
+                    self.rank
+                )
+            }
+            (Some(process), _) => fail!(
+                Program,
+                "the replicas of process {process} have diverged from those of process {}; all must reach each step between replicas",
+                self.rank
+            ),
+        }
+        Ok(received)
+    }
+
+    /// Ends some work together: shares a summary of it, or else its error.
+    pub fn conclude<T>(
+        &mut self,
+        outcome: Result<T>,
+        summarise: impl FnOnce(&T) -> (Occasion, Vec<u8>),
+    ) -> Result<(T, Vec<Vec<u8>>)> {
+        let concluded = match outcome {
+            Ok(value) => {
+                let (occasion, summary) = summarise(&value);
+                self.meet(occasion, vec![summary; self.size]).map(|summaries| (value, summaries))
+            }
+            Err(error) if self.all_know => Err(error),
+            Err(error) => {
+                // This meeting always fails, and our own error says more than its.
+                let _ = self.meet(Occasion::Failed, vec![error.to_string().into_bytes(); self.size]);
+                Err(error)
+            }
+        };
+        self.all_know = false;
+        concluded
+    }
+}

@@ -1,0 +1,147 @@
+"""Collectives, after the Graphcore Communication Library: within a replica, and between replicas.
+
+They are real ring steps, so each hop rounds to the element type, and `method` can change a HALF result.
+"""
+
+from dataclasses import dataclass
+
+from ._native import Collectives, Graph, Library, Sequence, Tensor
+from ._types import CollectiveOperator, CommGroupType, Method
+
+__all__ = [
+    "Chunk",
+    "Chunks",
+    "CollectiveOperator",
+    "CommGroup",
+    "CommGroupType",
+    "Method",
+    "all_gather_cross_replica",
+    "all_gather_within_replica",
+    "all_reduce_cross_replica",
+    "all_reduce_within_replica",
+    "all_to_all_cross_replica",
+    "broadcast_cross_replica",
+    "reduce_scatter_cross_replica",
+    "reduce_scatter_within_replica",
+]
+
+
+@dataclass
+class Chunk:
+    """A section of a tensor on one IPU: its rank's `index` in the ring, and its `offset` in the rank."""
+
+    tensor: Tensor
+    index: int = 0
+    offset: int = 0
+
+
+@dataclass
+class Chunks:
+    """A tensor that is scattered over a replica's IPUs. Gathering gives the original's shape and mapping."""
+
+    chunks: list[Chunk]
+    original_input: Tensor
+
+
+@dataclass(frozen=True)
+class CommGroup:
+    """How replicas are divided. Of 8, CONSECUTIVE 4 is {0 1 2 3} {4 5 6 7}, and ORTHOGONAL 2 is {0 4} ...
+
+    The members of a CONSECUTIVE group are `stride` apart.
+    """
+
+    type: CommGroupType | str = CommGroupType.ALL
+    size: int = 0
+    stride: int = 1
+
+
+def reduce_scatter_within_replica(
+    graph: Graph,
+    t: Tensor,
+    op: CollectiveOperator | str,
+    prog: Sequence,
+    *,
+    method: Method | str = Method.AUTO,
+    name: str = "",
+) -> Chunks:
+    """Combines the rows, of which row r lies on rank r, and leaves a piece of the result on each IPU."""
+    chunks = Collectives(Library(graph, prog, name), None, method).reduce_scatter_within(t, op)
+    return Chunks([Chunk(*chunk) for chunk in chunks], t)
+
+
+def all_gather_within_replica(
+    graph: Graph, chunks: Chunks, prog: Sequence, *, method: Method | str = Method.AUTO, name: str = ""
+) -> Tensor:
+    """Gives every rank all of the chunks, in order of index."""
+    parts = [(chunk.tensor, chunk.index, chunk.offset) for chunk in chunks.chunks]
+    return Collectives(Library(graph, prog, name), None, method).all_gather_within(
+        parts, chunks.original_input
+    )
+
+
+def all_reduce_within_replica(
+    graph: Graph,
+    t: Tensor,
+    op: CollectiveOperator | str,
+    prog: Sequence,
+    *,
+    method: Method | str = Method.AUTO,
+    name: str = "",
+) -> Tensor:
+    """Combines the rows, and gives every rank the result, with the shape and mapping of `t`."""
+    return Collectives(Library(graph, prog, name), None, method).all_reduce(t, op, True)
+
+
+def all_reduce_cross_replica(
+    graph: Graph,
+    t: Tensor,
+    op: CollectiveOperator | str,
+    prog: Sequence,
+    *,
+    group: CommGroup | None = None,
+    method: Method | str = Method.AUTO,
+    name: str = "",
+) -> Tensor:
+    """Combines `t` over each group of replicas, and gives every member the result."""
+    return Collectives(Library(graph, prog, name), group, method).all_reduce(t, op, False)
+
+
+def reduce_scatter_cross_replica(
+    graph: Graph,
+    t: Tensor,
+    op: CollectiveOperator | str,
+    prog: Sequence,
+    *,
+    group: CommGroup | None = None,
+    method: Method | str = Method.AUTO,
+    name: str = "",
+) -> Tensor:
+    """Gives member j of K piece j of the combination: ceil(L / K) of each IPU's L elements, zero-padded."""
+    return Collectives(Library(graph, prog, name), group, method).reduce_scatter(t, op)
+
+
+def all_gather_cross_replica(
+    graph: Graph,
+    t: Tensor,
+    prog: Sequence,
+    *,
+    group: CommGroup | None = None,
+    method: Method | str = Method.AUTO,
+    name: str = "",
+) -> Tensor:
+    """Gives every member the tensors of its whole group, along a new first axis."""
+    return Collectives(Library(graph, prog, name), group, method).all_gather(t)
+
+
+def all_to_all_cross_replica(
+    graph: Graph, t: Tensor, prog: Sequence, *, group: CommGroup | None = None, name: str = ""
+) -> Tensor:
+    """Sends `t[j]` to member j, whose result has at [i] what came from member i."""
+    return Collectives(Library(graph, prog, name), group, Method.AUTO).all_to_all(t)
+
+
+def broadcast_cross_replica(
+    graph: Graph, t: Tensor, prog: Sequence, root: int = 0, *, group: CommGroup | None = None, name: str = ""
+) -> Tensor:
+    """Gives every member the tensor of the member whose rank is `root`."""
+    return Collectives(Library(graph, prog, name), group, Method.AUTO).broadcast(t, root)
