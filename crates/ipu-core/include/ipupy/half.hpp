@@ -1,0 +1,155 @@
+// IEEE binary16, with its limits and maths. Part of the prelude.
+#pragma once
+
+namespace ipupy {
+
+#ifdef __FLT16_MAX__
+using Half = _Float16;
+#else
+// For compilers without _Float16. Operations are done in double and rounded once, which for
+// + - * and / gives the correctly rounded half.
+class Half {
+public:
+  Half() = default;
+  template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+  constexpr Half(T value) : bits(encode(static_cast<double>(value))) {}
+
+  constexpr operator float() const {
+    const std::uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
+    const std::uint32_t widened = (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13;
+    const float size = exponent ? __builtin_bit_cast(float, widened) : fraction * 0x1p-24f;
+    return bits >> 15 ? -size : size;
+  }
+
+private:
+  std::uint16_t bits;
+
+  static constexpr std::uint16_t encode(double value) {
+    const auto raw = __builtin_bit_cast(std::uint64_t, value);
+    const unsigned sign = raw >> 48 & 0x8000;
+    const int exponent = int(raw >> 52 & 2047) - 1023;
+    if (value != value) return sign | 0x7e00;
+    if (exponent > 15) return sign | 0x7c00;
+    if (exponent < -25) return sign;
+    const std::uint64_t significand = (raw & ((1ull << 52) - 1)) | 1ull << 52;
+    const int shift = 42 + std::max(0, -14 - exponent);
+    // Ties go to even. The leading bit, and any carry, add themselves to the exponent.
+    const std::uint64_t bias = (1ull << (shift - 1)) - 1 + (significand >> shift & 1);
+    return sign | ((std::max(0, exponent + 14) << 10) + ((significand + bias) >> shift));
+  }
+};
+#endif
+
+// The value that a T reads as: itself, or the element of a scalar field.
+template <class T, class = void> struct ValueOf { using type = T; };
+template <class T> struct ValueOf<T, std::enable_if_t<FieldTraits<T>::shape == 0>> {
+  using type = typename FieldTraits<T>::Element;
+};
+template <class T> using Value = typename ValueOf<std::remove_cv_t<T>>::type;
+
+template <class T> constexpr bool is_half = std::is_same_v<Value<T>, Half>;
+template <class T>
+constexpr bool is_number = is_half<T> || std::is_arithmetic_v<Value<T>> || std::is_enum_v<Value<T>>;
+template <class T, class Result = Half> using IfHalf = std::enable_if_t<is_half<T>, Result>;
+
+// The usual arithmetic conversions where one side is half: only a wider float outranks it.
+template <class A, class B>
+using Mixed = std::enable_if_t<
+    (is_half<A> && is_number<B>) || (is_number<A> && is_half<B>),
+    std::conditional_t<std::is_floating_point_v<Value<A>>, Value<A>,
+                       std::conditional_t<std::is_floating_point_v<Value<B>>, Value<B>, Half>>>;
+
+// Converts to the common type C, then exactly to a type that the host can compute in.
+template <class C, class T> constexpr auto operand(const T &x) {
+  const Value<T> value = x;
+  if constexpr (!is_half<C>) return static_cast<C>(value);
+  else if constexpr (is_half<T>) return static_cast<double>(value);
+  else return static_cast<double>(Half(static_cast<double>(value)));
+}
+
+#ifndef __FLT16_MAX__
+#define IPUPY_ARITHMETIC(op)                                                      \
+  template <class A, class B, class C = Mixed<A, B>>                              \
+  constexpr C operator op(const A &a, const B &b) {                               \
+    return C(operand<C>(a) op operand<C>(b));                                     \
+  }                                                                               \
+  template <class A, class B, class = Mixed<A, B>,                                \
+            class = std::enable_if_t<!FieldTraits<A>::is_wrapper>>                \
+  constexpr A &operator op##=(A &a, const B &b) {                                 \
+    return a = static_cast<A>(a op b);                                            \
+  }
+#define IPUPY_COMPARISON(op)                                                      \
+  template <class A, class B, class C = Mixed<A, B>>                              \
+  constexpr bool operator op(const A &a, const B &b) {                            \
+    return operand<C>(a) op operand<C>(b);                                        \
+  }
+IPUPY_ARITHMETIC(+) IPUPY_ARITHMETIC(-) IPUPY_ARITHMETIC(*) IPUPY_ARITHMETIC(/)
+IPUPY_COMPARISON(==) IPUPY_COMPARISON(!=) IPUPY_COMPARISON(<)
+IPUPY_COMPARISON(<=) IPUPY_COMPARISON(>) IPUPY_COMPARISON(>=)
+#undef IPUPY_ARITHMETIC
+#undef IPUPY_COMPARISON
+constexpr Half operator+(Half x) { return x; }
+constexpr Half operator-(Half x) { return -float(x); }
+constexpr Half &operator++(Half &x) { return x += 1; }
+constexpr Half &operator--(Half &x) { return x -= 1; }
+constexpr Half operator++(Half &x, int) { const Half old = x; ++x; return old; }
+constexpr Half operator--(Half &x, int) { const Half old = x; --x; return old; }
+#endif
+
+} // namespace ipupy
+
+using half = ipupy::Half;
+
+#define IPUPY_UNARY_MATHS(X)                                                                  \
+  X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(cbrt) X(ceil) X(cos) X(cosh) X(erf)    \
+  X(erfc) X(exp) X(exp2) X(expm1) X(fabs) X(floor) X(lgamma) X(log) X(log10) X(log1p) X(log2) \
+  X(nearbyint) X(rint) X(round) X(sin) X(sinh) X(sqrt) X(tan) X(tanh) X(tgamma) X(trunc)
+#define IPUPY_BINARY_MATHS(X) \
+  X(atan2) X(copysign) X(fdim) X(fmax) X(fmin) X(fmod) X(hypot) X(pow) X(remainder)
+
+// Templates, so that a call with no half in it cannot become ambiguous.
+#define IPUPY_UNARY_AS(name, Result)                                \
+  namespace std {                                                   \
+  template <class T> ipupy::IfHalf<T, Result> name(const T &x) {    \
+    return Result(std::name(ipupy::operand<float>(x)));             \
+  }                                                                 \
+  }                                                                 \
+  using std::name;
+#define IPUPY_UNARY(name) IPUPY_UNARY_AS(name, half)
+#define IPUPY_BINARY(name)                                                      \
+  namespace std {                                                               \
+  template <class A, class B> ipupy::Mixed<A, B> name(const A &a, const B &b) { \
+    using C = ipupy::Mixed<A, B>;                                               \
+    return C(std::name(ipupy::operand<C>(a), ipupy::operand<C>(b)));            \
+  }                                                                             \
+  }                                                                             \
+  using std::name;
+IPUPY_UNARY_MATHS(IPUPY_UNARY)
+IPUPY_UNARY(abs)
+IPUPY_UNARY_AS(isnan, bool)
+IPUPY_UNARY_AS(isinf, bool)
+IPUPY_UNARY_AS(isfinite, bool)
+IPUPY_UNARY_AS(signbit, bool)
+IPUPY_BINARY_MATHS(IPUPY_BINARY)
+#undef IPUPY_UNARY_AS
+#undef IPUPY_UNARY
+#undef IPUPY_BINARY
+
+namespace std {
+template <> struct numeric_limits<half> : numeric_limits<float> {
+  static constexpr int digits = 11, digits10 = 3, max_digits10 = 5;
+  static constexpr int min_exponent = -13, max_exponent = 16;
+  static constexpr int min_exponent10 = -4, max_exponent10 = 4;
+  static constexpr half min() noexcept { return half(0x1p-14f); }
+  static constexpr half max() noexcept { return half(65504.0f); }
+  static constexpr half lowest() noexcept { return half(-65504.0f); }
+  static constexpr half epsilon() noexcept { return half(0x1p-10f); }
+  static constexpr half round_error() noexcept { return half(0.5f); }
+  static constexpr half denorm_min() noexcept { return half(0x1p-24f); }
+  static constexpr half infinity() noexcept { return half(__builtin_inff()); }
+  static constexpr half quiet_NaN() noexcept { return half(__builtin_nanf("")); }
+  static constexpr half signaling_NaN() noexcept {
+    return __builtin_bit_cast(half, std::uint16_t(0x7d00));
+  }
+};
+} // namespace std

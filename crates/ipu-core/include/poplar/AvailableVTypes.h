@@ -1,0 +1,3 @@
+// The compact layouts are optional, and codelets that test for them fall back to plain
+// pointers. Defining no VECTOR_AVAIL_* macro keeps them from decoding a layout by hand.
+#pragma once

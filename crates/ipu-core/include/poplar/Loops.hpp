@@ -1,0 +1,7 @@
+#pragma once
+
+#include "../ipupy/prelude.hpp"
+
+namespace poplar {
+using ::rptsize_t;
+}
