@@ -14,6 +14,10 @@ public:
   template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
   constexpr Half(T value) : bits(encode(static_cast<double>(value))) {}
 
+  // Assigning a scalar field of another type would otherwise take two user conversions.
+  template <class F, class = std::enable_if_t<FieldTraits<F>::shape == 0>>
+  constexpr Half &operator=(const F &field) { return *this = Half(*field); }
+
   constexpr operator float() const {
     const std::uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
     const std::uint32_t widened = (exponent == 31 ? 255 : exponent + 112) << 23 | fraction << 13;
