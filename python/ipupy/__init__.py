@@ -59,6 +59,7 @@ from ._types import (
 )
 from ._vertex import InOut, Input, Output, Vertex, vertex
 from .errors import (
+    CodeletError,
     DataRaceError,
     DeviceError,
     HostMemoryError,
@@ -113,6 +114,7 @@ __all__ = [
     "AttributeId",
     "Block",
     "Call",
+    "CodeletError",
     "ComputeSet",
     "Copy",
     "CrossReplicaCopy",

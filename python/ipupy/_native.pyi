@@ -1,6 +1,7 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from collections.abc import Sequence as _Sequence
 from concurrent.futures import Future
+from os import PathLike
 from types import EllipsisType
 from typing import Any, NoReturn, Self, SupportsIndex, TypeAlias, final, type_check_only
 
@@ -66,6 +67,7 @@ __all__ = [
     "begin_exit",
     "concat",
     "cycle_count",
+    "describe_codelets",
     "stack",
 ]
 
@@ -73,6 +75,7 @@ __version__: str
 OFFSET_BITS: int
 MAX_STREAM_BYTES: int
 
+_Path: TypeAlias = str | PathLike[str]
 _Int: TypeAlias = SupportsIndex
 _Ints: TypeAlias = _Int | Iterable[_Int]
 _Key: TypeAlias = _Int | slice | EllipsisType | ArrayLike | None
@@ -334,11 +337,18 @@ class Graph:
         offset: _Int = 0,
     ) -> None: ...
     def map_blocks(self, t: Tensor, grid: _Ints, tiles: ArrayLike | None = None) -> list[list[int]]: ...
+    def add_codelets(
+        self,
+        paths: _Path | Iterable[_Path],
+        *,
+        flags: str | _Sequence[str] | None = None,
+        include_dirs: _Path | Iterable[_Path] | None = None,
+    ) -> None: ...
     def add_compute_set(self, name: str = "") -> ComputeSet: ...
     def add_vertex(
         self,
         cs: ComputeSet,
-        kind: VertexKind,
+        kind: VertexKind | str,
         fields: dict[str, Any] | None = None,
         *,
         tile: _Int | None = None,
@@ -347,13 +357,13 @@ class Graph:
     def add_vertices(
         self,
         cs: ComputeSet,
-        kind: VertexKind,
+        kind: VertexKind | str,
         fields: dict[str, Any],
         *,
         tiles: ArrayLike,
         perf_estimate: ArrayLike | None = None,
     ) -> None: ...
-    def connect(self, field: FieldRef, t: Tensor) -> None: ...
+    def connect(self, field: FieldRef, t: Tensor | Iterable[Tensor]) -> None: ...
     def set_perf_estimate(self, v: VertexRef, cycles: _Int) -> None: ...
     def add_function(self, program: Program) -> Function: ...
     def create_virtual_graph(self, begin: _Int, end: _Int) -> Graph: ...
@@ -463,6 +473,7 @@ class Engine:
         *,
         threads: _Int | None = None,
         checked: bool = False,
+        count_instructions: bool = False,
         allow_out_of_memory: bool = False,
         seed: _Int = 0,
         progress: bool | None = None,
@@ -582,3 +593,5 @@ class Collectives:
     def all_gather(self, t: Tensor) -> Tensor: ...
     def all_to_all(self, t: Tensor) -> Tensor: ...
     def broadcast(self, t: Tensor, root: _Int) -> Tensor: ...
+
+def describe_codelets(path: _Path, flags: list[str], include_dirs: list[_Path]) -> str: ...

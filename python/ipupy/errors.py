@@ -58,5 +58,9 @@ class ProgramError(IpuError):
     """A program is malformed, or has aborted."""
 
 
+class CodeletError(IpuError):
+    """C++ did not compile or load. It carries the compiler's message."""
+
+
 class IpuWarning(UserWarning):
     """Checked mode has found something that can go wrong on the chip."""

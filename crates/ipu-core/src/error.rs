@@ -84,6 +84,9 @@ pub enum Error {
         #[source]
         cause: Option<Cause>,
     },
+    /// C++ did not compile or load. It carries the compiler's message.
+    #[error("{0}")]
+    Codelet(String),
     /// A program is malformed, or has aborted.
     #[error("{0}")]
     Program(String),

@@ -29,6 +29,8 @@
 //! # Ok::<(), ipu_core::Error>(())
 //! ```
 
+#[cfg(feature = "codelets")]
+pub mod codelets;
 mod compile;
 mod cost;
 mod device;

@@ -14,6 +14,34 @@ pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 #[repr(C, align(64))]
 pub(crate) struct Line(pub [u8; 64]);
 
+/// The finaliser of SplitMix64: each bit of the result depends on every bit of `x`.
+#[inline]
+pub(crate) fn mix(x: u64) -> u64 {
+    let x = x.wrapping_add(0x9E37_79B9_7F4A_7C15);
+    let x = (x ^ x >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+    let x = (x ^ x >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+    x ^ x >> 31
+}
+
+/// Like `copy_nonoverlapping`. For middling lengths glibc uses `rep movsb`, which some processors run several
+/// times slower than a plain loop unless the two addresses are aligned alike.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[inline]
+pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
+    const MIDDLING: std::ops::Range<usize> = 2 << 10..1 << 20;
+    let lines = if MIDDLING.contains(&len) { len / size_of::<Line>() } else { 0 };
+    let done = lines * size_of::<Line>();
+    // SAFETY: every access lies within the caller's `len` bytes.
+    unsafe {
+        (0..lines).for_each(|line| {
+            to.cast::<Line>().add(line).write_unaligned(from.cast::<Line>().add(line).read_unaligned())
+        });
+        from.add(done).copy_to_nonoverlapping(to.add(done), len - done);
+    }
+}
+
 /// Where piece `index` begins when `len` things are cut into `pieces` as evenly as possible.
 pub(crate) fn even_cut(len: usize, pieces: usize, index: usize) -> usize {
     (len as u128 * index as u128 / pieces as u128) as usize

@@ -57,6 +57,7 @@ fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
 ///
 /// `threads` is how many host threads run vertices; results do not depend on it. With `allow_out_of_memory`, a
 /// tile that overflows is no error. `seed` is that of the built-in random numbers.
+/// `count_instructions` times each C++ vertex that has no estimate by what it really executes.
 /// `checked` runs the literal machine, which finds bugs that the chip hides. `progress=None` shows a bar for
 /// long work on a terminal only. With `comm`, an mpi4py communicator, each process holds a share of the replicas.
 #[pyclass(module = "ipupy", frozen, weakref)]
@@ -164,9 +165,9 @@ fn transfer_shape(
 #[pymethods]
 impl Engine {
     #[new]
-    #[pyo3(signature = (graph, programs, *, threads = None, checked = false, allow_out_of_memory = false, seed = Integer(0), progress = None, comm = None))]
+    #[pyo3(signature = (graph, programs, *, threads = None, checked = false, count_instructions = false, allow_out_of_memory = false, seed = Integer(0), progress = None, comm = None))]
     #[pyo3(
-        text_signature = "(graph, programs, *, threads=None, checked=False, allow_out_of_memory=False, seed=0, progress=None, comm=None)"
+        text_signature = "(graph, programs, *, threads=None, checked=False, count_instructions=False, allow_out_of_memory=False, seed=0, progress=None, comm=None)"
     )]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -174,6 +175,7 @@ impl Engine {
         programs: &Bound<PyAny>,
         threads: Option<Integer>,
         checked: bool,
+        count_instructions: bool,
         allow_out_of_memory: bool,
         seed: Integer,
         progress: Option<bool>,
@@ -186,6 +188,7 @@ impl Engine {
         options.seed = seed.count("seed")? as u64;
         options.observer = Some(Arc::new(Interpreter::new(py, progress)?));
         options.checked = checked;
+        options.count_instructions = count_instructions;
         if let Some(comm) = comm {
             options.transport = Some(Arc::new(crate::gcl::Mpi::new(comm)?));
         }

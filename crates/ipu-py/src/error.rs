@@ -74,6 +74,7 @@ fn exception(py: Python, error: Error) -> PyResult<PyErr> {
         Error::StreamSize(_) => ours("StreamSizeError"),
         Error::Callback { cause, .. } => caused("StreamError", Some(cause)),
         Error::Timeout(_) => Ok(PyTimeoutError::new_err(message)),
+        Error::Codelet(_) => ours("CodeletError"),
         Error::Device(_) => ours("DeviceError"),
         Error::Program(_) => ours("ProgramError"),
         Error::Vertex { cause, .. } => caused("VertexError", cause),

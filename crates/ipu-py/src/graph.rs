@@ -1,6 +1,10 @@
 //! `Graph`, and the handles that it gives out.
 
+use std::borrow::Cow;
+use std::path::PathBuf;
+
 use ipu_core::binding::{Argument, Column};
+use ipu_core::codelets::CodeletOptions;
 use ipu_core::{LinearMapping, RemoteBufferOptions, Vertices};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -82,13 +86,29 @@ handle! {
 #[pyclass(module = "ipupy", frozen)]
 pub struct Graph(pub ipu_core::Graph);
 
-fn kind_of<'a>(kind: &'a Bound<PyAny>) -> Result<&'a VertexKind> {
-    match kind.cast::<VertexKind>() {
-        Ok(kind) => Ok(kind.get()),
-        Err(_) => {
-            fail!(Type, "{} is no kind of vertex; decorate a function with @ipupy.vertex", kind.repr()?)
-        }
-    }
+fn codelet_options(flags: Vec<String>, include_dirs: Vec<PathBuf>) -> CodeletOptions {
+    let mut options = CodeletOptions::default();
+    (options.flags, options.include_dirs) = (flags, include_dirs);
+    options
+}
+
+/// Lists the vertices of a C++ file, and their fields.
+#[pyfunction]
+pub fn describe_codelets(
+    py: Python,
+    path: PathBuf,
+    flags: Vec<String>,
+    include_dirs: Vec<PathBuf>,
+) -> Result<String> {
+    Ok(py.detach(|| ipu_core::codelets::describe(path, &codelet_options(flags, include_dirs)))?)
+}
+
+/// One path, or several.
+fn paths(given: &Bound<PyAny>) -> PyResult<Vec<PathBuf>> {
+    given
+        .extract()
+        .map(|path| vec![path])
+        .or_else(|_| given.try_iter()?.map(|path| path?.extract()).collect())
 }
 
 fn estimate(cycles: Integer) -> PyResult<u64> {
@@ -96,6 +116,24 @@ fn estimate(cycles: Integer) -> PyResult<u64> {
 }
 
 impl Graph {
+    fn kind_of<'a>(&self, kind: &'a Bound<PyAny>) -> Result<Cow<'a, VertexKind>> {
+        match (kind.cast::<VertexKind>(), kind.cast::<PyString>()) {
+            (Ok(kind), _) => Ok(Cow::Borrowed(kind.get())),
+            (_, Ok(name)) => {
+                let kind = self.0.codelet(name.to_str()?)?;
+                Ok(Cow::Owned(VertexKind {
+                    defaults: vec![Argument::Missing; kind.declaration().fields.len()],
+                    kind,
+                }))
+            }
+            _ => fail!(
+                Type,
+                "{} is no kind of vertex; decorate a function with @ipupy.vertex, or name a codelet",
+                kind.repr()?
+            ),
+        }
+    }
+
     fn map(&self, tensor: &ipu_core::Tensor, tiles: &Bound<PyAny>) -> Result<()> {
         if let Ok(tile) = tiles.extract::<Integer>() {
             return Ok(self.0.set_tile_mapping(tensor, tile.tile()?)?);
@@ -257,6 +295,32 @@ impl Graph {
         )?)
     }
 
+    /// Compiles C++ codelets with the host's compiler, or takes them from the cache. They are then known by name.
+    ///
+    /// A codelet is native code, and runs with your rights.
+    #[pyo3(signature = (paths, *, flags = None, include_dirs = None))]
+    fn add_codelets(
+        &self,
+        paths: &Bound<PyAny>,
+        flags: Option<&Bound<PyAny>>,
+        include_dirs: Option<&Bound<PyAny>>,
+    ) -> Result<()> {
+        let py = paths.py();
+        let words = |flags: &Bound<PyAny>| {
+            if flags.is_instance_of::<PyString>() {
+                py.import("shlex")?.call_method1("split", (flags,))?.extract()
+            } else {
+                flags.extract()
+            }
+        };
+        let options = codelet_options(
+            flags.map_or(Ok(Vec::new()), words)?,
+            include_dirs.map_or(Ok(Vec::new()), self::paths)?,
+        );
+        let paths = self::paths(paths)?;
+        Ok(py.detach(|| paths.iter().try_for_each(|path| self.0.add_codelets(path, &options)))?)
+    }
+
     /// Adds an empty compute set.
     #[pyo3(signature = (name = ""))]
     fn add_compute_set(&self, name: &str) -> ComputeSet {
@@ -275,7 +339,8 @@ impl Graph {
         tile: Option<Integer>,
         perf_estimate: Option<Integer>,
     ) -> Result<VertexRef> {
-        let VertexKind { kind, defaults } = kind_of(kind)?;
+        let given = self.kind_of(kind)?;
+        let VertexKind { kind, defaults } = &*given;
         let mut arguments: SmallVec<[Argument; 6]> = defaults.iter().cloned().collect();
         for (name, value) in fields.into_iter().flatten() {
             let index = kind.field_index(name.cast::<PyString>()?.to_str()?)?;
@@ -298,7 +363,8 @@ impl Graph {
         tiles: &Bound<PyAny>,
         perf_estimate: Option<&Bound<PyAny>>,
     ) -> Result<()> {
-        let VertexKind { kind, defaults } = kind_of(kind)?;
+        let given = self.kind_of(kind)?;
+        let VertexKind { kind, defaults } = &*given;
         let (tiles, shape) = host::tiles(tiles)?;
         if shape.len() != 1 {
             fail!(Value, "tiles is a list with one tile for each vertex, not an array of shape {shape:?}");

@@ -227,7 +227,7 @@ def iota(
 ) -> Tensor:
     """Numbers the elements of `t` in row-major order, and returns `t`. `start` can be left out, for 0."""
     if isinstance(start, Sequence):
-        start, prog = 0, start
+        return iota(graph, t, 0, start, name=name)
     Library(graph, prog, name).iota(t, start)
     return t
 

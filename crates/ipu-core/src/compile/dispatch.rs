@@ -15,10 +15,7 @@ use crate::ids::TileId;
 use crate::limits::Grow;
 use crate::tensor::{Region, Shape, Strides, row_major};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Address, Entry, Field, Form, Layout, Mode};
-
-/// Gathered fields begin on cache lines, which suits any vector instruction.
-const SCRATCH_ALIGNMENT: usize = 64;
+use crate::vertex::kernel::{Address, Entry, Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};
 
 /// A tensor field of one vertex.
 pub(super) struct Port {
@@ -30,16 +27,20 @@ pub(super) struct Port {
     pub place: Option<Place>,
 }
 
+/// A part of a record. A field has one, or a length and then several.
 pub(super) enum Operand {
     Tensor(Port),
-    State(u64),
+    Word(u64),
 }
 
 impl Operand {
-    fn form(&self) -> Form {
-        match self {
-            Operand::Tensor(port) => Form::Array { rank: port.shape.len(), layout: Layout::Contiguous },
-            Operand::State(_) => Form::State,
+    /// Of the field that this is the first part of.
+    fn form(&self, field: &Field) -> Form {
+        match (self, field.structure) {
+            (Operand::Tensor(port), _) => Form::Array { rank: port.shape.len(), layout: Layout::Contiguous },
+            (_, Structure::Single) => Form::State,
+            (_, Structure::List) => Form::List,
+            (_, Structure::Vector) => Form::Vector,
         }
     }
 }
@@ -88,9 +89,19 @@ pub(crate) struct Table {
     placed: Vec<Placed>,
 }
 
+/// What a vertex's cycles are worked out from.
+pub(crate) struct Timing {
+    pub tile: TileId,
+    pub estimate: u64,
+    pub all_workers: bool,
+    pub is_counted: bool,
+}
+
 pub(crate) struct Dispatch {
     name: Arc<str>,
     pub groups: Vec<Group>,
+    /// For each vertex in order, if any of them is timed by counting.
+    pub timings: Vec<Timing>,
     /// The most that one vertex stages.
     pub scratch_bytes: usize,
 }
@@ -137,9 +148,10 @@ impl<'a> DispatchBuilder<'a> {
         kind: &'a VertexKind,
         tile: TileId,
         number: u32,
-        operands: &[Operand],
+        operands: &[(usize, Operand)],
     ) -> Result<()> {
-        let ranks = || operands.iter().map(Operand::form);
+        let ranks =
+            || operands.chunk_by(|a, b| a.0 == b.0).map(|parts| parts[0].1.form(&kind.fields()[parts[0].0]));
         if !self
             .tables
             .get(self.latest)
@@ -160,10 +172,17 @@ impl<'a> DispatchBuilder<'a> {
         Ok(())
     }
 
-    pub fn finish(self) -> Result<Dispatch> {
+    /// With `timings`, kernels that can count do, for the vertices that are marked as counted.
+    pub fn finish(self, mut timings: Vec<Timing>) -> Result<Dispatch> {
+        let counts = !timings.is_empty();
         let prepare = |(kind, _, mut table): (&VertexKind, _, Table)| {
             table.sort_by_address(kind.fields());
-            match kind.declaration().kernel.clone().prepare(&table.forms, self.mode) {
+            let kernel = &kind.declaration().kernel;
+            let counting = counts.then(|| kernel.clone().prepare_counting(self.mode)).flatten();
+            if counts && counting.is_none() {
+                table.tasks.iter().for_each(|task| timings[task.number as usize].is_counted = false);
+            }
+            match counting.unwrap_or_else(|| kernel.clone().prepare(&table.forms, self.mode)) {
                 Ok(entry) => Ok(Group { kind: kind.clone(), entry, table }),
                 Err(cause) => {
                     let vertex =
@@ -176,7 +195,10 @@ impl<'a> DispatchBuilder<'a> {
             }
         };
         let groups = self.tables.into_iter().map(prepare).collect::<Result<_>>()?;
-        Ok(Dispatch { name: self.name, groups, scratch_bytes: self.scratch_bytes })
+        if !timings.iter().any(|timing| timing.is_counted) {
+            timings = Vec::new();
+        }
+        Ok(Dispatch { name: self.name, groups, timings, scratch_bytes: self.scratch_bytes })
     }
 }
 
@@ -205,14 +227,14 @@ impl Table {
         fields: &[Field],
         tile: TileId,
         number: u32,
-        operands: &[Operand],
+        operands: &[(usize, Operand)],
         mode: Mode,
     ) -> Result<usize> {
         let (record, first_extra, mut scratch) = (self.records.len(), self.num_extras(), 0);
-        for (index, ((field, operand), form)) in fields.iter().zip(operands).zip(&mut self.forms).enumerate()
-        {
+        for &(index, ref operand) in operands {
+            let (field, form) = (&fields[index], &mut self.forms[index]);
             let port = match operand {
-                Operand::State(word) => {
+                Operand::Word(word) => {
                     self.records.try_push(*word)?;
                     continue;
                 }
@@ -243,7 +265,7 @@ impl Table {
                     let (word, transfers) =
                         (self.records.len() - record, Transfers::to_buffer(&port.region, size)?);
                     let offset = scratch;
-                    scratch += transfers.bytes.next_multiple_of(SCRATCH_ALIGNMENT);
+                    scratch += transfers.bytes.next_multiple_of(MAX_ALIGNMENT);
                     self.staged.try_push(Staged {
                         word,
                         offset,
@@ -265,7 +287,13 @@ impl Table {
 
     /// Orders the vertices by where their first output lies, so that the host streams through memory.
     fn sort_by_address(&mut self, fields: &[Field]) {
-        let Some(output) = fields.iter().position(|field| field.role.writes()) else { return };
+        let Some(output) = fields
+            .iter()
+            .take_while(|field| field.structure == Structure::Single)
+            .position(|field| field.role.writes())
+        else {
+            return;
+        };
         let words = |form: &Form| if let Form::Array { rank, .. } = form { 1 + 2 * rank } else { 1 };
         let word: usize = self.forms[..output].iter().map(words).sum();
         self.tasks.sort_unstable_by_key(|task| (self.records[task.record + word], task.number));
@@ -284,6 +312,6 @@ fn in_place(field: &Field, port: &Port) -> Option<(Address, Strides, Layout)> {
             (strides, layout)
         }
     };
-    (layout <= field.layout)
+    (layout <= field.layout && (block.offset * field.element_type.size()).is_multiple_of(field.alignment))
         .then(|| (Address::in_variable(block.var, block.offset * field.element_type.size()), strides, layout))
 }

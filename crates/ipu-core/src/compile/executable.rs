@@ -253,6 +253,8 @@ pub(crate) struct Executable {
     pub target: Target,
     pub replication_factor: Option<usize>,
     pub floorplan: Floorplan,
+    /// Whether vertices that can count their instructions do.
+    pub counts: bool,
     pub variables: Vec<Variable>,
     pub streams: Vec<DataStream>,
     pub code: Code,

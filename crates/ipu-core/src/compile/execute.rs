@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
 
-use super::dispatch::{DispatchBuilder, Operand, Port};
+use super::dispatch::{DispatchBuilder, Operand, Port, Timing};
 use super::executable::{Action, Step, Uses};
 use super::planner::{Planner, Usage};
 use super::races::{Conflict, Party, Writes};
@@ -15,9 +15,9 @@ use crate::error::{Error, Result, ensure, fail};
 use crate::graph::{Argument, Batch, ComputeSet, VertexSet};
 use crate::ids::TileId;
 use crate::limits::Grow;
-use crate::tensor::Region;
+use crate::tensor::{Region, Shape, Tensor};
 use crate::util::PerTile;
-use crate::vertex::kernel::{Field, Mode, Role};
+use crate::vertex::kernel::{Field, Mode, Role, Structure};
 
 /// A vertex, and where it stands.
 #[derive(Clone, Copy)]
@@ -61,6 +61,23 @@ impl<'a> Vertex<'a> {
     }
 }
 
+/// Visits a field's tensor, or each of a list's as a vector.
+#[inline]
+fn for_each_tensor(
+    argument: &Argument,
+    field: &Field,
+    mut visit: impl FnMut(&Tensor) -> Result<()>,
+) -> Result<()> {
+    match (argument, field.structure) {
+        (Argument::Tensor(tensor), Structure::List) => {
+            (0..tensor.shape()[0]).try_for_each(|row| visit(&tensor.index(row)?.flatten()?))
+        }
+        (Argument::Tensor(tensor), _) => visit(tensor),
+        (Argument::List(tensors), _) => tensors.iter().try_for_each(|tensor| visit(&tensor.flatten()?)),
+        _ => Ok(()),
+    }
+}
+
 fn describe_party(set: &VertexSet, party: Party) -> String {
     let vertex = Vertex::all(set).nth(party.vertex as usize);
     vertex.map(|vertex| vertex.describe_field(party.field as usize)).unwrap_or_default()
@@ -100,6 +117,7 @@ impl<'a> Planner<'a> {
         let set: &'a VertexSet = &self.contents.compute_sets[compute_set.index];
         let (mut survey, mut dispatch) = (Survey::default(), DispatchBuilder::new(set, self.mode));
         let (mut operands, mut source, mut previous) = (Vec::new(), EstimateSource::Modelled, None);
+        let mut timings = Vec::new();
         for vertex in Vertex::all(set) {
             let (kind, tile) = (&vertex.batch.kind, vertex.tile());
             ensure!(
@@ -124,6 +142,14 @@ impl<'a> Planner<'a> {
                 }
             };
             source = source.max(doubt);
+            if self.counts {
+                timings.try_push(Timing {
+                    tile,
+                    estimate,
+                    all_workers: declaration.all_workers,
+                    is_counted: doubt == EstimateSource::Guessed,
+                })?;
+            }
             workloads.at(tile).add(self.target, estimate, declaration.all_workers);
         }
         let uses = survey.usage.finish(&self.contents.variables);
@@ -135,7 +161,7 @@ impl<'a> Planner<'a> {
         let busy = workloads.take().into_iter().map(|(tile, workload)| (tile, workload.cycles(self.target)));
         phases.push(Phase { source, ..Phase::local(name.to_owned(), StepKind::Compute, busy) });
         let outbound = self.outbound.finish(&format!("{name} (outputs)"), &mut phases)?;
-        let action = Action::Compute(dispatch.finish()?);
+        let action = Action::Compute(dispatch.finish(timings)?);
         Ok(Step {
             phases,
             uses,
@@ -151,63 +177,81 @@ impl<'a> Planner<'a> {
         &mut self,
         vertex: Vertex<'a>,
         survey: &mut Survey,
-        operands: &mut Vec<Operand>,
+        operands: &mut Vec<(usize, Operand)>,
     ) -> Result<u64> {
         operands.clear();
-        let (mut state_bytes, mut elements) = (0, 0u64);
-        for (index, field) in vertex.fields().iter().enumerate() {
-            operands.push(match &*vertex.argument(index)? {
+        let (fields, mut state_bytes, mut elements) = (vertex.fields(), 0, 0u64);
+        for (index, field) in fields.iter().enumerate() {
+            let (argument, first) = (vertex.argument(index)?, operands.len());
+            match &*argument {
                 Argument::Missing => {
                     fail!(VertexConnection, "{} is not connected", vertex.describe_field(index))
                 }
                 &Argument::Scalar(element_type, word) => {
                     state_bytes += code::plain_state(element_type.size());
-                    Operand::State(word)
+                    operands.push((index, Operand::Word(word)));
                 }
-                Argument::Tensor(tensor) => {
-                    let region = tensor.region()?;
-                    if field.role.reads() {
-                        survey.usage.read(&region);
-                    }
-                    if field.role.writes() {
-                        // Any other repeat shows up as a race.
-                        if region.blocks().iter().any(|block| {
-                            block.is_broadcast() || self.contents.variables[block.var.index()].constant
-                        }) {
-                            tensor.check_writeable(&vertex.describe_field(index))?;
-                        }
-                        survey.usage.write(&region);
-                        survey.writes.add(&region, vertex.party(index))?;
-                    }
+                Argument::Vector(element_type, bytes) => {
+                    state_bytes += code::tensor_state(1) + code::plain_state(bytes.len());
+                    operands.push((index, Operand::Word((bytes.len() / element_type.size()) as u64)));
+                    let word =
+                        |bytes: &[u8]| bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+                    operands.extend(
+                        bytes.chunks(size_of::<u64>()).map(|bytes| (index, Operand::Word(word(bytes)))),
+                    );
+                }
+                _ => for_each_tensor(&argument, field, |tensor| {
                     state_bytes += code::tensor_state(tensor.rank());
                     elements = elements.saturating_add(tensor.num_elements() as u64);
-                    Operand::Tensor(Port {
-                        region,
-                        shape: tensor.shape().into(),
-                        needs_snapshot: false,
-                        place: None,
-                    })
-                }
-            });
+                    operands.try_push((index, Operand::Tensor(self.port(vertex, index, tensor, survey)?)))
+                })?,
+            }
+            if field.structure == Structure::List {
+                state_bytes += code::tensor_state(1);
+                operands.insert(first, (index, Operand::Word((operands.len() - first) as u64)));
+            }
         }
         self.vertex_state[vertex.tile().index()] += state_bytes;
 
-        for (index, field) in vertex.fields().iter().enumerate() {
-            let Operand::Tensor(port) = &operands[index] else { continue };
-            let mut needs_snapshot = false;
-            for (other, operand) in vertex.fields().iter().zip(&*operands) {
-                if let (Role::Input, true, Operand::Tensor(written)) =
-                    (field.role, other.role.writes(), operand)
-                {
-                    needs_snapshot |= port.region.overlaps(&written.region)?;
+        for number in 0..operands.len() {
+            let (index, Operand::Tensor(port)) = &operands[number] else { continue };
+            let (index, mut needs_snapshot) = (*index, false);
+            if fields[index].role == Role::Input
+                && port.region.blocks().iter().any(|block| survey.writes.touches(block.var))
+            {
+                for (_, operand) in operands.iter().filter(|(other, _)| fields[*other].role.writes()) {
+                    needs_snapshot |=
+                        matches!(operand, Operand::Tensor(written) if port.region.overlaps(&written.region)?);
                 }
             }
-            if let Operand::Tensor(port) = &mut operands[index] {
+            if let Operand::Tensor(port) = &mut operands[number].1 {
                 port.needs_snapshot = needs_snapshot;
                 port.place = self.place(vertex, index, port, survey)?;
             }
         }
         Ok(elements)
+    }
+
+    /// Notes what a vertex does to one tensor.
+    #[inline]
+    fn port(&self, vertex: Vertex<'a>, field: usize, tensor: &Tensor, survey: &mut Survey) -> Result<Port> {
+        let (region, role) = (tensor.region()?, vertex.fields()[field].role);
+        if role.reads() {
+            survey.usage.read(&region);
+        }
+        if role.writes() {
+            // Any other repeat shows up as a race.
+            if region
+                .blocks()
+                .iter()
+                .any(|block| block.is_broadcast() || self.contents.variables[block.var.index()].constant)
+            {
+                tensor.check_writeable(&vertex.describe_field(field))?;
+            }
+            survey.usage.write(&region);
+            survey.writes.add(&region, vertex.party(field))?;
+        }
+        Ok(Port { region, shape: Shape::from_slice(tensor.shape()), needs_snapshot: false, place: None })
     }
 
     /// Where a field lies for its vertex: in its variable if it is contiguous on that tile, or else in a buffer.
@@ -218,11 +262,14 @@ impl<'a> Planner<'a> {
         port: &Port,
         survey: &mut Survey,
     ) -> Result<Option<Place>> {
-        let (tile, role) = (vertex.tile(), vertex.fields()[field].role);
+        let (tile, &Field { role, alignment, .. }) = (vertex.tile(), &vertex.fields()[field]);
         let is_shareable = role == Role::Input && !port.needs_snapshot;
         if is_shareable
             && !survey.received.is_empty()
-            && let Some(&buffer) = survey.received.get(&(tile, port.region.clone()))
+            && let Some(&buffer) = survey
+                .received
+                .get(&(tile, port.region.clone()))
+                .filter(|buffer| buffer.offset.is_multiple_of(alignment))
         {
             return Ok(Some(buffer));
         }
@@ -252,12 +299,16 @@ impl<'a> Planner<'a> {
         }
         match pieces[..] {
             [] => return Ok(None),
-            [(place, _)] if place.tile == tile && !port.needs_snapshot => return Ok(Some(place)),
+            [(place, _)]
+                if place.tile == tile && !port.needs_snapshot && place.offset.is_multiple_of(alignment) =>
+            {
+                return Ok(Some(place));
+            }
             _ => {}
         }
 
         let bytes: usize = pieces.iter().map(|(_, bytes)| bytes).sum();
-        let buffer = self.buffers.allocate(tile, bytes);
+        let buffer = self.buffers.allocate_aligned(tile, bytes, alignment);
         let mut slot = buffer;
         for &(home, bytes) in pieces.iter() {
             if role.reads() {
@@ -288,19 +339,20 @@ impl<'a> Planner<'a> {
         }
         for vertex in Vertex::all(set) {
             self.watch.check_now_and_then()?;
-            for (index, _) in
+            for (index, field) in
                 vertex.fields().iter().enumerate().filter(|(_, field)| field.role == Role::Input)
             {
-                if let Argument::Tensor(tensor) = &*vertex.argument(index)?
-                    && let Some(conflict) = writes.check_read(&tensor.region()?, vertex.party(index))?
-                {
-                    return Err(self.race(
-                        set,
-                        conflict,
-                        "reads",
-                        "write to another variable, or use two compute sets",
-                    ));
-                }
+                for_each_tensor(&*vertex.argument(index)?, field, |tensor| {
+                    match writes.check_read(&tensor.region()?, vertex.party(index))? {
+                        Some(conflict) => Err(self.race(
+                            set,
+                            conflict,
+                            "reads",
+                            "write to another variable, or use two compute sets",
+                        )),
+                        None => Ok(()),
+                    }
+                })?;
             }
         }
         Ok(())

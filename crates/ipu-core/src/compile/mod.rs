@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 pub(crate) use dispatch::{Dispatch, Group, Placed, Task};
 pub use executable::ProgramRef;
-pub(crate) use executable::{Access, Action, CrossCopy, Executable, HostCopy, Node, SegmentId, Step};
+pub(crate) use executable::{Access, Action, Code, CrossCopy, Executable, HostCopy, Node, SegmentId, Step};
 pub(crate) use liveness::Lifetime;
 pub(crate) use traffic::{Area, Move, Place};
 pub(crate) use transfers::{Transfer, Transfers};
@@ -75,11 +75,17 @@ impl From<Sequence> for Programs {
     }
 }
 
-pub(crate) fn compile(graph: &Graph, programs: &Programs, mode: Mode, watch: &Watch) -> Result<Executable> {
+pub(crate) fn compile(
+    graph: &Graph,
+    programs: &Programs,
+    mode: Mode,
+    counts: bool,
+    watch: &Watch,
+) -> Result<Executable> {
     ensure!(!programs.0.is_empty(), Program, "an Engine needs at least one program");
     let (root, contents) = (graph.root(), graph.snapshot()?);
     let floorplan = Floorplan::new(&root.replica);
-    let mut planner = Planner::new(root, &contents, &floorplan, mode, watch);
+    let mut planner = Planner { counts, ..Planner::new(root, &contents, &floorplan, mode, watch) };
 
     let mut accesses =
         |handles: &BTreeMap<String, Tensor>, direction: &str| -> Result<BTreeMap<String, Access>> {
@@ -104,6 +110,7 @@ pub(crate) fn compile(graph: &Graph, programs: &Programs, mode: Mode, watch: &Wa
         replication_factor: root.replication_factor,
         variables: contents.variables,
         streams: contents.streams,
+        counts,
         floorplan,
         code,
         host_writes,

@@ -108,6 +108,7 @@ pub(super) struct Planner<'a> {
     pub contents: &'a Contents,
     pub floorplan: &'a Floorplan,
     pub mode: Mode,
+    pub counts: bool,
     pub watch: &'a Watch<'a>,
     pub locator: Locator<'a>,
     /// The moves before a step's compute, and those after it.
@@ -129,6 +130,12 @@ pub(super) struct Buffers<'a> {
 impl Buffers<'_> {
     /// Room that shares no word with the rest.
     pub fn allocate(&mut self, tile: TileId, bytes: usize) -> Place {
+        self.allocate_aligned(tile, bytes, 1)
+    }
+
+    pub fn allocate_aligned(&mut self, tile: TileId, bytes: usize, alignment: usize) -> Place {
+        let used = self.used.at(tile);
+        *used = used.next_multiple_of(alignment);
         self.extend(tile, code::padded(self.target, bytes) as usize)
     }
 
@@ -158,6 +165,7 @@ impl<'a> Planner<'a> {
             contents,
             floorplan,
             mode,
+            counts: false,
             watch,
             locator: Locator::new(&contents.variables, watch),
 

@@ -42,6 +42,11 @@ impl Writes {
         })
     }
 
+    #[inline]
+    pub fn touches(&self, var: VarId) -> bool {
+        self.0.contains_key(&var)
+    }
+
     /// Puts the writes in order, and finds an element with two.
     pub fn sort_and_check(&mut self) -> Option<Conflict> {
         let conflict = |(&var, writes): (&VarId, &mut Vec<Write>)| {

@@ -92,6 +92,8 @@ pub enum EstimateSource {
     Modelled,
     /// The user's perf estimates.
     Given,
+    /// The instructions that C++ vertices really executed.
+    Counted,
     /// The sizes of the fields, for want of an estimate.
     Guessed,
 }
@@ -102,6 +104,7 @@ impl EstimateSource {
         match self {
             Self::Modelled => "modelled",
             Self::Given => "given",
+            Self::Counted => "counted",
             Self::Guessed => "guessed",
         }
     }

@@ -11,6 +11,7 @@ use crate::graph::{Argument, Graph, Leg, Program, Sequence};
 use crate::ops::builder::{Builder, build, builtin};
 use crate::ops::partition::{Cuboid, partition};
 use crate::tensor::{Tensor, concat};
+use crate::util::copy_bytes;
 use crate::vertex::kernel::{Call, Entry, Layout, Role};
 
 /// The groups of a collective.
@@ -78,7 +79,7 @@ impl Entry for Rotate {
                 (slots.row(slot), pieces.row((slot + self.groups.rank(call.replica)) % self.groups.size));
             let (from, to) = if self.into_slots { (piece, slot) } else { (slot, piece) };
             // SAFETY: both fields have `size` contiguous rows of one length, and belong to different variables.
-            unsafe { from.copy_to_nonoverlapping(to, slots.columns() * self.element_size) };
+            unsafe { copy_bytes(from, to, slots.columns() * self.element_size) };
         }
         Ok(())
     }
@@ -157,7 +158,7 @@ fn reduce(
         let (own, tiles) = (select(tensor, ranges)?, on_ipu(graph, ipu)?);
         let shape = [size, own.num_elements().div_ceil(size)];
         let rows = builder.variable(element_type, &shape)?;
-        (0..size).try_for_each(|row| spread(&tiles, &rows.index(row)?))?;
+        (0..size).try_for_each(|row| spread(&tiles, &rows.index(row)?, size))?;
         slots.rows.push(rows);
         let [zeros, spare] =
             [(); 2].map(|()| builder.variable(element_type, &[size * shape[1] - own.num_elements()]));

@@ -139,6 +139,7 @@ impl Builder<'_> {
             &graph,
             &programs.into_iter().collect(),
             Mode::Fast,
+            false,
             &Watch::new(&Unobserved, "compiling"),
         )?
         .code;
@@ -182,11 +183,23 @@ pub(super) fn on_ipu(graph: &Graph, ipu: usize) -> Result<Graph> {
     graph.create_virtual_graph(ipu * tiles..graph.target().num_tiles().min((ipu + 1) * tiles))
 }
 
-/// Spreads each half of a piece over all of a graph's tiles, so that every method keeps all of them busy.
-pub(super) fn spread(graph: &Graph, piece: &Tensor) -> Result<()> {
-    [Part::FirstHalf, Part::SecondHalf]
-        .into_iter()
-        .try_for_each(|half| graph.map_linearly(&half.of(piece)?, &LinearMapping::default()))
+/// The links set a ring's pace, so a tile can take this much of a piece before adding it up matters.
+const BYTES_WORTH_A_TILE: usize = 4096;
+/// But its shares of all the pieces stay within this part of its memory, where they can.
+const MEMORY_DIVISOR: usize = 8;
+
+/// Spreads each half of one of `pieces` over half of a graph's tiles.
+pub(super) fn spread(graph: &Graph, piece: &Tensor, pieces: usize) -> Result<()> {
+    let (tiles, bytes) = (
+        graph.target().num_tiles(),
+        BYTES_WORTH_A_TILE.min(graph.target().bytes_per_tile() / MEMORY_DIVISOR / pieces),
+    );
+    let options = LinearMapping {
+        min_elements_per_tile: Some(bytes / piece.element_type().size()),
+        ..LinearMapping::default()
+    };
+    graph.create_virtual_graph(0..tiles.div_ceil(2))?.map_linearly(&Part::FirstHalf.of(piece)?, &options)?;
+    graph.create_virtual_graph(tiles / 2..tiles)?.map_linearly(&Part::SecondHalf.of(piece)?, &options)
 }
 
 /// For each of a graph's IPUs, the ranges of the flattened tensor that lie on it.

@@ -69,7 +69,8 @@ impl Ranks {
             self.work[position]
                 .push(builder.variable(like.element_type(), &[self.lanes[offset].1[self.ranks]])?);
             let graph = on_ipu(builder.graph, ipu)?;
-            (0..self.ranks).try_for_each(|piece| spread(&graph, &self.piece(position, offset, piece)?))?;
+            (0..self.ranks)
+                .try_for_each(|piece| spread(&graph, &self.piece(position, offset, piece)?, self.ranks))?;
         }
         builder.steps.add(Program::write_undef(&self.all_work()?))
     }

@@ -14,7 +14,7 @@ use crate::tensor::Tensor;
 use crate::text::grouped;
 use crate::types::{EquivalentDeviceType, Type, Values};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Field, Role};
+use crate::vertex::kernel::{Field, Role, Structure};
 
 /// A set of vertices that run at the same time.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -69,6 +69,9 @@ pub enum Argument {
     Tensor(Tensor),
     /// Plain state: its type, and its bytes in the low end of a word.
     Scalar(Type, u64),
+    List(Vec<Tensor>),
+    /// Plain state of any length.
+    Vector(Type, Vec<u8>),
 }
 
 #[doc(hidden)]
@@ -241,6 +244,16 @@ impl Graph {
         self.set_argument(field, Argument::Tensor(tensor.clone()))
     }
 
+    /// Connects a list field of a C++ vertex to tensors. [`Graph::connect`] connects it to the rows of one.
+    pub fn connect_list(&self, field: &FieldRef, tensors: &[Tensor]) -> Result<()> {
+        self.set_argument(field, Argument::List(tensors.to_vec()))
+    }
+
+    /// Sets a plain `Vector` of a C++ vertex.
+    pub fn set_field_values<T: EquivalentDeviceType>(&self, field: &FieldRef, values: &[T]) -> Result<()> {
+        self.set_argument(field, Argument::Vector(T::TYPE, Values::of(values).bytes.to_vec()))
+    }
+
     /// Sets a field of plain state.
     pub fn set_field_value<T: EquivalentDeviceType>(&self, field: &FieldRef, value: T) -> Result<()> {
         self.set_argument(field, Argument::value(value))
@@ -287,48 +300,53 @@ impl Graph {
     pub(super) fn check_argument(&self, kind: &VertexKind, field: &Field, argument: &Argument) -> Result<()> {
         let (what, expected) =
             (|| format!("field {:?} of vertex {:?}", field.name, kind.name()), field.element_type);
-        match (argument, field.role) {
-            (Argument::Missing, _) => {}
-            (Argument::Scalar(given, _), Role::State) => {
+        // A tensor may have `extra` dimensions before those of the field's own rank.
+        let check_tensor = |tensor: &Tensor, extra: usize| {
+            self.check_owns(tensor)?;
+            let same_type = tensor.element_type().canonical() == expected.canonical();
+            ensure!(
+                same_type,
+                VertexConnection,
+                "{} holds {expected}, so it cannot take {}",
+                what(),
+                tensor.describe()
+            );
+            let is_scalar = || tensor.shape().get(extra..).is_some_and(|own| own.iter().all(|&len| len == 1));
+            match field.rank.filter(|&rank| rank + extra != tensor.rank() && !(rank == 0 && is_scalar())) {
+                Some(rank) => fail!(
+                    VertexConnection,
+                    "{} has rank {}, so it cannot take {}",
+                    what(),
+                    rank + extra,
+                    tensor.describe()
+                ),
+                None => Ok(()),
+            }
+        };
+        match (argument, field.role, field.structure) {
+            (Argument::Missing, ..) => Ok(()),
+            (Argument::Scalar(given, _), Role::State, Structure::Single)
+            | (Argument::Vector(given, _), _, Structure::Vector) => {
                 ensure!(
                     given.canonical() == expected.canonical(),
                     VertexConnection,
                     "{} holds {expected}, not {given}",
                     what()
-                )
-            }
-            (Argument::Scalar(..), _) => {
-                fail!(VertexConnection, "{} takes a tensor, not a plain value; add a constant", what())
-            }
-            (Argument::Tensor(tensor), Role::State) => {
-                fail!(
-                    VertexConnection,
-                    "{} is plain state and takes a value, not {}",
-                    what(),
-                    tensor.describe()
-                )
-            }
-            (Argument::Tensor(tensor), _) => {
-                self.check_owns(tensor)?;
-                let same_type = tensor.element_type().canonical() == expected.canonical();
-                ensure!(
-                    same_type,
-                    VertexConnection,
-                    "{} holds {expected}, so it cannot take {}",
-                    what(),
-                    tensor.describe()
                 );
-                if let Some(rank) = field.rank.filter(|&rank| rank != tensor.rank()) {
-                    fail!(
-                        VertexConnection,
-                        "{} has rank {rank}, so it cannot take {}",
-                        what(),
-                        tensor.describe()
-                    );
-                }
+                Ok(())
             }
+            (_, _, Structure::Vector) => {
+                fail!(VertexConnection, "{} is a plain Vector, and takes a list of values", what())
+            }
+            (_, Role::State, _) => fail!(VertexConnection, "{} is plain state, and takes one value", what()),
+            (Argument::Tensor(tensor), _, structure) => {
+                check_tensor(tensor, usize::from(structure == Structure::List))
+            }
+            (Argument::List(tensors), _, Structure::List) => {
+                tensors.iter().try_for_each(|tensor| check_tensor(tensor, 0))
+            }
+            _ => fail!(VertexConnection, "{} takes a tensor; for a plain value, add a constant", what()),
         }
-        Ok(())
     }
 }
 

@@ -29,6 +29,7 @@ use crate::target::Target;
 use crate::tensor::Tensor;
 use crate::text::counted;
 use crate::util::lock;
+use crate::vertex::VertexKind;
 
 /// Everything that has been added to a graph.
 #[derive(Clone, Default)]
@@ -38,8 +39,40 @@ pub(crate) struct Contents {
     /// The FIFOs, and the stream that reads each remote buffer.
     pub streams: Vec<DataStream>,
     random_streams: u64,
+    kind_sources: Vec<Arc<dyn KindSource>>,
+    named_kinds: BTreeMap<String, VertexKind>,
     pub host_writes: BTreeMap<String, Tensor>,
     pub host_reads: BTreeMap<String, Tensor>,
+}
+
+/// Something that has kinds of vertex by name, such as a file of codelets.
+pub(crate) trait KindSource: Send + Sync {
+    fn find(&self, name: &str) -> Option<Result<VertexKind>>;
+
+    fn names(&self) -> Vec<String>;
+}
+
+#[cfg_attr(not(feature = "codelets"), expect(dead_code, reason = "only codelets have names"))]
+impl Graph {
+    pub(crate) fn add_kind_source(&self, source: Arc<dyn KindSource>) {
+        let mut contents = self.contents();
+        contents.kind_sources.push(source);
+        contents.named_kinds.clear();
+    }
+
+    /// The latest source that has the name wins.
+    pub(crate) fn find_kind(&self, name: &str) -> Option<Result<VertexKind>> {
+        let contents = &mut *self.contents();
+        if let Some(known) = contents.named_kinds.get(name) {
+            return Some(Ok(known.clone()));
+        }
+        let found = contents.kind_sources.iter().rev().find_map(|source| source.find(name))?;
+        Some(found.inspect(|kind| drop(contents.named_kinds.insert(name.to_owned(), kind.clone()))))
+    }
+
+    pub(crate) fn kind_names(&self) -> Vec<String> {
+        self.contents().kind_sources.iter().flat_map(|source| source.names()).collect()
+    }
 }
 
 /// What a graph shares with its virtual graphs.

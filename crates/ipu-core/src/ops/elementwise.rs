@@ -11,6 +11,7 @@ use crate::error::{Cause, Result, ensure};
 use crate::graph::{Argument, Graph, Sequence};
 use crate::tensor::{Shape, Strides, Tensor};
 use crate::types::Type;
+use crate::util::mix;
 use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
 
 /// Computes an expression in one pass. The result is mapped like its first full-size input, or else linearly.
@@ -90,7 +91,7 @@ impl Entry for Elementwise {
         );
         let key = [call.replica as u64, call.execution]
             .into_iter()
-            .fold(super::vm::mix(call.seed), |key, part| super::vm::mix(key ^ part));
+            .fold(mix(call.seed), |key, part| mix(key ^ part));
         self.code.with_evaluator(walk.run_length(), key, |evaluator| {
             // SAFETY: the walk stays within the fields, which have the types that the code was assembled for.
             walk.for_each_chunk(|lanes, count| unsafe {
@@ -146,7 +147,7 @@ impl Builder<'_> {
         shape: &[usize],
     ) -> Result<Tensor> {
         for model in models {
-            if model.without_broadcasts().num_elements() == shape.iter().product()
+            if model.without_broadcasts().num_elements() == shape.iter().product::<usize>()
                 && is_mapped(self.graph, model)?
             {
                 return self.graph.clone_tensor_as(&model.reshape(shape)?, element_type, &self.name);

@@ -150,14 +150,19 @@ impl Reduce {
 fn fold<T: Copy>(terms: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) -> T {
     let (wholes, rest) = terms.as_chunks::<LANES>();
     let rest = rest.iter().copied().fold(identity, combine);
-    let Some((&(mut lanes), wholes)) = wholes.split_first() else { return rest };
-    for whole in wholes {
-        lanes = std::array::from_fn(|lane| combine(lanes[lane], whole[lane]));
+    if wholes.is_empty() {
+        return rest;
     }
-    let quarter: [T; LANES / 4] = std::array::from_fn(|i| {
-        combine(combine(lanes[i], lanes[i + 8]), combine(lanes[i + 16], lanes[i + 24]))
-    });
-    quarter.into_iter().fold(rest, combine)
+    let mut lanes = [identity; LANES];
+    for whole in wholes {
+        lanes.iter_mut().zip(whole).for_each(|(lane, &term)| *lane = combine(*lane, term));
+    }
+    // Otherwise the compiler arranges the loop above to suit the additions below, and it is not vectorised.
+    let mut lanes = std::hint::black_box(lanes);
+    for width in [16, 8, 4, 2, 1] {
+        (0..width).for_each(|lane| lanes[lane] = combine(lanes[lane], lanes[lane + width]));
+    }
+    combine(rest, lanes[0])
 }
 
 impl Entry for Reduce {

@@ -2,14 +2,16 @@
 
 mod estimate;
 mod summary;
+mod tally;
 
 use std::sync::Arc;
 
 pub(crate) use estimate::count_segments;
 use rustc_hash::FxHashMap;
+pub(crate) use tally::Tally;
 
 use crate::compile::Executable;
-use crate::cost::{Activity, EstimateSource, Phase, StepKind, Timeline};
+use crate::cost::{Activity, EstimateSource, StepKind, Timeline};
 use crate::error::{Result, ensure};
 use crate::ids::Cycles;
 use crate::memory::MemoryReport;
@@ -61,25 +63,23 @@ pub struct StepProfile {
 }
 
 impl Profile {
-    /// `counts` says how often each segment ran.
-    pub(crate) fn new(executable: &Executable, counts: &[u64]) -> Result<Profile> {
-        let (code, target) = (&executable.code, &executable.target);
-        let total_cycles: Cycles =
-            code.segments.iter().zip(counts).map(|(segment, &count)| segment.cycles * count).sum();
+    pub(crate) fn new(executable: &Executable, tally: &Tally) -> Result<Profile> {
+        let (code, target, total_cycles) = (&executable.code, &executable.target, tally.cycles);
         ensure!(
             total_cycles.0 <= i64::MAX as u64,
             Program,
             "the program takes more than 2^63 cycles, too many to count"
         );
 
-        let (mut places, mut executed) = (FxHashMap::default(), Vec::<(&str, usize, u64)>::new());
-        for (segment, &count) in code.segments.iter().zip(counts).filter(|(_, count)| **count > 0) {
-            for site in &code.sites[segment.sites.clone()] {
-                let place = *places.entry((&site.prefix, site.step)).or_insert_with(|| {
-                    executed.push((&site.prefix, site.step, 0));
-                    executed.len() - 1
-                });
-                executed[place].2 = executed[place].2.saturating_add(count);
+        // The sites of one step within one block are listed as one, with their counts.
+        let (mut places, mut executed) = (FxHashMap::default(), Vec::<Vec<(usize, u64)>>::new());
+        for (segment, &count) in code.segments.iter().zip(&tally.counts).filter(|(_, count)| **count > 0) {
+            for site in segment.sites.clone() {
+                let place = *places
+                    .entry((&code.sites[site].prefix, code.sites[site].step))
+                    .or_insert(executed.len());
+                executed.resize_with(executed.len().max(place + 1), Vec::new);
+                executed[place].push((site, count));
             }
         }
 
@@ -87,20 +87,43 @@ impl Profile {
         let mut tile_cycles = vec![vec![0; target.num_tiles()]; Activity::ALL.len()];
         tile_cycles[Activity::Sync as usize].fill(total_cycles.0);
         let mut steps = Vec::new();
-        for (prefix, step, count) in executed {
-            for phase in &code.steps[step].phases {
+        for sites in executed {
+            let (first, count) =
+                (sites[0].0, sites.iter().fold(0u64, |sum, site| sum.saturating_add(site.1)));
+            for phase in &code.step_at(first).phases {
+                let counted: Vec<_> = sites
+                    .iter()
+                    .filter_map(|site| tally.counted.get(&site.0))
+                    .filter(|_| phase.kind == StepKind::Compute)
+                    .collect();
+                let (cycles, estimate_source) = match counted.is_empty() {
+                    true => (timeline.length([phase]) * count, phase.source),
+                    false => (counted.iter().map(|each| Cycles(each.cycles)).sum(), EstimateSource::Counted),
+                };
+                let (mut total, mut busiest) = (0.0, 0);
                 for time in &phase.tiles {
-                    tile_cycles[phase.kind.activity() as usize][time.tile.index()] += time.busy.0 * count;
-                    tile_cycles[Activity::Sync as usize][time.tile.index()] -= time.busy.0 * count;
+                    let tile = time.tile.index();
+                    let busy = if counted.is_empty() {
+                        time.busy.0 * count
+                    } else {
+                        counted.iter().map(|each| each.busy[tile]).sum()
+                    };
+                    tile_cycles[phase.kind.activity() as usize][tile] += busy;
+                    tile_cycles[Activity::Sync as usize][tile] -= busy;
+                    (total, busiest) = (total + busy as f64, busiest.max(busy));
                 }
                 steps.push(StepProfile {
-                    name: format!("{prefix}{}", phase.name),
+                    name: format!("{}{}", code.sites[first].prefix, phase.name),
                     kind: phase.kind,
                     count,
-                    cycles: timeline.length([phase]) * count,
+                    cycles,
                     bytes: phase.bytes.saturating_mul(count),
-                    balance: balance(phase, target.num_tiles()),
-                    estimate_source: phase.source,
+                    balance: if busiest == 0 {
+                        1.0
+                    } else {
+                        total / (busiest as f64 * target.num_tiles() as f64)
+                    },
+                    estimate_source,
                 });
             }
         }
@@ -122,10 +145,4 @@ impl Profile {
     pub fn tile_cycles(&self, activity: Activity) -> &[u64] {
         &self.tile_cycles[activity as usize]
     }
-}
-
-fn balance(phase: &Phase, num_tiles: usize) -> f64 {
-    let busy = || phase.tiles.iter().map(|time| time.busy.0 as f64);
-    let busiest = busy().fold(0.0, f64::max);
-    if busiest == 0.0 { 1.0 } else { busy().sum::<f64>() / (busiest * num_tiles as f64) }
 }

@@ -8,18 +8,17 @@ use std::sync::Arc;
 use super::Machine;
 use super::checked::{Audit, CheckedMachine};
 use super::fast::FastMachine;
-use super::interpreter::{Interpreter, Tally};
+use super::interpreter::Interpreter;
 use super::peers::{Occasion, Peers, Transport};
 use super::streams::Streams;
 use crate::compile::{Access, Executable, ProgramRef, Programs, compile};
 use crate::device::{Device, Lease};
 use crate::error::{Result, ensure, fail};
 use crate::graph::Graph;
-use crate::ids::Cycles;
 use crate::limits::{MAX_THREADS, filled};
 use crate::memory::MemoryReport;
 use crate::observer::{Observer, Unobserved, Watch};
-use crate::profile::{Profile, count_segments};
+use crate::profile::{Profile, Tally, count_segments};
 use crate::tensor::Tensor;
 use crate::text::{counted, suggestion};
 use crate::types::{Element, EquivalentDeviceType, Type, Values};
@@ -34,6 +33,8 @@ pub struct EngineOptions {
     /// Whether to run the literal machine, which is slower, and finds bugs that the chip hides. Setting the
     /// environment variable `IPUPY_CHECK` to 1 turns it on for every Engine.
     pub checked: bool,
+    /// Whether a run times each C++ vertex that has no estimate by the instructions that it really executes.
+    pub count_instructions: bool,
     /// Whether to go on when a tile needs more memory than it has.
     pub allow_out_of_memory: bool,
     /// The seed of the built-in random numbers.
@@ -110,15 +111,20 @@ impl Engine {
         let checked = options.checked
             || std::env::var_os("IPUPY_CHECK").is_some_and(|value| !value.is_empty() && value != "0");
         let mode = if checked { Mode::Checked } else { Mode::Fast };
-        let compiled = compile(graph, &programs.into(), mode, &Watch::new(&*observer, "compiling")).and_then(
-            |executable| {
-                if options.allow_out_of_memory {
-                    Ok(executable)
-                } else {
-                    executable.check_fits().map(|()| executable)
-                }
-            },
-        );
+        let compiled = compile(
+            graph,
+            &programs.into(),
+            mode,
+            options.count_instructions,
+            &Watch::new(&*observer, "compiling"),
+        )
+        .and_then(|executable| {
+            if options.allow_out_of_memory {
+                Ok(executable)
+            } else {
+                executable.check_fits().map(|()| executable)
+            }
+        });
         let mut peers = options.transport.map(Peers::new);
         let (executable, replicas) = match &mut peers {
             Some(peers) => {
@@ -171,9 +177,10 @@ impl Engine {
             .find_program(program.into())
             .and_then(|program| self.run_here(program).map(|()| program));
         let Some(peers) = &mut self.peers else { return outcome.map(drop) };
-        let tally = self.latest_run.as_ref().map(Tally::to_bytes).unwrap_or_default();
+        let tally = serde_json::to_vec(&self.latest_run).unwrap_or_default();
         let (_, tallies) = peers.conclude(outcome, |&program| (Occasion::Ended { program }, tally))?;
-        self.latest_run = Tally::slowest(tallies.iter().map(|bytes| Tally::from_bytes(bytes)));
+        self.latest_run =
+            Tally::slowest(tallies.iter().filter_map(|bytes| serde_json::from_slice(bytes).ok()));
         Ok(())
     }
 
@@ -189,7 +196,7 @@ impl Engine {
         watch.expect(outlook.length);
 
         let mut tallies =
-            vec![Tally { cycles: Cycles(0), counts: vec![0; code.segments.len()] }; self.replicas.len()];
+            vec![Tally { counts: vec![0; code.segments.len()], ..Tally::default() }; self.replicas.len()];
         let replicas: Vec<usize> = (0..self.replicas.len()).collect();
         let mut interpreter = Interpreter {
             executable,
@@ -280,7 +287,7 @@ impl Engine {
         let Some(run) = &self.latest_run else {
             fail!(Device, "the Engine has not run yet; run it, or use estimate")
         };
-        Profile::new(&self.executable, &run.counts)
+        Profile::new(&self.executable, run)
     }
 
     /// The profile that a run would give, without a device, data or a run.
@@ -292,7 +299,10 @@ impl Engine {
         iterations: Option<u64>,
     ) -> Result<Profile> {
         let program = self.executable.code.find_program(program.into())?;
-        Profile::new(&self.executable, &count_segments(&self.executable, program, iterations)?)
+        Profile::new(
+            &self.executable,
+            &Tally::of(&self.executable.code, count_segments(&self.executable, program, iterations)?),
+        )
     }
 
     /// The memory that each tile needs for all of the programs.

@@ -14,7 +14,7 @@ use crate::compile::{Access, Action, Dispatch, Executable, Group, Step, Task, Tr
 use crate::error::{Cause, Result};
 use crate::limits::filled;
 use crate::observer::{Unobserved, Watch};
-use crate::vertex::kernel::{Address, Call};
+use crate::vertex::kernel::{Address, Call, Locals};
 
 /// The arena: each thread's scratch memory, then each replica's variables.
 struct Storage {
@@ -41,6 +41,7 @@ struct StepState {
 pub(super) struct FastMachine {
     storage: Storage,
     pool: Pool,
+    locals: Locals,
     steps: Vec<StepState>,
     first_replica: usize,
     seed: u64,
@@ -80,8 +81,14 @@ impl FastMachine {
         };
         let storage = Storage { owner: Arc::new(arena), bases, scratch_bytes };
         let steps = steps.iter().map(state).collect();
-        let mut machine =
-            FastMachine { storage, pool: Pool::new(threads), steps, first_replica: replicas.start, seed };
+        let mut machine = FastMachine {
+            storage,
+            pool: Pool::new(threads),
+            locals: Locals::default(),
+            steps,
+            first_replica: replicas.start,
+            seed,
+        };
         machine.initialise(executable)?;
         Ok(machine)
     }
@@ -117,6 +124,8 @@ impl FastMachine {
                     bases: &storage.bases[replica],
                     forms: &group.table.forms,
                     tile: task.tile,
+                    number: task.number,
+                    locals: &self.locals,
                     replica: first_replica + replica,
                     seed,
                     execution: executions[replica],
@@ -220,6 +229,10 @@ impl Machine for FastMachine {
             }
             _ => Ok(()),
         }
+    }
+
+    fn locals(&self) -> &Locals {
+        &self.locals
     }
 
     fn can_copy_across(&self) -> bool {

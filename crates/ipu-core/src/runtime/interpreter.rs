@@ -13,32 +13,9 @@ use crate::error::{Error, Result, fail};
 use crate::ids::Cycles;
 use crate::limits::filled;
 use crate::observer::Watch;
+use crate::profile::Tally;
 
 type Replicas = SmallVec<[usize; 8]>;
-
-/// What one replica has done in a run.
-#[derive(Clone)]
-pub(super) struct Tally {
-    pub cycles: Cycles,
-    /// How often each segment ran.
-    pub counts: Vec<u64>,
-}
-
-impl Tally {
-    pub fn to_bytes(&self) -> Vec<u8> {
-        self.counts.iter().chain([&self.cycles.0]).flat_map(|number| number.to_le_bytes()).collect()
-    }
-
-    pub fn from_bytes(bytes: &[u8]) -> Tally {
-        let mut counts: Vec<u64> = bytes.as_chunks().0.iter().copied().map(u64::from_le_bytes).collect();
-        Tally { cycles: Cycles(counts.pop().unwrap_or(0)), counts }
-    }
-
-    /// The first of the slowest.
-    pub fn slowest(tallies: impl DoubleEndedIterator<Item = Tally>) -> Option<Tally> {
-        tallies.rev().max_by_key(|tally| tally.cycles)
-    }
-}
 
 pub(super) struct Interpreter<'a> {
     pub executable: &'a Executable,
@@ -147,6 +124,7 @@ impl<'a> Interpreter<'a> {
 
     fn segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
         let segment = &self.executable.code.segments[id.0];
+        let mut counted = Vec::new();
         for site in segment.sites.clone() {
             self.machine.step(self.executable, site, replicas, self.watch)?;
             match &self.executable.code.step_at(site).action {
@@ -168,10 +146,21 @@ impl<'a> Interpreter<'a> {
                 _ => {}
             }
             self.watch.advance(1);
+            if self.executable.counts {
+                counted.extend(
+                    Some((site, self.counted_phases(site, replicas)))
+                        .filter(|(_, phases)| !phases.is_empty()),
+                );
+            }
         }
-        for &replica in replicas {
+        for (nth, &replica) in replicas.iter().enumerate() {
+            let cycles = if counted.is_empty() {
+                segment.cycles
+            } else {
+                self.book_counted(id, &counted, nth, replica)
+            };
             self.tallies[replica].counts[id.0] += 1;
-            self.tallies[replica].cycles += segment.cycles;
+            self.tallies[replica].cycles += cycles;
         }
         Ok(())
     }

@@ -2,6 +2,7 @@
 
 mod arena;
 mod checked;
+mod counted;
 mod cross_replica;
 mod engine;
 mod fast;
@@ -20,6 +21,7 @@ pub use streams::{Callback, EngineLife, HostBuffer, RunUnderWay, StreamReader, S
 use crate::compile::{Access, Executable, Transfers};
 use crate::error::Result;
 use crate::observer::Watch;
+use crate::vertex::kernel::Locals;
 
 /// Holds the variables of this process's replicas, which it numbers from 0, and does the work on them.
 trait Machine: Send {
@@ -38,6 +40,8 @@ trait Machine: Send {
 
     fn write(&mut self, executable: &Executable, access: &Access, replica: usize, bytes: &[u8])
     -> Result<()>;
+
+    fn locals(&self) -> &Locals;
 
     /// Whether it has [`Machine::copy_across`]. If not, copies between replicas go through reads and writes.
     fn can_copy_across(&self) -> bool {

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::compile::Transfer;
 use crate::tensor::PairedDim;
+use crate::util::copy_bytes;
 use crate::vertex::kernel::Address;
 
 /// A transposing copy goes in boxes of at most this size, so that both sides stay in the first-level cache.
@@ -61,14 +62,14 @@ unsafe fn copy(from: *const u8, to: *mut u8, run: usize, dims: &[PairedDim]) {
     // SAFETY: each branch copies a part of the caller's box, and the parts are disjoint.
     unsafe {
         match dims {
-            [] => from.copy_to_nonoverlapping(to, run),
+            [] => copy_bytes(from, to, run),
             [dim] => {
                 // A length that the compiler knows turns each call into a few moves.
                 macro_rules! by_length {
                     ($($known:literal)*) => {
                         match run {
                             $($known => (0..dim.len).map(|i| ahead(dim, i)).for_each(|(from, to)| from.copy_to_nonoverlapping(to, $known)),)*
-                            _ => (0..dim.len).map(|i| ahead(dim, i)).for_each(|(from, to)| from.copy_to_nonoverlapping(to, run)),
+                            _ => (0..dim.len).map(|i| ahead(dim, i)).for_each(|(from, to)| copy_bytes(from, to, run)),
                         }
                     };
                 }

@@ -5,12 +5,16 @@
 //! ```text
 //!   tensor of rank r:  | address | r lengths | r strides, in bytes |
 //!   plain state:       | the value's bytes, in the low end of the word |
+//!   list of n tensors: | n | n times: address, length, stride |
+//!   plain vector:      | n | the n values' bytes, in whole words |
 //! ```
 //!
 //! An address is relative to a table of bases, so one record serves every load and every replica.
 
 use std::any::Any;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+
+use rustc_hash::FxHashMap;
 
 use crate::error::Cause;
 use crate::ids::{TileId, VarId};
@@ -44,9 +48,26 @@ pub enum Layout {
     Strided,
 }
 
+/// How much a field holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Structure {
+    /// One tensor, or one value.
+    Single,
+    /// Any number of tensors.
+    List,
+    /// Any number of values.
+    Vector,
+}
+
+/// The most that a field can ask for, in bytes: a cache line.
+pub const MAX_ALIGNMENT: usize = 64;
+
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Field {
+    pub structure: Structure,
+    /// Of its data, in bytes, on the tile and on the host.
+    pub alignment: usize,
     pub name: String,
     pub role: Role,
     pub element_type: Type,
@@ -58,7 +79,15 @@ pub struct Field {
 
 impl Field {
     pub fn new(name: impl Into<String>, role: Role, element_type: Type, layout: Layout) -> Field {
-        Field { name: name.into(), role, element_type, rank: None, layout }
+        Field {
+            name: name.into(),
+            role,
+            element_type,
+            rank: None,
+            layout,
+            structure: Structure::Single,
+            alignment: 1,
+        }
     }
 }
 
@@ -84,6 +113,8 @@ impl Declaration {
 pub enum Form {
     Array { rank: usize, layout: Layout },
     State,
+    List,
+    Vector,
 }
 
 /// What a kernel is prepared for.
@@ -97,6 +128,11 @@ pub enum Mode {
 pub trait Kernel: Send + Sync {
     /// Makes code for vertices whose fields have these forms.
     fn prepare(self: Arc<Self>, forms: &[Form], mode: Mode) -> Result<Arc<dyn Entry>, Cause>;
+
+    /// Makes code that reports its turns to [`Locals::turns`], if this kernel can.
+    fn prepare_counting(self: Arc<Self>, _: Mode) -> Option<Result<Arc<dyn Entry>, Cause>> {
+        None
+    }
 }
 
 /// Code that is the same for every form and mode is its own kernel.
@@ -162,6 +198,18 @@ impl Address {
     }
 }
 
+/// The bytes of a library's writable sections, each with its address.
+pub type Sections = Vec<(usize, Vec<u8>)>;
+
+/// What kernels keep for one load of one Engine.
+#[derive(Default)]
+pub struct Locals {
+    /// By library, replica and tile.
+    pub statics: Mutex<FxHashMap<(usize, usize, TileId), Sections>>,
+    /// What each counting vertex of the current step has taken, by replica and number.
+    pub turns: Mutex<FxHashMap<(usize, u32), u64>>,
+}
+
 /// One execution of one vertex.
 #[derive(Clone, Copy)]
 #[non_exhaustive]
@@ -173,6 +221,9 @@ pub struct Call<'a> {
     pub tile: TileId,
     pub replica: usize,
     pub seed: u64,
+    /// The vertex's number within its compute set.
+    pub number: u32,
+    pub locals: &'a Locals,
     /// How often this compute set has run on this replica since the load.
     pub execution: u64,
     /// Keeps the fields' memory alive, unless they are valid for this call only.
@@ -207,6 +258,24 @@ impl<'a> Arguments<'a> {
         let Some(&Form::Array { rank, .. }) = self.forms.next() else {
             unreachable!("the field is a tensor")
         };
+        self.array_of_rank(rank)
+    }
+
+    /// The next field, which is a list.
+    pub fn list(&mut self) -> impl Iterator<Item = RawArray<'a>> {
+        self.forms.next();
+        (0..self.take(1)[0]).map(|_| self.array_of_rank(1))
+    }
+
+    /// The next field, which is a plain vector: its length, and its bytes.
+    pub fn vector(&mut self, element_size: usize) -> (usize, &'a [u64]) {
+        self.forms.next();
+        let len = self.take(1)[0] as usize;
+        (len, self.take((len * element_size).div_ceil(size_of::<u64>())))
+    }
+
+    #[inline]
+    fn array_of_rank(&mut self, rank: usize) -> RawArray<'a> {
         let data = Address(self.take(1)[0]).resolve(self.bases);
         RawArray {
             data,

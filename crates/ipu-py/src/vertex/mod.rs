@@ -6,7 +6,7 @@ mod interpreted;
 use std::sync::Arc;
 
 use ipu_core::Type;
-use ipu_core::binding::{Argument, Column, Declaration, Field, Kernel, Layout, Role};
+use ipu_core::binding::{Argument, Column, Declaration, Field, Kernel, Layout, Role, Structure};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 
@@ -17,6 +17,7 @@ use crate::tensor::Tensor;
 
 /// The native base of `Vertex`.
 #[pyclass(module = "ipupy._native", frozen, subclass)]
+#[derive(Clone)]
 pub struct VertexKind {
     pub kind: ipu_core::VertexKind,
     /// What each field has unless it is given.
@@ -73,6 +74,11 @@ pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>)
     let field = &kind.declaration().fields[index];
     match value.cast::<Tensor>() {
         Ok(tensor) => Ok(Argument::Tensor(tensor.get().0.clone())),
+        Err(_) if field.structure == Structure::List => Ok(Argument::List(crate::tensor::tensors(value)?)),
+        Err(_) if field.structure == Structure::Vector => Ok(Argument::Vector(
+            field.element_type,
+            HostArray::new(value, field.element_type, &describe(kind, index))?.values().bytes.to_vec(),
+        )),
         Err(_) if field.role == Role::State => {
             Ok(host::scalar(value, field.element_type, || describe(kind, index))?)
         }
@@ -90,7 +96,11 @@ pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -
     let field = &kind.declaration().fields[index];
     if let Ok(tensor) = value.cast::<Tensor>() {
         Ok(Column::Rows(tensor.get().0.clone()))
-    } else if field.role == Role::State {
+    } else if field.structure == Structure::Vector
+        && value.try_iter()?.next().is_none_or(|first| first.is_ok_and(|first| first.try_iter().is_err()))
+    {
+        argument(kind, index, value).map(Column::Same)
+    } else if field.role == Role::State && field.structure == Structure::Single {
         let values = HostArray::new(value, field.element_type, &describe(kind, index))?;
         match values.shape() {
             [] => Ok(Column::Same(Argument::scalar(field.element_type, values.values().bytes))),
@@ -101,7 +111,10 @@ pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -
                 describe(kind, index)
             ),
         }
-    } else if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() {
+    } else if field.role == Role::State
+        || value.is_instance_of::<PyList>()
+        || value.is_instance_of::<PyTuple>()
+    {
         Ok(Column::Each(value.try_iter()?.map(|each| argument(kind, index, &each?)).collect::<Result<_>>()?))
     } else {
         argument(kind, index, value).map(Column::Same)

@@ -8,7 +8,7 @@ use super::simd::{narrow, vectorised, widen};
 use crate::types::Type;
 
 /// Elements at a time. A few registers of this many stay in the first-level cache.
-pub const CHUNK: usize = 256;
+pub const CHUNK: usize = 512;
 
 /// Writes `count` results from up to three operands. Returns false if any element is invalid.
 ///

@@ -13,12 +13,11 @@ use std::cell::RefCell;
 pub(super) use assemble::{Formula, Input, unsigned};
 pub(super) use loops::{CHUNK, Class, Lane};
 use smallvec::SmallVec;
-pub(super) use table::mix;
 
 use self::loops::Loop;
 use crate::error::Cause;
 use crate::types::Type;
-use crate::util::Line;
+use crate::util::{Line, mix};
 use crate::vertex::kernel::RawArray;
 
 const REGISTER_LINES: usize = CHUNK * size_of::<u64>() / size_of::<Line>();
@@ -65,7 +64,7 @@ impl Code {
                     bytemuck::cast_slice_mut(register)[..longest].fill(bits)
                 }
                 Instruction::RandomKey(stream) => {
-                    bytemuck::cast_slice_mut(register)[..longest].fill(table::mix(key ^ table::mix(stream)))
+                    bytemuck::cast_slice_mut(register)[..longest].fill(mix(key ^ mix(stream)))
                 }
                 _ => {}
             }
@@ -202,11 +201,6 @@ impl Walk {
         'runs: loop {
             for done in (0..*len).step_by(CHUNK) {
                 let count = CHUNK.min(len - done);
-                // Between its loops an expression leaves memory idle, unless the next chunk is asked for now.
-                for lane in lanes.iter().filter(|lane| *len > CHUNK && (2..=8).contains(&lane.stride)) {
-                    let bytes = CHUNK * lane.stride as usize;
-                    simd::prefetch(lane.data.wrapping_add(2 * bytes), bytes);
-                }
                 visit(&lanes, count)?;
                 shift(&mut lanes, strides, count as isize);
             }

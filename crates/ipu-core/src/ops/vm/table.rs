@@ -9,6 +9,7 @@ use super::simd::round_to_half;
 use crate::ops::expr::Distribution;
 use crate::ops::{BinaryOp, UnaryOp};
 use crate::types::Type;
+use crate::util::mix;
 
 fn gelu(x: f64) -> f64 {
     // As a logistic function, 1 + tanh loses nothing in the negative tail.
@@ -153,15 +154,6 @@ pub fn settle(element_type: Type, saturates: bool) -> Option<Loop> {
         Type::Bool => Some(each!(|x: i32| x & 1)),
         _ => (element_type.size() < 4).then(|| cast(Class::I32, element_type)),
     }
-}
-
-/// The finaliser of SplitMix64: each bit of the result depends on every bit of `x`.
-#[inline]
-pub fn mix(x: u64) -> u64 {
-    let x = x.wrapping_add(0x9E37_79B9_7F4A_7C15);
-    let x = (x ^ x >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
-    let x = (x ^ x >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
-    x ^ x >> 31
 }
 
 #[inline]

@@ -23,7 +23,7 @@ use crate::limits::{Grow, filled};
 use crate::observer::Watch;
 use crate::tensor::Region;
 use crate::util::lock;
-use crate::vertex::kernel::Call;
+use crate::vertex::kernel::{Call, Locals};
 
 /// What the literal machine has really moved and held since it was loaded, to compare with a profile.
 #[doc(hidden)]
@@ -48,6 +48,7 @@ pub(super) struct CheckedMachine {
     /// The temporaries that are live at each site, in order.
     live: Vec<Vec<VarId>>,
     pool: Pool,
+    locals: Locals,
     first_replica: usize,
     seed: u64,
     audit: Audit,
@@ -194,7 +195,15 @@ impl CheckedMachine {
             moved_bytes: 0,
             peak_bytes: replicas[0].tiles.iter().map(|tile| lock(tile).held_bytes()).collect(),
         };
-        Ok(CheckedMachine { replicas, live, pool: Pool::new(threads), first_replica, seed, audit })
+        Ok(CheckedMachine {
+            replicas,
+            live,
+            pool: Pool::new(threads),
+            locals: Locals::default(),
+            first_replica,
+            seed,
+            audit,
+        })
     }
 
     fn compute(
@@ -214,6 +223,8 @@ impl CheckedMachine {
                     bases: &[],
                     forms: &group.table.forms,
                     tile: task.tile,
+                    number: task.number,
+                    locals: &self.locals,
                     replica: self.first_replica + index,
                     seed: self.seed,
                     execution: replica.executions[step],
@@ -316,6 +327,10 @@ impl Machine for CheckedMachine {
         bytes: &[u8],
     ) -> Result<()> {
         self.replicas[replica].store(executable, &access.region, bytes)
+    }
+
+    fn locals(&self) -> &Locals {
+        &self.locals
     }
 
     fn audit(&self) -> Option<&Audit> {
