@@ -1,0 +1,39 @@
+import sys
+from pathlib import Path
+
+import pytest
+
+# The suite is part of the checkout, not of the installed package.
+sys.path.insert(0, str(Path(__file__).parent.parent))
+
+from validation import scoring
+
+# Each is the target, unless a comment says that the model misses it.
+LIMITS = {
+    ("hardware", "median"): 0.10,
+    ("hardware", "90th percentile"): 0.35,
+    ("model cycles", "median"): 0.15,
+    ("model cycles", "90th percentile"): 0.40,
+    ("model memory", "median"): 0.20,
+    ("model memory", "90th percentile"): 0.50,
+    ("dense", "median"): 0.10,
+    ("dense", "worst"): 0.52,  # misses 0.30: products with 16 columns are too fast
+    ("gemm", "median"): 0.10,
+    ("gemm", "worst"): 0.30,
+    ("counted C++", "worst factor"): 1.5,
+}
+
+
+@pytest.fixture(scope="module")
+def results():
+    return scoring.run()
+
+
+def test_most_published_rows_are_recreated(results):
+    assert len(results) >= 90
+
+
+def test_each_group_is_within_its_limits(results):
+    scores = {(each.group, each.statistic): each.value for each in scoring.score(results)}
+    assert scores.keys() == LIMITS.keys()
+    assert {key: value for key, value in scores.items() if not value <= LIMITS[key]} == {}

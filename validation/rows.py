@@ -1,0 +1,60 @@
+"""The published figures, and what an experiment says about one."""
+
+import csv
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import ipupy as ipu
+
+SECONDS = {"ns": 1e-9, "us": 1e-6}
+# In bytes or floating-point operations a second.
+RATES = {"GB/s": 1e9, "Gb/s": 1e9 / 8, "TFLOP/s": 1e12}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Our figure for a row, and what is needed to put the published one in the same terms."""
+
+    id: str
+    ours: float
+    """Cycles or bytes."""
+    work: float = 0
+    """The bytes moved or the operations done, where the published figure is a rate."""
+    timer: int = 0
+    """Cycles of the published figure that its source puts down to the timer."""
+    counted: bool = False
+    """Whether the cycles come from counting the instructions of C++."""
+
+
+Outcomes = Iterator[Outcome]
+
+
+@dataclass(frozen=True)
+class Row:
+    id: str
+    chip: str
+    measured_on: str
+    value: str
+    unit: str
+    experiment: str
+    source: str
+    left_out: str
+
+    @property
+    def on_hardware(self) -> bool:
+        return self.measured_on == "hardware"
+
+    def published(self, outcome: Outcome) -> float:
+        """In cycles or bytes, since an error in a rate would flatter a prediction that is too slow."""
+        value, clock = float(self.value), ipu.IPUModel(self.chip).tile_clock_frequency
+        if self.unit in SECONDS:
+            value *= SECONDS[self.unit] * clock
+        elif self.unit in RATES:
+            value = outcome.work / (value * RATES[self.unit]) * clock
+        return value - outcome.timer
+
+
+def read_rows() -> list[Row]:
+    with Path(__file__).with_name("measurements.csv").open(encoding="utf-8", newline="") as file:
+        return [Row(**fields) for fields in csv.DictReader(file)]
