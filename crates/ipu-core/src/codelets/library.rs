@@ -168,8 +168,13 @@ fn arguments<const N: usize>(flags: [&str; N], paths: &[&Path]) -> Vec<OsString>
 }
 
 impl Codelets {
-    pub fn load(path: &Path, options: &CodeletOptions, workers: usize) -> Result<Codelets> {
-        let toolchain = Toolchain::new(path, options, workers)?;
+    pub fn load(
+        path: &Path,
+        options: &CodeletOptions,
+        compiler: Option<&str>,
+        workers: usize,
+    ) -> Result<Codelets> {
+        let toolchain = Toolchain::new(path, options, compiler, workers)?;
         let complete = if toolchain.is_clang { "-fstandalone-debug" } else { "-femit-class-debug-always" };
         let debug = toolchain.build(
             "debug.so",

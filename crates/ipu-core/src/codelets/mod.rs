@@ -20,7 +20,7 @@ use self::entry::CppKernel;
 use self::library::{Codelets, Traits};
 #[doc(hidden)]
 pub use self::toolchain::cache_directory;
-use crate::error::{Result, ensure, fail};
+use crate::error::{Error, Result, ensure, fail};
 use crate::graph::{Graph, KindSource};
 use crate::text::suggestion;
 use crate::vertex::VertexKind;
@@ -82,7 +82,21 @@ fn load(path: &Path, options: &CodeletOptions, workers: usize) -> Result<Arc<Cod
         "{} is IPU assembly or compiled code, which is unsupported; give the C++ source",
         path.display()
     );
-    Codelets::load(path, options, workers).map(Arc::new)
+    let attempt = |options: &CodeletOptions, compiler| Codelets::load(path, options, compiler, workers);
+    let loaded = match attempt(options, None) {
+        // Some files refuse to compile for anything but the chip, though their C++ is all that they need.
+        Err(Error::Codelet(message))
+            if message.contains("#error") && !options.flags.iter().any(|flag| flag.contains("__IPU__")) =>
+        {
+            let flags = options.flags.iter().cloned().chain(["-D__IPU__".to_owned()]).collect();
+            attempt(&CodeletOptions { flags, ..options.clone() }, None).map_err(|_| Error::Codelet(message))
+        }
+        Err(Error::Codelet(message)) if message.contains("needs_clang") => {
+            attempt(options, Some("clang++")).map_err(|second| Error::Codelet(format!("{message}\n{second}")))
+        }
+        loaded => loaded,
+    };
+    loaded.map(Arc::new)
 }
 
 impl Graph {

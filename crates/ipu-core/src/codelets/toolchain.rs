@@ -57,8 +57,9 @@ fn publish(path: PathBuf, make: impl FnOnce(&Path) -> Result<()>) -> Result<Path
     Ok(path)
 }
 
-fn find_compiler() -> Result<PathBuf> {
-    let chosen = std::env::var_os("CXX").filter(|name| !name.is_empty());
+/// `CXX` comes first, then the one that is `wanted`, then whichever there is.
+fn find_compiler(wanted: Option<&str>) -> Result<PathBuf> {
+    let chosen = std::env::var_os("CXX").filter(|name| !name.is_empty()).or(wanted.map(OsString::from));
     let names = chosen.map_or(vec!["g++".into(), "clang++".into()], |name| vec![name]);
     let folders: Vec<PathBuf> =
         std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default()).collect();
@@ -90,10 +91,16 @@ pub(super) struct Toolchain {
 }
 
 impl Toolchain {
-    pub fn new(source: &Path, options: &CodeletOptions, workers: usize) -> Result<Toolchain> {
+    pub fn new(
+        source: &Path,
+        options: &CodeletOptions,
+        compiler: Option<&str>,
+        workers: usize,
+    ) -> Result<Toolchain> {
         let source = std::path::absolute(source).map_err(failed(source))?;
         let contents = std::fs::read(&source).map_err(failed(&source))?;
-        let (compiler, cache, headers) = (find_compiler()?, cache_directory()?, header_files(&HEADERS));
+        let (compiler, cache, headers) =
+            (find_compiler(compiler)?, cache_directory()?, header_files(&HEADERS));
         let include = cache.join(format!("include-{}", digest(&headers)));
         for (path, contents) in headers {
             publish(include.join(path), |draft| std::fs::write(draft, contents).map_err(failed(draft)))?;
