@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 # Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test develop lint bench clean
+.PHONY: demo test develop lint validate bench clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -28,6 +28,9 @@ lint: develop
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml ipupy._native
+
+validate: develop
+	$(BIN)/python -m validation
 
 bench: develop
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/compare.py $(ONLY)

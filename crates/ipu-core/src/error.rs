@@ -37,7 +37,7 @@ pub enum Error {
     #[error("{0}")]
     DataRace(String),
     /// A tile needs more memory than it has.
-    #[error("{}", memory.explain_overflow(*tile))]
+    #[error("{}", memory.explain_overflow(*tile, *available))]
     #[non_exhaustive]
     TileMemory {
         /// The fullest tile.
@@ -87,6 +87,15 @@ pub enum Error {
     /// C++ did not compile or load. It carries the compiler's message.
     #[error("{0}")]
     Codelet(String),
+    /// A file could not be read or written.
+    #[error("cannot use {}: {source}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// The file.
+        path: std::path::PathBuf,
+        /// What the system reported.
+        source: std::io::Error,
+    },
     /// A program is malformed, or has aborted.
     #[error("{0}")]
     Program(String),

@@ -74,7 +74,8 @@ pub use vertex::{InOut, Input, Output, Rows, VertexFn, VertexKind};
 /// What only a language binding needs. It may change in any release.
 #[doc(hidden)]
 pub mod binding {
-    pub use crate::graph::{Argument, Column};
+    pub use crate::graph::{Argument, Column, with_source_line};
+    pub use crate::profile::write_atomically;
     pub use crate::runtime::{Audit, Callback, EngineLife, HostBuffer, RunUnderWay};
     pub use crate::target::AttributeValue;
     pub use crate::text::suggestion;

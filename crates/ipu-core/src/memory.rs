@@ -61,7 +61,7 @@ impl MemoryCategory {
 pub(crate) type Footprint = Vec<(TileId, u64)>;
 
 /// A variable or a step's buffers: what it occupies, and when.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Resident {
     pub name: String,
     /// An index into the report's footprints, which clones share.
@@ -71,7 +71,7 @@ pub(crate) struct Resident {
 }
 
 /// A step of the program, as far as memory goes.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Moment {
     pub name: std::sync::Arc<str>,
     /// Summed over the tiles, beyond what is always live.
@@ -79,7 +79,7 @@ pub(crate) struct Moment {
 }
 
 /// How much memory each tile of one replica needs, and for what.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct MemoryReport {
     pub(crate) capacity: Option<u64>,
     pub(crate) peak: Vec<u64>,
@@ -148,7 +148,22 @@ impl MemoryReport {
         entries.map(|(name, bytes)| format!("{name:?} {} B", grouped(bytes))).collect::<Vec<_>>().join(", ")
     }
 
-    pub(crate) fn explain_overflow(&self, tile: TileId) -> String {
+    pub(crate) fn code_bytes(&self, tile: TileId) -> u64 {
+        use MemoryCategory::{ControlCode, ExchangeCode, VertexCode};
+        [ControlCode, ExchangeCode, VertexCode]
+            .into_iter()
+            .map(|category| self.by_category(category)[tile.index()])
+            .sum()
+    }
+
+    pub(crate) fn explain_overflow(&self, tile: TileId, available: u64) -> String {
+        if self.capacity != Some(available) {
+            let (code, room) = (grouped(self.code_bytes(tile)), grouped(available));
+            return format!(
+                "{tile} needs {code} bytes of code, but only its {room} below the interleaved region can hold code. \
+                 Use Repeat or functions for steps that recur, and exchange fewer, longer pieces."
+            );
+        }
         let (needed, capacity) = (self.peak[tile.index()], self.capacity.unwrap_or(0));
         let when = match self.peak_step(tile) {
             Some(step) => format!("at step {step:?}"),

@@ -109,6 +109,13 @@ pub fn types(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
     Ok(MODULE.get_or_try_init(py, || py.import("ipupy._types").map(Bound::unbind))?.bind(py))
 }
 
+/// Credits what `add` adds to the line of the user's code that is running.
+pub fn credited<T>(add: impl FnOnce() -> T) -> PyResult<T> {
+    let line: Option<String> =
+        Python::attach(|py| py.import("ipupy._reporting")?.call_method0("users_line")?.extract())?;
+    Ok(ipu_core::binding::with_source_line(line.as_deref(), add))
+}
+
 pub fn python_type(py: Python<'_>, element_type: Type) -> PyResult<Bound<'_, PyAny>> {
     types(py)?.call_method1("Type", (element_type.name(),))
 }

@@ -102,6 +102,11 @@ impl PendingRun {
     fn run(&self, py: Python) -> Result<()> {
         let Some((mut claim, under_way, program)) = lock(&self.0).take() else { return Ok(()) };
         let outcome = py.detach(|| claim.engine().run(program.as_ref()));
+        if std::env::var_os("IPUPY_REPORT").is_some()
+            && let Ok(profile) = claim.engine().profile()
+        {
+            py.import("ipupy._reporting")?.call_method1("remember", (Profile(profile),))?;
+        }
         // By the time that a reader's iteration ends, the Engine is free.
         drop((claim, under_way));
         Ok(outcome?)
@@ -192,7 +197,12 @@ impl Engine {
         if let Some(comm) = comm {
             options.transport = Some(Arc::new(crate::gcl::Mpi::new(comm)?));
         }
-        let engine = py.detach(|| ipu_core::Engine::with_options(&graph.0, programs, options))?;
+        let compiled = py.detach(|| ipu_core::Engine::with_options(&graph.0, programs, options));
+        if let Err(ipu_core::Error::TileMemory { memory, .. }) = &compiled {
+            py.import("ipupy._reporting")?
+                .call_method1("save", (MemoryReport(memory.clone()), "memory.json"))?;
+        }
+        let engine = compiled?;
         let (memory, life, feeds) =
             (engine.memory().clone(), engine.life().clone(), PyDict::new(py).unbind());
         Ok(Engine {

@@ -75,6 +75,14 @@ fn exception(py: Python, error: Error) -> PyResult<PyErr> {
         Error::Callback { cause, .. } => caused("StreamError", Some(cause)),
         Error::Timeout(_) => Ok(PyTimeoutError::new_err(message)),
         Error::Codelet(_) => ours("CodeletError"),
+        Error::Io { path, source, .. } => Ok(match source.raw_os_error() {
+            Some(number) => pyo3::exceptions::PyOSError::new_err((
+                number,
+                source.kind().to_string(),
+                path.into_os_string(),
+            )),
+            None => std::io::Error::new(source.kind(), message).into(),
+        }),
         Error::Device(_) => ours("DeviceError"),
         Error::Program(_) => ours("ProgramError"),
         Error::Vertex { cause, .. } => caused("VertexError", cause),

@@ -323,8 +323,8 @@ impl Graph {
 
     /// Adds an empty compute set.
     #[pyo3(signature = (name = ""))]
-    fn add_compute_set(&self, name: &str) -> ComputeSet {
-        ComputeSet(self.0.add_compute_set(name))
+    fn add_compute_set(&self, name: &str) -> PyResult<ComputeSet> {
+        crate::arguments::credited(|| ComputeSet(self.0.add_compute_set(name)))
     }
 
     /// Adds one vertex. Whatever is left out here can be set later.

@@ -76,7 +76,9 @@ impl Library {
         &self,
         operation: impl FnOnce(&ipu_core::Graph, &mut ipu_core::Sequence, &str) -> ipu_core::Result<T>,
     ) -> Result<T> {
-        Ok(operation(&self.graph, &mut lock(&self.program.get().0), &self.name)?)
+        Ok(crate::arguments::credited(|| {
+            operation(&self.graph, &mut lock(&self.program.get().0), &self.name)
+        })??)
     }
 }
 

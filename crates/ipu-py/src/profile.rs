@@ -1,5 +1,6 @@
 //! `Profile` and its parts.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use ipu_core::{Activity, MemoryCategory};
@@ -15,13 +16,60 @@ fn array<'py>(py: Python<'py>, values: &[u64]) -> Bound<'py, PyArray1<i64>> {
     PyArray1::from_iter(py, values.iter().map(|&value| value as i64))
 }
 
+/// Adds what a profile and a memory report both have.
+macro_rules! report {
+    ($name:ident { $($methods:tt)* }) => {
+        #[pymethods]
+        impl $name {
+            $($methods)*
+
+            /// Writes a JSON file, atomically. Every later release can read it.
+            fn save(&self, path: PathBuf) -> Result<()> {
+                Ok(self.0.save(path)?)
+            }
+
+            /// Reads what `save` has written. A damaged or newer file is a ValueError.
+            #[staticmethod]
+            fn load(path: PathBuf) -> Result<Self> {
+                Ok($name(ipu_core::$name::load(path)?.into()))
+            }
+
+            /// Writes a report as one file that works offline. It needs the extra `report`.
+            fn to_html(this: &Bound<Self>, path: PathBuf) -> Result<()> {
+                let page: String = this.py().import("ipupy._report")?.call_method1("page", (this,))?.extract()?;
+                Ok(ipu_core::binding::write_atomically(&path, &page)?)
+            }
+
+            fn _to_json(&self) -> String {
+                self.0.to_json()
+            }
+
+            #[staticmethod]
+            fn _from_json(json: &str) -> Result<Self> {
+                Ok($name(ipu_core::$name::from_json(json.as_bytes(), "the pickle")?.into()))
+            }
+
+            fn __reduce__<'py>(this: &Bound<'py, Self>) -> PyResult<(Bound<'py, PyAny>, (String,))> {
+                Ok((this.getattr("_from_json")?, (this.get()._to_json(),)))
+            }
+
+            fn _repr_html_(this: &Bound<Self>) -> PyResult<String> {
+                this.py().import("ipupy._reporting")?.call_method1("summary_html", (this,))?.extract()
+            }
+
+            fn __str__(&self) -> String {
+                self.0.to_string()
+            }
+        }
+    };
+}
+
 /// The predicted cycles and memory of one run. `str` gives its summary.
 #[pyclass(module = "ipupy", frozen, eq)]
 #[derive(PartialEq)]
 pub struct Profile(pub ipu_core::Profile);
 
-#[pymethods]
-impl Profile {
+report!(Profile {
     /// The length of the run.
     #[getter]
     fn total_cycles(&self) -> u64 {
@@ -54,6 +102,7 @@ impl Profile {
             bytes: step.bytes,
             balance: step.balance,
             estimate_source: step.estimate_source.name(),
+source_line: step.source_line.clone(),
         };
         self.0.steps.iter().map(convert).collect()
     }
@@ -64,14 +113,15 @@ impl Profile {
         MemoryReport(self.0.memory.clone())
     }
 
-    fn __str__(&self) -> String {
-        self.0.to_string()
+    /// Writes Chrome's trace format, which Perfetto opens.
+    fn to_trace(&self, path: PathBuf) -> Result<()> {
+        Ok(self.0.to_trace(path)?)
     }
 
     fn __repr__(&self) -> String {
         format!("Profile(total_cycles={}, steps={})", self.0.total_cycles.0, self.0.steps.len())
     }
-}
+});
 
 /// All executions of one step.
 #[pyclass(module = "ipupy", frozen, eq, get_all)]
@@ -91,6 +141,8 @@ pub struct StepProfile {
     balance: f64,
     /// Where its cycles come from: "given", "modelled", "counted" or "guessed".
     estimate_source: &'static str,
+    /// The file and line that added it, if known.
+    source_line: Option<String>,
 }
 
 #[pymethods]
@@ -108,8 +160,7 @@ impl StepProfile {
 #[derive(PartialEq)]
 pub struct MemoryReport(pub Arc<ipu_core::MemoryReport>);
 
-#[pymethods]
-impl MemoryReport {
+report!(MemoryReport {
     /// For each tile, the most that it holds at once.
     #[getter]
     fn peak_bytes<'py>(&self, py: Python<'py>) -> Bound<'py, PyArray1<i64>> {
@@ -142,11 +193,7 @@ impl MemoryReport {
         Ok(self.0.largest(tile, n.count("n")?))
     }
 
-    fn __str__(&self) -> String {
-        self.0.to_string()
-    }
-
     fn __repr__(&self) -> String {
         format!("{:?}", self.0)
     }
-}
+});

@@ -6,7 +6,7 @@ use ipu_core::binding::lock;
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyTuple};
 
-use crate::arguments::{Integer, extract_with};
+use crate::arguments::{Integer, credited, extract_with};
 use crate::error::{Result, fail};
 use crate::graph::{ComputeSet, Graph, handle};
 use crate::tensor::Tensor;
@@ -111,7 +111,7 @@ programs! {
     /// Copies elements in row-major order. Where the two sides overlap, it reads before it writes.
     ///
     /// One side may be a stream or a remote buffer. For a buffer, `offset` is a tensor of row numbers.
-    Copy(src: &Bound<PyAny>, dst: &Bound<PyAny>, offset: Option<&Tensor> = None) => crate::streams::copy(src, dst, offset)?;
+    Copy(src: &Bound<PyAny>, dst: &Bound<PyAny>, offset: Option<&Tensor> = None) => credited(|| crate::streams::copy(src, dst, offset))??;
     /// Copies `src` of some replicas to `dst` of others, by a dict from sender to receiver.
     CrossReplicaCopy(src: &Tensor, dst: &Tensor, replica_map: &Bound<PyDict>) => ipu_core::Program::cross_replica_copy(&src.0, &dst.0, replica_pairs(replica_map)?)?;
     /// Runs `body` `n` times.

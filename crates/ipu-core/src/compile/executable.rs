@@ -85,6 +85,7 @@ pub(crate) struct Uses {
 pub(crate) struct Step {
     pub name: String,
     pub action: Action,
+    pub source_line: Option<Arc<str>>,
     pub phases: Vec<Phase>,
     pub uses: Uses,
     /// Messages and assembled fields, which last for the step.
@@ -99,6 +100,7 @@ impl Step {
         Step {
             name,
             action,
+            source_line: None,
             phases: Vec::new(),
             uses: Uses::default(),
             buffers: Vec::new(),

@@ -209,7 +209,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
         if let Some(&known) = self.steps.get(&leaf) {
             return Ok(known);
         }
-        let step = self.plan(program.op())?;
+        let step = Step { source_line: program.source_line.clone(), ..self.plan(program.op())? };
         self.code.steps.try_push(step)?;
         self.steps.insert(leaf, self.code.steps.len() - 1);
         Ok(self.code.steps.len() - 1)

@@ -35,6 +35,7 @@ use self::planner::Planner;
 use self::storage::StoragePlan;
 use crate::error::{Error, Result, ensure};
 use crate::graph::{Graph, Program, Sequence};
+use crate::ids::TileId;
 use crate::observer::Watch;
 use crate::target::Floorplan;
 use crate::tensor::Tensor;
@@ -123,13 +124,21 @@ pub(crate) fn compile(
 
 impl Executable {
     pub fn check_fits(&self) -> Result<()> {
-        let tile = self.memory.fullest_tile();
-        let needed = self.memory.peak_bytes()[tile.index()];
-        match self.memory.bytes_per_tile() {
-            Some(available) if needed > available => {
-                Err(Error::TileMemory { tile, needed, available, memory: self.memory.clone() })
+        let (memory, fullest) = (&self.memory, self.memory.fullest_tile());
+        let Some(capacity) = memory.bytes_per_tile() else { return Ok(()) };
+        let most_code = (0..self.target.num_tiles())
+            .map(TileId::from)
+            .max_by_key(|&tile| memory.code_bytes(tile))
+            .unwrap_or(fullest);
+        let needs = [
+            (fullest, memory.peak_bytes()[fullest.index()], capacity),
+            (most_code, memory.code_bytes(most_code), self.target.executable_bytes() as u64),
+        ];
+        match needs.into_iter().find(|(_, needed, available)| needed > available) {
+            Some((tile, needed, available)) => {
+                Err(Error::TileMemory { tile, needed, available, memory: memory.clone() })
             }
-            _ => Ok(()),
+            None => Ok(()),
         }
     }
 }

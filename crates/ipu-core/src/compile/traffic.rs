@@ -1,7 +1,11 @@
 //! The exchange plan: which tile sends which bytes to which, and what that costs.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use crate::cost::workers::Copies;
-use crate::cost::{Phase, StepKind, code, exchange, links};
+use crate::cost::{Phase, StepKind, TRAFFIC_BINS, code, exchange, links};
 use crate::error::Result;
 use crate::ids::{TileId, VarId};
 use crate::limits::Grow;
@@ -71,6 +75,8 @@ pub(super) struct Traffic<'a> {
     stations: PerTile<Station>,
     flows: links::Flows,
     exchanged_bytes: u64,
+    /// Bytes between bins of tiles, row by row.
+    binned: Vec<u64>,
     /// The moves themselves, for checked mode.
     log: Option<Vec<Move>>,
     /// Whether the same bytes may go to several places. If not, there is no multicast to look for.
@@ -89,6 +95,7 @@ impl<'a> Traffic<'a> {
             stations,
             flows: links::Flows::new(),
             exchanged_bytes: 0,
+            binned: vec![0; TRAFFIC_BINS * TRAFFIC_BINS],
             log: keeps_moves.then(Vec::new),
             may_repeat: true,
             code_bytes,
@@ -138,6 +145,9 @@ impl<'a> Traffic<'a> {
 
     fn book_message(&mut self, message: Move) -> Result<()> {
         let Move { from, to, bytes } = message;
+        let bin =
+            |tile: TileId| tile.0 * TRAFFIC_BINS as u32 / self.target.num_tiles().max(TRAFFIC_BINS) as u32;
+        self.binned[bin(from.tile) as usize * TRAFFIC_BINS + bin(to.tile) as usize] += bytes as u64;
         let (from_ipu, to_ipu) = (self.ipu_of(from.tile), self.ipu_of(to.tile));
         let receiver = self.stations.at(to.tile);
         let last = receiver.last_message.replace(message);
@@ -149,6 +159,13 @@ impl<'a> Traffic<'a> {
         if from_ipu == to_ipu {
             receiver.on_chip.words_in += exchange::words(bytes);
             receiver.on_chip.control_events += events;
+            receiver.on_chip.signature = FxBuildHasher.hash_one((
+                receiver.on_chip.signature,
+                from.tile,
+                from.area,
+                from.offset,
+                bytes,
+            ));
             if new_sender {
                 push_distinct(&mut receiver.on_chip.senders, from.tile)?;
             }
@@ -234,6 +251,12 @@ impl<'a> Traffic<'a> {
                 &on_chip,
                 self.exchanged_bytes,
             ));
+        }
+        if let Some(phase) = phases.last_mut().filter(|_| !(on_chip.is_empty() && on_links.is_empty())) {
+            let bins = self.binned.iter_mut().enumerate().filter(|(_, bytes)| **bytes > 0);
+            phase.tile_traffic = bins
+                .map(|(bin, bytes)| (bin / TRAFFIC_BINS, bin % TRAFFIC_BINS, std::mem::take(bytes)))
+                .collect();
         }
         if !copies.is_empty() {
             phases

@@ -26,6 +26,8 @@ pub(crate) struct Load {
     /// Changes of sender or of address, a cycle each. They hide behind the payload.
     pub control_events: u64,
     pub senders: Vec<TileId>,
+    /// Equal on tiles that receive the same data.
+    pub signature: u64,
 }
 
 impl Load {
@@ -48,12 +50,29 @@ pub(crate) fn phase(
 ) -> Phase {
     let first = loads.first().map_or(0, |(tile, _)| tile.index());
     let mut sent = vec![Cycles(0); loads.last().map_or(0, |(tile, _)| tile.index() + 1 - first)];
+    // The tiles of a supertile pool their buses if all receive the same. So does a sender that serves only such.
+    let pool = if target.supports_super_tile_send_receive { target.tiles_per_super_tile } else { 1 };
+    let (mut width_in, mut width_out) = (vec![1; sent.len()], vec![pool as u64; sent.len()]);
+    for tiles in loads.chunk_by(|a, b| a.0.index() / pool == b.0.index() / pool) {
+        let is_pooled =
+            tiles.len() == pool && tiles.iter().all(|(_, load)| load.signature == tiles[0].1.signature);
+        for (tile, load) in tiles {
+            match is_pooled {
+                true => width_in[tile.index() - first] = pool as u64,
+                false => load.senders.iter().for_each(|sender| width_out[sender.index() - first] = 1),
+            }
+        }
+    }
+    let sending = |tile: TileId, load: &Load| {
+        transfer(target, load.words_out.div_ceil(width_out[tile.index() - first]))
+    };
     for (tile, load) in loads {
-        sent[tile.index() - first] = floorplan.release(*tile) + transfer(target, load.words_out);
+        sent[tile.index() - first] = floorplan.release(*tile) + sending(*tile, load);
     }
     let time = |(tile, load): &(TileId, Load)| {
         let (tile, release) = (*tile, floorplan.release(*tile));
-        let receiving = transfer(target, load.words_in).max(Cycles(load.control_events));
+        let receiving = transfer(target, load.words_in.div_ceil(width_in[tile.index() - first]))
+            .max(Cycles(load.control_events));
         let (mut first_word, mut last_word, mut farthest) = (None, Cycles(0), Cycles(0));
         for &sender in &load.senders {
             let latency = floorplan.latency(sender, tile);
@@ -65,7 +84,7 @@ pub(crate) fn phase(
         }
         let received = (first_word.unwrap_or(release).max(release) + receiving).max(last_word);
         let done = received.max(sent[tile.index() - first]);
-        let busy = transfer(target, load.words_out).max(farthest + receiving).min(done - release);
+        let busy = sending(tile, load).max(farthest + receiving).min(done - release);
         TileTime { tile, busy, done }
     };
     Phase::after_barrier(name, StepKind::Exchange, Cycles(0), loads.iter().map(time).collect(), bytes)

@@ -128,11 +128,7 @@ pub(crate) fn phase(
     let busy = latency + on_links.max(Cycles(at_tiles));
     let done = barrier + floorplan.last_release() + busy;
     let tiles = loads.iter().map(|&(tile, _)| TileTime { tile, busy, done }).collect();
-    Phase::after_barrier(
-        name,
-        StepKind::GlobalExchange,
-        barrier,
-        tiles,
-        loads.iter().map(|(_, load)| load.received.payload).sum(),
-    )
+    let bytes = loads.iter().map(|(_, load)| load.received.payload).sum();
+    let ipu_traffic = flows.iter().map(|(&(from, to), packets)| (from, to, packets.payload)).collect();
+    Phase { ipu_traffic, ..Phase::after_barrier(name, StepKind::GlobalExchange, barrier, tiles, bytes) }
 }

@@ -49,7 +49,8 @@ impl Activity {
 }
 
 /// What a step of a profile does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum StepKind {
     /// A compute set.
@@ -85,7 +86,8 @@ impl StepKind {
 }
 
 /// Where a step's cycles come from. They are in order of doubt, and a step reports its most doubtful.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum EstimateSource {
     /// The cost model.
@@ -110,6 +112,12 @@ impl EstimateSource {
     }
 }
 
+/// Traffic between tiles is kept for at most this many bins of neighbours.
+pub(crate) const TRAFFIC_BINS: usize = 64;
+
+/// From, to, and bytes.
+pub(crate) type Traffic = Vec<(usize, usize, u64)>;
+
 /// One tile's part in a phase.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct TileTime {
@@ -132,13 +140,16 @@ pub(crate) struct Phase {
     /// The payload that arrives anywhere.
     pub bytes: u64,
     pub source: EstimateSource,
+    /// Bytes between bins of tiles, and between the system's IPUs.
+    pub tile_traffic: Traffic,
+    pub ipu_traffic: Traffic,
 }
 
 impl Phase {
     /// Work that each tile begins as soon as it is free.
     pub fn local(name: String, kind: StepKind, busy: impl IntoIterator<Item = (TileId, Cycles)>) -> Phase {
         let tiles = busy.into_iter().map(|(tile, busy)| TileTime { tile, busy, done: busy }).collect();
-        Phase { name, kind, tiles, barrier: None, bytes: 0, source: EstimateSource::Modelled }
+        Phase { barrier: None, ..Phase::after_barrier(name, kind, Cycles(0), tiles, 0) }
     }
 
     /// Work that all tiles sync for.
@@ -149,6 +160,15 @@ impl Phase {
         tiles: Vec<TileTime>,
         bytes: u64,
     ) -> Phase {
-        Phase { name, kind, tiles, barrier: Some(barrier), bytes, source: EstimateSource::Modelled }
+        Phase {
+            name,
+            kind,
+            tiles,
+            barrier: Some(barrier),
+            bytes,
+            source: EstimateSource::Modelled,
+            tile_traffic: Vec::new(),
+            ipu_traffic: Vec::new(),
+        }
     }
 }

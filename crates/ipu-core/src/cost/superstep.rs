@@ -26,6 +26,15 @@ impl<'a> Timeline<'a> {
     }
 
     pub fn length<'p>(&mut self, phases: impl IntoIterator<Item = &'p Phase>) -> Cycles {
+        self.follow(phases, |_| ())
+    }
+
+    /// Also tells `reached`, after each phase, how far the slowest tile has come.
+    pub fn follow<'p>(
+        &mut self,
+        phases: impl IntoIterator<Item = &'p Phase>,
+        mut reached: impl FnMut(Cycles),
+    ) -> Cycles {
         let (mut finished, mut current, mut barrier) = (Cycles(0), Cycles(0), None);
         for phase in phases {
             if let Some(extra) = phase.barrier {
@@ -41,6 +50,7 @@ impl<'a> Timeline<'a> {
                 *clock = Some(start + time.done);
                 current = current.max(start + time.done);
             }
+            reached(finished + current);
         }
         self.clocks.take();
         finished + current

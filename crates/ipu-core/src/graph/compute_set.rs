@@ -22,6 +22,7 @@ pub struct ComputeSet {
     pub(crate) graph: Identity,
     pub(crate) index: usize,
     name: Arc<str>,
+    pub(crate) source_line: Option<Arc<str>>,
 }
 
 impl ComputeSet {
@@ -155,7 +156,7 @@ impl Graph {
         let name: Arc<str> =
             if name.is_empty() { format!("compute set {index}").into() } else { name.into() };
         sets.push(Arc::new(VertexSet { name: name.clone(), batches: Vec::new(), len: 0 }));
-        ComputeSet { graph: self.root.identity, index, name }
+        ComputeSet { graph: self.root.identity, index, name, source_line: super::source_line::current() }
     }
 
     pub(super) fn with_vertex_set<T>(

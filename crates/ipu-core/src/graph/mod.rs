@@ -3,6 +3,7 @@
 mod compute_set;
 mod mapping;
 mod program;
+mod source_line;
 mod streams;
 mod tile_map;
 mod variables;
@@ -17,6 +18,8 @@ pub(crate) use compute_set::{Batch, VertexSet};
 pub use mapping::LinearMapping;
 pub use program::{Function, Program, Sequence, cycle_count};
 pub(crate) use program::{Leg, Op};
+#[doc(hidden)]
+pub use source_line::with_source_line;
 pub use streams::{
     DataStream, DataStreamType, RemoteBuffer, RemoteBufferOptions, ReplicatedStreamMode, StreamOptions,
 };

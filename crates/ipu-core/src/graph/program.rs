@@ -107,16 +107,26 @@ impl Extent {
 #[derive(Clone)]
 pub struct Program {
     op: Arc<Op>,
+    pub(crate) source_line: Option<Arc<str>>,
     extent: Extent,
 }
 
 impl Program {
     pub(crate) fn leaf(op: Op) -> Program {
-        Program { op: Arc::new(op), extent: Extent::LEAF }
+        let source_line = if let Op::Execute(compute_set) = &op {
+            compute_set.source_line.clone()
+        } else {
+            super::source_line::current()
+        };
+        Program { op: Arc::new(op), source_line, extent: Extent::LEAF }
     }
 
     fn holding(parts: impl IntoIterator<Item = Extent>, op: Op) -> Result<Program> {
-        Ok(Program { extent: parts.into_iter().try_fold(Extent::LEAF, Extent::holding)?, op: Arc::new(op) })
+        Ok(Program {
+            source_line: None,
+            extent: parts.into_iter().try_fold(Extent::LEAF, Extent::holding)?,
+            op: Arc::new(op),
+        })
     }
 
     pub(crate) fn op(&self) -> &Op {
@@ -390,7 +400,7 @@ impl Default for Sequence {
 
 impl From<Sequence> for Program {
     fn from(sequence: Sequence) -> Program {
-        Program { op: Arc::new(Op::Sequence(sequence.programs)), extent: sequence.extent }
+        Program { op: Arc::new(Op::Sequence(sequence.programs)), source_line: None, extent: sequence.extent }
     }
 }
 

@@ -1,17 +1,22 @@
 //! Where a program's cycles go: each step's cost, times how often it ran.
 
 mod estimate;
+mod saved;
 mod summary;
 mod tally;
+mod trace;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use estimate::count_segments;
 use rustc_hash::FxHashMap;
+#[doc(hidden)]
+pub use saved::write_atomically;
 pub(crate) use tally::Tally;
 
-use crate::compile::Executable;
-use crate::cost::{Activity, EstimateSource, StepKind, Timeline};
+use crate::compile::{Code, Executable};
+use crate::cost::{Activity, EstimateSource, StepKind, TRAFFIC_BINS, Timeline, Traffic};
 use crate::error::{Result, ensure};
 use crate::ids::Cycles;
 use crate::memory::MemoryReport;
@@ -19,7 +24,7 @@ use crate::memory::MemoryReport;
 /// The predicted cycles and memory of one run. `Display` gives its summary.
 ///
 /// Its size does not depend on how often a loop ran. Where replicas diverge, it describes the slowest.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct Profile {
     /// The length of the run.
@@ -30,10 +35,64 @@ pub struct Profile {
     pub memory: Arc<MemoryReport>,
     machine: Machine,
     tile_cycles: Vec<Vec<u64>>,
+    /// The program's text, step by step. The spans add up to the total, unless vertices were counted.
+    timeline: Vec<Span>,
+    traffic_bins: usize,
+    tile_traffic: Traffic,
+    ipu_traffic: Traffic,
+}
+
+/// All executions of one appearance of a step.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+struct Span {
+    step: usize,
+    count: u64,
+    /// How much later the slowest tile finishes because of them.
+    cycles: u64,
+}
+
+/// Adds up traffic over steps.
+#[derive(Default)]
+struct TrafficSum(BTreeMap<(usize, usize), u64>);
+
+impl TrafficSum {
+    fn add(&mut self, traffic: &Traffic, count: u64) {
+        for &(from, to, bytes) in traffic {
+            let sum = self.0.entry((from, to)).or_default();
+            *sum = sum.saturating_add(bytes.saturating_mul(count));
+        }
+    }
+
+    fn finish(self) -> Traffic {
+        self.0.into_iter().map(|((from, to), bytes)| (from, to, bytes)).collect()
+    }
+}
+
+/// `first_steps` gives, for each site that ran, where its phases begin in the list of steps.
+fn spans(code: &Code, tally: &Tally, first_steps: &[usize], timeline: &mut Timeline) -> Vec<Span> {
+    let mut spans = Vec::new();
+    for (segment, &count) in code.segments.iter().zip(&tally.counts).filter(|(_, count)| **count > 0) {
+        let phases = || {
+            segment.sites.clone().flat_map(|site| {
+                code.step_at(site).phases.iter().enumerate().map(move |(nth, phase)| (site, nth, phase))
+            })
+        };
+        let mut ends = vec![Cycles(0)];
+        timeline.follow(phases().map(|(.., phase)| phase), |end| ends.push(end));
+        for ((site, nth, phase), ends) in phases().zip(ends.windows(2)) {
+            let counted = tally.counted.get(&site).filter(|_| phase.kind == StepKind::Compute);
+            spans.push(Span {
+                step: first_steps[site] + nth,
+                count,
+                cycles: counted.map_or(((ends[1] - ends[0]) * count).0, |counted| counted.cycles),
+            });
+        }
+    }
+    spans
 }
 
 /// What a profile says about the machine.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 struct Machine {
     version: String,
     num_ipus: usize,
@@ -42,7 +101,7 @@ struct Machine {
 }
 
 /// All executions of one step.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
 #[non_exhaustive]
 pub struct StepProfile {
     /// From the user's names: `block/compute set`, `compute set (inputs)`, `copy a -> b`.
@@ -60,6 +119,8 @@ pub struct StepProfile {
     pub balance: f64,
     /// Where its cycles come from.
     pub estimate_source: EstimateSource,
+    /// The file and line that added it, where a binding has said.
+    pub source_line: Option<String>,
 }
 
 impl Profile {
@@ -86,11 +147,15 @@ impl Profile {
         let mut timeline = Timeline::new(&executable.floorplan, target.num_tiles());
         let mut tile_cycles = vec![vec![0; target.num_tiles()]; Activity::ALL.len()];
         tile_cycles[Activity::Sync as usize].fill(total_cycles.0);
-        let mut steps = Vec::new();
+        let (mut steps, mut first_steps) = (Vec::new(), vec![0; code.sites.len()]);
+        let (mut tile_traffic, mut ipu_traffic) = (TrafficSum::default(), TrafficSum::default());
         for sites in executed {
             let (first, count) =
                 (sites[0].0, sites.iter().fold(0u64, |sum, site| sum.saturating_add(site.1)));
+            sites.iter().for_each(|site| first_steps[site.0] = steps.len());
             for phase in &code.step_at(first).phases {
+                tile_traffic.add(&phase.tile_traffic, count);
+                ipu_traffic.add(&phase.ipu_traffic, count);
                 let counted: Vec<_> = sites
                     .iter()
                     .filter_map(|site| tally.counted.get(&site.0))
@@ -124,6 +189,7 @@ impl Profile {
                         total / (busiest as f64 * target.num_tiles() as f64)
                     },
                     estimate_source,
+                    source_line: code.step_at(first).source_line.as_deref().map(str::to_owned),
                 });
             }
         }
@@ -133,7 +199,17 @@ impl Profile {
             replicas: executable.replication_factor.unwrap_or(1),
             clock_frequency: target.tile_clock_frequency,
         };
-        Ok(Profile { total_cycles, steps, memory: executable.memory.clone(), machine, tile_cycles })
+        Ok(Profile {
+            total_cycles,
+            steps,
+            memory: executable.memory.clone(),
+            machine,
+            tile_cycles,
+            timeline: spans(code, tally, &first_steps, &mut timeline),
+            traffic_bins: TRAFFIC_BINS,
+            tile_traffic: tile_traffic.finish(),
+            ipu_traffic: ipu_traffic.finish(),
+        })
     }
 
     /// The length of the run at the tiles' clock frequency.

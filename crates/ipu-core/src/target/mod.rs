@@ -76,12 +76,16 @@ impl Target {
 
     /// Where each memory element begins: single banks, then interleaved pairs of banks.
     pub fn memory_element_offsets(&self) -> Vec<usize> {
-        let interleaved =
-            self.interleaved_memory_element_index.saturating_mul(BANK_BYTES).min(self.bytes_per_tile());
+        let interleaved = self.executable_bytes();
         (0..interleaved)
             .step_by(BANK_BYTES)
             .chain((interleaved..self.bytes_per_tile()).step_by(2 * BANK_BYTES))
             .collect()
+    }
+
+    /// The memory below the interleaved region, which is the only place for code.
+    pub(crate) fn executable_bytes(&self) -> usize {
+        self.interleaved_memory_element_index.saturating_mul(BANK_BYTES).min(self.bytes_per_tile())
     }
 
     /// How many elements of a type pass through the data path at once.
