@@ -41,7 +41,7 @@ def _text(name: str) -> str:
 
 
 def _figure(traces: list[Any], height: int, **layout: Any) -> str:
-    margin = {"l": 60, "r": 10, "t": 10, "b": 40}
+    margin = {"l": 60, "r": 10, "t": 30, "b": 40}
     figure = go.Figure(traces, {"template": "simple_white", "height": height, "margin": margin, **layout})
     return str(figure.to_html(full_html=False, include_plotlyjs=False, config={"displaylogo": False}))
 
