@@ -15,6 +15,7 @@ from numba.extending import intrinsic, models, register_model
 from numba.np.arrayobj import populate_array
 from numba.np.numpy_support import as_dtype
 
+from ._jit_cache import load_or_compile
 from ._native import OFFSET_BITS
 from ._types import Type
 
@@ -104,7 +105,8 @@ class Compiler:
     def __call__(self, forms: Sequence[Form], checked: bool) -> int:
         key = tuple(forms), checked
         if key not in self.entries:
-            self.entries.setdefault(key, self._compile(*key))
+            variant = key, [(field.role, str(field.element_type)) for field in self.fields]
+            self.entries.setdefault(key, load_or_compile(self.function, variant, lambda: self._compile(*key)))
         return int(self.entries[key].address)
 
     def _compile(self, forms: Sequence[Form], checked: bool) -> Any:
