@@ -71,7 +71,9 @@ def test_names_stay_text_and_a_long_loop_stays_small(tmp_path):
         event for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if event["ph"] == "X"
     ]
     assert events[0]["name"] == NAME
-    assert sum(event["dur"] for event in events) == pytest.approx(1e6 * profile.seconds, rel=1e-12)
+    work, waits = (sum(e["dur"] for e in events if (e["cat"] == "sync") == wait) for wait in (False, True))
+    assert work == pytest.approx(1e6 * profile.seconds, rel=1e-12)
+    assert waits / work == pytest.approx(profile.tile_cycles["sync"].mean() / profile.total_cycles, abs=1e-3)
 
 
 def test_the_command_line(tmp_path, capsys):

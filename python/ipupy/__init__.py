@@ -4,7 +4,7 @@ It runs a Poplar-style program on the CPU, gives the right values, and predicts 
 each tile.
 """
 
-from . import _background, gcl, ops
+from . import _background, gcl, ops  # noqa: F401 (_background installs the exit handlers)
 from ._native import (
     MAX_STREAM_BYTES,
     Abort,
@@ -169,7 +169,6 @@ __all__ = [
     "VertexRef",
     "WriteUndef",
     "__version__",
-    "_background",
     "concat",
     "cycle_count",
     "equivalent_device_type",

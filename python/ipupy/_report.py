@@ -74,22 +74,17 @@ def _timeline(saved: dict[str, Any]) -> str:
     steps, spans = saved["steps"], saved["timeline"]
     cycles = np.array([span["cycles"] for span in spans], float)
     starts, shown = np.cumsum(cycles) - cycles, np.sort(np.argsort(-cycles)[: 2 * _MOST_POINTS])
-    traces = []
-    for kind, colour in _COLOURS.items():
-        own = [i for i in shown if steps[spans[i]["step"]]["kind"] == kind]
+    waits = np.array([span["sync"] for span in spans], float)
+
+    def lane(kind: str, own: list[int], lengths: NDArray[np.float64]) -> Any:
         labels = [f"{_text(steps[spans[i]['step']]['name'])}, {spans[i]['count']:,} times" for i in own]
-        if own:
-            traces.append(
-                go.Bar(
-                    x=cycles[own],
-                    base=starts[own],
-                    y=[kind] * len(own),
-                    hovertext=labels,
-                    orientation="h",
-                    marker_color=colour,
-                    name=kind,
-                )
-            )
+        style = {"orientation": "h", "marker_color": _COLOURS[kind], "name": kind}
+        return go.Bar(x=lengths[own], base=starts[own], y=[kind] * len(own), hovertext=labels, **style)
+
+    traces = [lane("sync", [i for i in shown if waits[i]], waits)]
+    for kind in _COLOURS:
+        if own := [i for i in shown if steps[spans[i]["step"]]["kind"] == kind]:
+            traces.append(lane(kind, own, cycles))
     return _figure(traces, 190, barmode="overlay", showlegend=False, xaxis_title="cycles")
 
 

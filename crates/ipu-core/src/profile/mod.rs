@@ -49,6 +49,8 @@ struct Span {
     count: u64,
     /// How much later the slowest tile finishes because of them.
     cycles: u64,
+    /// How much of that the mean tile waits.
+    sync: u64,
 }
 
 /// Adds up traffic over steps.
@@ -69,7 +71,13 @@ impl TrafficSum {
 }
 
 /// `first_steps` gives, for each site that ran, where its phases begin in the list of steps.
-fn spans(code: &Code, tally: &Tally, first_steps: &[usize], timeline: &mut Timeline) -> Vec<Span> {
+fn spans(
+    executable: &Executable,
+    tally: &Tally,
+    first_steps: &[usize],
+    timeline: &mut Timeline,
+) -> Vec<Span> {
+    let (code, num_tiles) = (&executable.code, executable.target.num_tiles() as u128);
     let mut spans = Vec::new();
     for (segment, &count) in code.segments.iter().zip(&tally.counts).filter(|(_, count)| **count > 0) {
         let phases = || {
@@ -81,11 +89,15 @@ fn spans(code: &Code, tally: &Tally, first_steps: &[usize], timeline: &mut Timel
         timeline.follow(phases().map(|(.., phase)| phase), |end| ends.push(end));
         for ((site, nth, phase), ends) in phases().zip(ends.windows(2)) {
             let counted = tally.counted.get(&site).filter(|_| phase.kind == StepKind::Compute);
-            spans.push(Span {
-                step: first_steps[site] + nth,
-                count,
-                cycles: counted.map_or(((ends[1] - ends[0]) * count).0, |counted| counted.cycles),
-            });
+            let (cycles, busy): (u64, u128) = match counted {
+                Some(counted) => (counted.cycles, counted.busy.iter().map(|&busy| u128::from(busy)).sum()),
+                None => (
+                    ((ends[1] - ends[0]) * count).0,
+                    phase.tiles.iter().map(|time| u128::from((time.busy * count).0)).sum(),
+                ),
+            };
+            let sync = cycles.saturating_sub((busy / num_tiles) as u64);
+            spans.push(Span { step: first_steps[site] + nth, count, cycles, sync });
         }
     }
     spans
@@ -205,7 +217,7 @@ impl Profile {
             memory: executable.memory.clone(),
             machine,
             tile_cycles,
-            timeline: spans(code, tally, &first_steps, &mut timeline),
+            timeline: spans(executable, tally, &first_steps, &mut timeline),
             traffic_bins: TRAFFIC_BINS,
             tile_traffic: tile_traffic.finish(),
             ipu_traffic: ipu_traffic.finish(),

@@ -21,6 +21,9 @@ impl Profile {
             let (track, ts, dur) =
                 (step.kind.activity() as usize, microseconds(start), microseconds(span.cycles));
             events.push(json!({"ph": "X", "name": step.name, "cat": step.kind.name(), "pid": 0, "tid": track, "ts": ts, "dur": dur, "args": args}));
+            if span.sync > 0 {
+                events.push(json!({"ph": "X", "name": step.name, "cat": "sync", "pid": 0, "tid": Activity::Sync as usize, "ts": ts, "dur": microseconds(span.sync)}));
+            }
             start = start.saturating_add(span.cycles);
         }
         write_atomically(path.as_ref(), &json!({"traceEvents": events, "displayTimeUnit": "ns"}).to_string())
