@@ -98,16 +98,39 @@ def matmul_plan_and_compile() -> tuple[Work, Work]:
     return compile_matmul, engine_for(ops.matmul, *RANDOM.random((2, 2048, 2048), np.float32)).run
 
 
-@case("a memcpy of all", at_most=2.5)
-def all_reduce() -> tuple[Work, Work]:
+def all_reduce_engine() -> tuple[ipu.Engine, NDArray[np.float32]]:
+    """It has run once, on the data returned: 16 replicas of 16 MiB. Its result is "out"."""
+    # Small integers sum exactly in any order.
     data = RANDOM.integers(0, 99, (16, 4 << 20)).astype(np.float32)
     device = ipu.IPUModel(num_ipus=16).create_device()
-    graph, program, copy = ipu.Graph(device, 16), ipu.Sequence(), data.copy()
+    graph, program = ipu.Graph(device, 16), ipu.Sequence()
     graph.map_linearly(t := graph.add_variable(ipu.FLOAT, data.shape[1]))
     graph.create_host_write("in", t)
     graph.create_host_read("out", gcl.all_reduce_cross_replica(graph, t, "add", program))
     engine = loaded(graph, program, device)
     engine.write_tensor("in", data)
     engine.run()
+    return engine, data
+
+
+@case("a memcpy of all", at_most=2.5)
+def all_reduce() -> tuple[Work, Work]:
+    engine, data = all_reduce_engine()
+    copy = data.copy()
     np.testing.assert_array_equal(engine.read_tensor("out")[5], data.sum(0))
     return repeated(3, engine.run, lambda: np.copyto(copy, data))
+
+
+@case("a memcpy of all", at_most=2.0)
+def all_to_all_1472_tiles_64b() -> tuple[Work, Work]:
+    device = ipu.IPUModel().create_device()
+    graph, tiles = ipu.Graph(device), np.arange(device.target.num_tiles)
+    data = RANDOM.random((tiles.size, tiles.size, 16), np.float32)
+    sent, received = (graph.add_variable(ipu.FLOAT, data.shape, tiles=tiles) for _ in range(2))
+    graph.create_host_write("in", sent)
+    graph.create_host_read("out", received)
+    engine, copy = loaded(graph, ipu.Copy(sent.dim_shuffle([1, 0, 2]), received), device), data.copy()
+    engine.write_tensor("in", data)
+    engine.run()
+    np.testing.assert_array_equal(engine.read_tensor("out"), data.transpose(1, 0, 2))
+    return repeated(5, engine.run, lambda: np.copyto(copy, data))

@@ -10,6 +10,10 @@ from . import Work, case, loaded
 
 Plate = NDArray[np.float32]
 
+# One plate of 4096 columns, cut two ways. Its two copies take 256 KiB of each tile.
+STRIPS = heat.Tiling(down=1472, across=1, height=8, width=4096)
+BLOCKS = heat.Tiling(down=92, across=16, height=128, width=256)
+
 
 @numba.njit(parallel=True)
 def prange_step(old: Plate, new: Plate, alpha: np.float32) -> None:
@@ -42,9 +46,37 @@ def beside_prange(tiling: heat.Tiling, steps: int) -> tuple[Work, Work]:
     return engine.run, peer
 
 
+def runs_that_agree(ours: ipu.Engine, theirs: ipu.Engine) -> tuple[Work, Work]:
+    """Both are engines of the heat example."""
+    for engine in ours, theirs:
+        engine.write_tensor("plate", np.arange(np.prod(heat.TILING.shape)) % 1009)
+        engine.run()
+    np.testing.assert_array_equal(ours.read_tensor("plate"), theirs.read_tensor("plate"))
+    return ours.run, theirs.run
+
+
 @case("a numba.prange loop", at_most=1.5)
 def heat_step() -> tuple[Work, Work]:
     return beside_prange(heat.TILING, heat.STEPS)
+
+
+@case("a numba.prange loop", at_most=1.2)
+def stencil_strips() -> tuple[Work, Work]:
+    return beside_prange(STRIPS, 10)
+
+
+@case("a numba.prange loop", at_most=1.5)
+def stencil_blocks() -> tuple[Work, Work]:
+    return beside_prange(BLOCKS, 10)
+
+
+@case("one thread", at_most=0.6)
+def two_threads() -> tuple[Work, Work]:
+    device, other = (ipu.IPUModel().create_device() for _ in range(2))
+    graph, program = heat.build(device.target, heat.STEPS)
+    return runs_that_agree(
+        loaded(graph, program, device, threads=2), loaded(graph, program, other, threads=1)
+    )
 
 
 @case("100 steps in NumPy", at_most=0.1, rounds=3)
@@ -63,9 +95,4 @@ def heat_build_and_compile() -> tuple[Work, Work]:
 def heat_checked() -> tuple[Work, Work]:
     device, other = (ipu.IPUModel().create_device() for _ in range(2))
     graph, program = heat.build(device.target, heat.STEPS)
-    engines = loaded(graph, program, device, checked=True), loaded(graph, program, other)
-    for engine in engines:
-        engine.write_tensor("plate", np.arange(np.prod(heat.TILING.shape)) % 1009)
-        engine.run()
-    np.testing.assert_array_equal(*(engine.read_tensor("plate") for engine in engines))
-    return engines[0].run, engines[1].run
+    return runs_that_agree(loaded(graph, program, device, checked=True), loaded(graph, program, other))
