@@ -8,7 +8,6 @@ sys.path.insert(0, str(Path(__file__).parent.parent))
 
 from validation import scoring
 
-# Each is the target, unless a comment says that the model misses it.
 LIMITS = {
     ("hardware", "median"): 0.10,
     ("hardware", "90th percentile"): 0.35,
@@ -17,7 +16,7 @@ LIMITS = {
     ("model memory", "median"): 0.20,
     ("model memory", "90th percentile"): 0.50,
     ("dense", "median"): 0.10,
-    ("dense", "worst"): 0.52,  # misses 0.30: products with 16 columns are too fast
+    ("dense", "worst"): 0.30,
     ("gemm", "median"): 0.10,
     ("gemm", "worst"): 0.30,
     ("counted C++", "worst factor"): 1.5,

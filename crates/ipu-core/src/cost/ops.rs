@@ -79,6 +79,11 @@ pub(crate) fn indexing(target: &Target, element_type: Type, indices: usize, elem
     Cycles(TURNS_PER_RESULT) * indices as u64 + Cycles(2) * vectors(target, element_type, elements)
 }
 
+/// Assumed to load and store in turn, where a copy does both at once.
+pub(crate) fn transposition(target: &Target, element_type: Type, elements: usize) -> Cycles {
+    Cycles((2 * elements * element_type.size()).div_ceil(target.memcpy_bytes_per_cycle) as u64)
+}
+
 /// The matrix unit, which holds a panel of weights and streams rows through it.
 #[derive(Clone, Copy)]
 pub(crate) struct MatrixUnit {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::cost::exchange::{transfer, words};
-use crate::cost::ops::{MatrixUnit, reduction};
+use crate::cost::ops::{MatrixUnit, reduction, transposition};
 use crate::cost::workers::launch;
 use crate::ids::Cycles;
 use crate::target::{Floorplan, Target};
@@ -62,10 +62,12 @@ impl Problem<'_> {
         MatrixUnit::new(self.target, self.inputs, self.partials)
     }
 
-    /// Either operand can be the weights.
+    /// As in PopLibs the left operand is the weights, unless it pays to transpose it and stream it instead.
     pub fn vertex_cycles(&self, unit: &MatrixUnit, [groups, rows, inner, columns]: Axes<usize>) -> Cycles {
         let cycles = |rows, columns| unit.cycles(self.target, self.inputs, [groups, rows, inner, columns]);
-        cycles(rows, columns).min(cycles(columns, rows))
+        // Rows that are no longer than a panel is deep can be streamed as they lie.
+        let transposed = if self.sizes[INNER] <= unit.depth { 0 } else { groups * rows * inner };
+        cycles(columns, rows).min(cycles(rows, columns) + transposition(self.target, self.inputs, transposed))
     }
 
     /// The cycles and the temporary bytes of one step in which each tile has `block`.
