@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 # Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test develop lint validate bench check-installs clean
+.PHONY: demo test develop lint validate bench growth check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -33,10 +33,14 @@ validate: develop
 	$(BIN)/python -m validation
 
 bench: develop
+	$(BIN)/pip install --quiet --group bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/compare.py $(ONLY)
 
 check-installs:
 	PYTHON=$(PYTHON) tests/installs.sh
+
+growth: develop
+	$(BIN)/python benches/growth.py
 
 clean:
 	rm -rf .venv .venv-demo dist target python/ipupy/*.so
