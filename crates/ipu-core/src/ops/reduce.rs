@@ -106,6 +106,8 @@ impl Reduce {
         } else {
             Walk::new(input.shape, &[input, accumulated])
         };
+        // The lanes of a row's chunks are merged only at its end, since no memory is being read meanwhile.
+        let (mut row, mut left) = ([identity; LANES], walk.run_length());
         self.before.with_evaluator(walk.run_length(), 0, |evaluator| {
             walk.for_each_chunk(|lanes, count| {
                 let Lane { data: totals, stride } = lanes[1];
@@ -126,7 +128,17 @@ impl Reduce {
                 vectorised(
                     #[inline(always)]
                     || match totals {
-                        [total] => *total = combine(*total, fold(terms, identity, combine)),
+                        [total] if walk.run_length() < LANES => {
+                            *total = terms.iter().copied().fold(*total, combine)
+                        }
+                        [total] if stride == 0 => {
+                            add_to_lanes(&mut row, terms, identity, combine);
+                            left -= count;
+                            if left == 0 {
+                                *total = combine(*total, merge(row, combine));
+                                (row, left) = ([identity; LANES], walk.run_length());
+                            }
+                        }
                         _ => totals
                             .iter_mut()
                             .zip(terms)
@@ -146,23 +158,26 @@ impl Reduce {
     }
 }
 
+/// Sums a chunk on its own first, which keeps the rounding error of a long row small.
 #[inline(always)]
-fn fold<T: Copy>(terms: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) -> T {
-    let (wholes, rest) = terms.as_chunks::<LANES>();
-    let rest = rest.iter().copied().fold(identity, combine);
-    if wholes.is_empty() {
-        return rest;
-    }
-    let mut lanes = [identity; LANES];
-    for whole in wholes {
-        lanes.iter_mut().zip(whole).for_each(|(lane, &term)| *lane = combine(*lane, term));
-    }
-    // Otherwise the compiler arranges the loop above to suit the additions below, and it is not vectorised.
+fn add_to_lanes<T: Copy>(row: &mut [T; LANES], terms: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) {
+    let add = |lanes: &mut [T; LANES], terms: &[T]| {
+        lanes.iter_mut().zip(terms).for_each(|(lane, &term)| *lane = combine(*lane, term));
+    };
+    let ((wholes, rest), mut lanes) = (terms.as_chunks::<LANES>(), [identity; LANES]);
+    wholes.iter().for_each(|whole| add(&mut lanes, whole));
+    add(row, &lanes);
+    add(row, rest);
+}
+
+#[inline(always)]
+fn merge<T: Copy>(lanes: [T; LANES], combine: impl Fn(T, T) -> T) -> T {
+    // Otherwise the compiler arranges the lanes' own loop to suit these additions, and it is not vectorised.
     let mut lanes = std::hint::black_box(lanes);
     for width in [16, 8, 4, 2, 1] {
         (0..width).for_each(|lane| lanes[lane] = combine(lanes[lane], lanes[lane + width]));
     }
-    combine(rest, lanes[0])
+    lanes[0]
 }
 
 impl Entry for Reduce {

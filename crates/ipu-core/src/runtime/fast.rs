@@ -117,32 +117,38 @@ impl FastMachine {
         let (storage, first_replica, seed) = (&self.storage, self.first_replica, self.seed);
         for (group, pace) in dispatch.groups.iter().zip(paces) {
             let tasks = &group.table.tasks;
-            let run = |index: usize, thread: usize| {
-                let (replica, task) = replica_and_item(replicas, tasks, index);
-                let call = Call {
-                    record: group.table.record(task),
-                    bases: &storage.bases[replica],
-                    forms: &group.table.forms,
-                    tile: task.tile,
-                    number: task.number,
-                    locals: &self.locals,
-                    replica: first_replica + replica,
-                    seed,
-                    execution: executions[replica],
-                    owner: Some(&storage.owner),
-                };
-                // SAFETY: the compiler wrote the record for this entry, and its race check keeps other vertices
-                // off these fields. Each replica has its own variables, and each thread its own scratch.
-                let outcome = unsafe {
-                    if group.table.staged(task).is_empty() {
-                        group.entry.call(&call)
-                    } else {
-                        call_staged(group, task, call, thread * storage.scratch_bytes)
-                    }
-                };
-                outcome.map_err(|cause| dispatch.failure(group, task, cause))
-            };
-            self.pool.run_group(group, tasks.len() * replicas.len(), pace, watch, run)?;
+            self.pool.run_group(
+                group,
+                tasks.len() * replicas.len(),
+                pace,
+                watch,
+                #[inline(always)]
+                |index: usize, thread: usize| {
+                    let (replica, task) = replica_and_item(replicas, tasks, index);
+                    let call = Call {
+                        record: group.table.record(task),
+                        bases: &storage.bases[replica],
+                        forms: &group.table.forms,
+                        tile: task.tile,
+                        number: task.number,
+                        locals: &self.locals,
+                        replica: first_replica + replica,
+                        seed,
+                        execution: executions[replica],
+                        owner: Some(&storage.owner),
+                    };
+                    // SAFETY: the compiler wrote the record for this entry, and its race check keeps other vertices
+                    // off these fields. Each replica has its own variables, and each thread its own scratch.
+                    let outcome = unsafe {
+                        if group.table.staged(task).is_empty() {
+                            group.entry.call(&call)
+                        } else {
+                            call_staged(group, task, call, thread * storage.scratch_bytes)
+                        }
+                    };
+                    outcome.map_err(|cause| dispatch.failure(group, task, cause))
+                },
+            )?;
         }
         replicas.iter().for_each(|&replica| executions[replica] += 1);
         Ok(())
@@ -162,6 +168,7 @@ fn replica_and_item<'a, T>(replicas: &[usize], items: &'a [T], index: usize) -> 
 ///
 /// # Safety
 /// As for `Entry::call`; also, no other thread may use that scratch memory.
+#[inline(never)]
 unsafe fn call_staged(group: &Group, task: &Task, call: Call, scratch: usize) -> Result<(), Cause> {
     let fields = group.table.staged(task);
     let side = |offset: usize| Side { bases: call.bases, buffer: call.bases[0] + scratch + offset };

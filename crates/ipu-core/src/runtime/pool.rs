@@ -18,6 +18,8 @@ const WORTH_SHARING: Duration = Duration::from_micros(50);
 const CLAIM: Duration = Duration::from_micros(10);
 /// Inline work is timed once in this many executions, in case it has grown.
 const RETIME_EVERY: u32 = 64;
+/// Reading the clock takes as long as a small vertex, so tasks that have proved quick share one reading.
+const QUICK_TASKS_PER_CHECK: usize = 8;
 /// How long the calling thread polls for its helpers before it sleeps.
 const SPIN: Duration = Duration::from_micros(200);
 /// As much as a main thread has, so that a vertex that works there works on a helper.
@@ -71,7 +73,9 @@ impl Pool {
         let began = (!alone && pace.executions.is_multiple_of(RETIME_EVERY)).then(Instant::now);
         pace.executions = pace.executions.wrapping_add(1);
         for index in 0..count {
-            watch.check()?;
+            if alone || index % QUICK_TASKS_PER_CHECK == 0 {
+                watch.check()?;
+            }
             task(index, 0)?;
         }
         if let Some(began) = began {
