@@ -14,6 +14,8 @@ export CARGO_TARGET_DIR="$scratch/target"
 environment() {
     echo "== $1"
     "${PYTHON:-python3}" -m venv "$1"
+    # An older pip refuses a git+file URL that names no host.
+    "$1/bin/pip" install --quiet "pip>=25.1"
     "$1/bin/pip" install --quiet "$2"
 }
 
