@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 pub use saved::write_atomically;
 pub(crate) use tally::Tally;
 
-use crate::compile::{Code, Executable};
+use crate::compile::Executable;
 use crate::cost::{Activity, EstimateSource, StepKind, TRAFFIC_BINS, Timeline, Traffic};
 use crate::error::{Result, ensure};
 use crate::ids::Cycles;
