@@ -1,4 +1,9 @@
-"""Trains a small network on scikit-learn's digits: four replicas, streamed batches and an all-reduce."""
+"""Trains a small network on scikit-learn's digits: four replicas, streamed batches and an all-reduce.
+
+An argument sets the number of epochs.
+"""
+
+import sys
 
 import ipupy as ipu
 import numpy as np
@@ -9,7 +14,7 @@ REPLICAS, BATCH, HIDDEN, EPOCHS, RATE = 4, 16, 96, 25, 0.3
 TRAINING, TESTING = 1408, 388  # Whole batches, and whole shares.
 
 
-def main() -> None:
+def main(epochs: int = EPOCHS) -> None:
     random, digits = np.random.default_rng(0), load_digits()
     order = random.permutation(len(digits.data))
     # A constant last pixel stands in for the first layer's bias.
@@ -47,7 +52,7 @@ def main() -> None:
     graph.create_host_read("guesses", ops.arg_max(graph, forward(unseen, test)[1], 1, test))
 
     engine = ipu.Engine(
-        graph, {"train": ipu.Repeat(EPOCHS * TRAINING // (REPLICAS * BATCH), step), "test": test}
+        graph, {"train": ipu.Repeat(epochs * TRAINING // (REPLICAS * BATCH), step), "test": test}
     )
     engine.load(device)
     engine.connect_stream("images", images[:TRAINING])
@@ -58,8 +63,8 @@ def main() -> None:
     engine.run("test")
     accuracy = np.mean(engine.read_tensor("guesses").ravel() == labels[-TESTING:])
     print(f"\n{accuracy:.1%} right, of {TESTING} images that it did not train on.")
-    assert accuracy >= 0.95
+    assert accuracy >= (0.95 if epochs >= EPOCHS else 0.5)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

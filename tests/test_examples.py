@@ -14,10 +14,10 @@ PAGES = [
 ]
 
 
-def assert_runs(script, directory, checked=False):
+def assert_runs(script, directory, checked=False, arguments=()):
     environment = os.environ | {"IPUPY_CHECK": str(int(checked))}
     result = subprocess.run(
-        [sys.executable, "-W", "error", script],
+        [sys.executable, "-W", "error", script, *arguments],
         cwd=directory,
         env=environment,
         capture_output=True,
@@ -30,7 +30,9 @@ def assert_runs(script, directory, checked=False):
 @pytest.mark.parametrize("example", sorted(ROOT.glob("examples/**/*.py")), ids=lambda path: path.stem)
 @pytest.mark.parametrize("checked", [False, True], ids=["fast", "checked"])
 def test_example(example, checked, tmp_path):
-    assert_runs(example, tmp_path, checked)
+    # Every epoch is the same program, and checking one takes seconds.
+    one_epoch = ["1"] if checked and example.stem == "train_digits" else []
+    assert_runs(example, tmp_path, checked, one_epoch)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
