@@ -13,7 +13,6 @@ import hashlib
 import json
 import math
 import operator
-import os
 import pickle
 import sys
 import tempfile
@@ -32,7 +31,8 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.registry import CPUDispatcher, cpu_target
 from numba.core.typing import templates
 
-from ._native import OFFSET_BITS
+from ._native import OFFSET_BITS, cache_directory
+from .errors import CodeletError
 
 # numba brings its own code for the functions of these, so a name and the versions describe one.
 _LIBRARIES = (builtins, math, cmath, operator, np, np.random)
@@ -64,7 +64,7 @@ def load_or_compile(function: Callable[..., object], variant: object, build: Cal
         try:
             description = _toolchain(), variant, describer.function(function)
             path = _directory() / hashlib.sha256(repr(description).encode()).hexdigest()
-        except (_Uncacheable, OSError):
+        except (_Uncacheable, CodeletError, OSError):
             path = None
         if path is None or _numba_is_extended():
             return build()
@@ -79,17 +79,9 @@ def load_or_compile(function: Callable[..., object], variant: object, build: Cal
 
 
 def _directory() -> Path:
-    """Follows `cache_directory` in the core. What is found here gets run, so it has to be private."""
-    base = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    if base.startswith("~"):
-        raise _Uncacheable
-    root = Path(base, "ipupy")
-    root.mkdir(mode=0o700, parents=True, exist_ok=True)
-    status = root.lstat()
-    if status.st_uid != os.geteuid() or status.st_mode & 0o077:
-        raise _Uncacheable
-    (root / "jit").mkdir(exist_ok=True)
-    return root / "jit"
+    directory = cache_directory() / "jit"
+    directory.mkdir(exist_ok=True)
+    return directory
 
 
 @functools.cache

@@ -2,6 +2,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from collections.abc import Sequence as _Sequence
 from concurrent.futures import Future
 from os import PathLike
+from pathlib import Path
 from types import EllipsisType
 from typing import Any, NoReturn, Self, SupportsIndex, TypeAlias, final, type_check_only
 
@@ -65,6 +66,7 @@ __all__ = [
     "WriteUndef",
     "__version__",
     "begin_exit",
+    "cache_directory",
     "concat",
     "cycle_count",
     "describe_codelets",
@@ -607,4 +609,5 @@ class Collectives:
     def all_to_all(self, t: Tensor) -> Tensor: ...
     def broadcast(self, t: Tensor, root: _Int) -> Tensor: ...
 
+def cache_directory() -> Path: ...
 def describe_codelets(path: _Path, flags: list[str], include_dirs: list[_Path]) -> str: ...

@@ -103,6 +103,12 @@ pub fn describe_codelets(
     Ok(py.detach(|| ipu_core::codelets::describe(path, &codelet_options(flags, include_dirs)))?)
 }
 
+/// The folder for what is compiled, which no other user can reach.
+#[pyfunction]
+pub fn cache_directory() -> Result<PathBuf> {
+    Ok(ipu_core::codelets::cache_directory()?)
+}
+
 /// One path, or several.
 fn paths(given: &Bound<PyAny>) -> PyResult<Vec<PathBuf>> {
     given

@@ -25,7 +25,7 @@ mod _native {
         device::{Device, DeviceManager},
         engine::{Engine, PendingRun},
         gcl::Collectives,
-        graph::{ComputeSet, FieldRef, Graph, VertexRef, describe_codelets},
+        graph::{ComputeSet, FieldRef, Graph, VertexRef, cache_directory, describe_codelets},
         observer::begin_exit,
         ops::{Formula, Library},
         profile::{MemoryReport, Profile, StepProfile},
