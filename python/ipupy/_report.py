@@ -83,7 +83,8 @@ def _timeline(saved: dict[str, Any]) -> str:
 
     traces = [lane("sync", [i for i in shown if waits[i]], waits)]
     for kind in _COLOURS:
-        if own := [i for i in shown if steps[spans[i]["step"]]["kind"] == kind]:
+        own = [i for i in shown if steps[spans[i]["step"]]["kind"] == kind]
+        if own and kind != "sync":
             traces.append(lane(kind, own, cycles))
     return _figure(traces, 190, barmode="overlay", showlegend=False, xaxis_title="cycles")
 
