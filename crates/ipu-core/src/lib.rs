@@ -29,6 +29,7 @@
 //! # Ok::<(), ipu_core::Error>(())
 //! ```
 
+mod bytes;
 #[cfg(feature = "codelets")]
 pub mod codelets;
 mod compile;

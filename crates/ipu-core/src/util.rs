@@ -1,5 +1,6 @@
 //! Small tools that belong to no one module.
 
+use std::ops::Range;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use crate::ids::TileId;
@@ -8,11 +9,6 @@ use crate::ids::TileId;
 pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
-
-/// A cache line. Memory that is made of these suits any element and any vector instruction.
-#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
-#[repr(C, align(64))]
-pub(crate) struct Line(pub [u8; 64]);
 
 /// The finaliser of SplitMix64: each bit of the result depends on every bit of `x`.
 #[inline]
@@ -23,23 +19,10 @@ pub(crate) fn mix(x: u64) -> u64 {
     x ^ x >> 31
 }
 
-/// Like `copy_nonoverlapping`. For middling lengths glibc uses `rep movsb`, which some processors run several
-/// times slower than a plain loop unless the two addresses are aligned alike.
-///
-/// # Safety
-/// As for `copy_nonoverlapping`.
+/// Cuts a range into pieces of `len`, and what is left.
 #[inline]
-pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
-    const MIDDLING: std::ops::Range<usize> = 2 << 10..1 << 20;
-    let lines = if MIDDLING.contains(&len) { len / size_of::<Line>() } else { 0 };
-    let done = lines * size_of::<Line>();
-    // SAFETY: every access lies within the caller's `len` bytes.
-    unsafe {
-        (0..lines).for_each(|line| {
-            to.cast::<Line>().add(line).write_unaligned(from.cast::<Line>().add(line).read_unaligned())
-        });
-        from.add(done).copy_to_nonoverlapping(to.add(done), len - done);
-    }
+pub(crate) fn chunks(whole: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
+    whole.clone().step_by(len).map(move |start| start..whole.end.min(start + len))
 }
 
 /// Where piece `index` begins when `len` things are cut into `pieces` as evenly as possible.

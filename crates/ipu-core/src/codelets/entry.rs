@@ -7,8 +7,9 @@ use smallvec::SmallVec;
 
 use super::discover::Base;
 use super::library::{Codelets, Library, Variant};
+use crate::bytes::Line;
 use crate::error::Cause;
-use crate::util::{Line, lock, mix};
+use crate::util::{lock, mix};
 use crate::vertex::kernel::{Call, Entry, Form, Kernel, Mode, RawArray, Role, Structure};
 
 /// The twin of `Context` in `ipupy/runtime.hpp`.

@@ -5,13 +5,13 @@
 
 use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread};
 use super::{CollectiveOperator, CollectiveOptions, Method};
+use crate::bytes::copy_bytes;
 use crate::cost;
 use crate::error::{Cause, Result, ensure};
 use crate::graph::{Argument, Graph, Leg, Program, Sequence};
 use crate::ops::builder::{Builder, build, builtin};
 use crate::ops::partition::{Cuboid, partition};
 use crate::tensor::{Tensor, concat};
-use crate::util::copy_bytes;
 use crate::vertex::kernel::{Call, Entry, Layout, Role};
 
 /// The groups of a collective.

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::builder::{Builder, build, builtin};
 use super::partition::{is_mapped, partition};
-use super::vm::{Code, Formula, Input, Walk};
+use super::vm::{Code, Formula, Input, Walk, Writing};
 use super::{Expr, Number};
 use crate::cost;
 use crate::error::{Cause, Result, ensure};
@@ -69,6 +69,7 @@ enum Source {
 struct Elementwise {
     code: Code,
     sources: Vec<Source>,
+    writing: Writing,
 }
 
 impl Entry for Elementwise {
@@ -85,17 +86,14 @@ impl Entry for Elementwise {
             },
         };
         let arrays: SmallVec<[RawArray; 4]> = self.sources.iter().map(array).chain([output]).collect();
-        let (walk, in_place) = (
-            Walk::new(output.shape, &arrays),
-            self.sources.iter().any(|source| matches!(source, Source::Output)),
-        );
+        let walk = Walk::new(output.shape, &arrays);
         let key = [call.replica as u64, call.execution]
             .into_iter()
             .fold(mix(call.seed), |key, part| mix(key ^ part));
         self.code.with_evaluator(walk.run_length(), key, |evaluator| {
             // SAFETY: the walk stays within the fields, which have the types that the code was assembled for.
-            walk.for_each_chunk(|lanes, count| unsafe {
-                evaluator.evaluate_into(lanes, count, lanes[lanes.len() - 1], in_place)
+            walk.for_each_run(|lanes| unsafe {
+                evaluator.evaluate_run(lanes, walk.run_length(), self.writing)
             })
         })
     }
@@ -229,11 +227,15 @@ impl Builder<'_> {
                 }
             }
         }
+        let writing = match fields[0].1 {
+            Role::InOut => Writing::InPlace,
+            _ => Writing::apart(out.num_elements().saturating_mul(out.element_type().size())),
+        };
         let kind = builtin(
             format!("ops::Map<{}>", out.element_type()),
             Layout::Strided,
             fields,
-            Elementwise { code, sources },
+            Elementwise { code, sources, writing },
         );
         let boxes = partition(self.graph, out, &self.name)?;
         let mut step = self.step()?;

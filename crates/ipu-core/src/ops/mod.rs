@@ -34,7 +34,7 @@ pub(crate) mod partition;
 mod random;
 pub(crate) mod reduce;
 mod slicing;
-mod vm;
+pub(crate) mod vm;
 
 pub use elementwise::{cast, fill, iota, map, map_into, zero};
 pub use expr::{Expr, Number};

@@ -9,7 +9,7 @@ use std::ops::Range;
 use super::builder::{Builder, build, builtin};
 use super::nn::checked_indices;
 use super::partition::{Cuboid, partition};
-use super::vm::{Code, Formula, Walk, unsigned};
+use super::vm::{Code, Formula, Walk, Writing, unsigned};
 use super::{Expr, ReduceOp};
 use crate::cost;
 use crate::error::{Cause, Result, ensure};
@@ -142,9 +142,10 @@ impl Entry for Indexing {
                             ..theirs
                         };
                         let (from, to) = if self.is_gather { (ours, theirs) } else { (theirs, ours) };
+                        let walk = Walk::new(to.shape, &[from, to]);
                         // SAFETY: both rows lie within their fields, and only the one that is written is read in place.
-                        Walk::new(to.shape, &[from, to]).for_each_chunk(|lanes, count| unsafe {
-                            evaluator.evaluate_into(lanes, count, lanes[1], true)
+                        walk.for_each_run(|lanes| unsafe {
+                            evaluator.evaluate_run(lanes, walk.run_length(), Writing::InPlace)
                         })?;
                     }
                 }

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
+use crate::bytes::copy_bytes;
 use crate::compile::Transfer;
 use crate::tensor::PairedDim;
-use crate::util::copy_bytes;
 use crate::vertex::kernel::Address;
 
 /// A transposing copy goes in boxes of at most this size, so that both sides stay in the first-level cache.

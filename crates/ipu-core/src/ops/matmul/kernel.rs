@@ -5,11 +5,12 @@
 
 use std::cell::RefCell;
 
+use crate::bytes::prefetch;
 use crate::error::Cause;
 use crate::limits::Grow;
 use crate::ops::vm::Lane;
 use crate::ops::vm::loops::{load, store};
-use crate::ops::vm::simd::{prefetch, round_to_half};
+use crate::ops::vm::simd::round_to_half;
 use crate::types::Type;
 use crate::vertex::kernel::{Call, Entry, RawArray};
 

@@ -109,6 +109,12 @@ impl Lane {
         element_type.size() >= 4 && self.stride == element_type.size() as isize
     }
 
+    /// The lane from its element `index` on.
+    #[inline]
+    pub fn skip(self, index: usize) -> Lane {
+        Lane { data: self.at(index), ..self }
+    }
+
     #[inline]
     fn at<T>(self, index: usize) -> *mut T {
         self.data.wrapping_offset(self.stride * index as isize).cast()

@@ -7,20 +7,23 @@ mod assemble;
 pub(super) mod loops;
 pub(super) mod simd;
 mod table;
+mod walk;
 
 use std::cell::RefCell;
+use std::ops::Range;
 
-pub(super) use assemble::{Formula, Input, unsigned};
-pub(super) use loops::{CHUNK, Class, Lane};
+pub(crate) use assemble::{Formula, Input, unsigned};
+pub(crate) use loops::{CHUNK, Class, Lane};
 use smallvec::SmallVec;
+pub(crate) use walk::Walk;
 
 use self::loops::Loop;
+use crate::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING};
 use crate::error::Cause;
 use crate::types::Type;
-use crate::util::{Line, mix};
-use crate::vertex::kernel::RawArray;
+use crate::util::{chunks, mix};
 
-const REGISTER_LINES: usize = CHUNK * size_of::<u64>() / size_of::<Line>();
+const REGISTER_LINES: usize = CHUNK * size_of::<u64>() / LINE_BYTES;
 
 /// Each instruction has a register of its own, and names its operands by their instruction's number.
 enum Instruction {
@@ -32,7 +35,7 @@ enum Instruction {
 }
 
 /// An expression, ready to run. Its last instruction gives the result.
-pub(super) struct Code {
+pub(crate) struct Code {
     instructions: Vec<Instruction>,
     pub result_type: Type,
     saturates: bool,
@@ -43,19 +46,40 @@ thread_local! {
 }
 
 /// The registers of one call of a vertex.
-pub(super) struct Evaluator<'a> {
+pub(crate) struct Evaluator<'a> {
     code: &'a Code,
     registers: *mut Line,
     values: SmallVec<[*const u8; 16]>,
+    streamer: Streamer,
+}
+
+/// How results reach an output.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Writing {
+    /// It overlaps no input.
+    Apart,
+    /// It may be the very same elements as an input.
+    InPlace,
+    /// It overlaps no input, and is too large to stay in the host's caches.
+    Streamed,
+}
+
+impl Writing {
+    /// For a result of this size that overlaps no input.
+    pub fn apart(bytes: usize) -> Writing {
+        if bytes >= WORTH_STREAMING { Writing::Streamed } else { Writing::Apart }
+    }
 }
 
 impl Code {
     /// `longest` is the most elements that will be evaluated at once, if fewer than a chunk.
     pub fn with_evaluator<T>(&self, longest: usize, key: u64, work: impl FnOnce(&mut Evaluator) -> T) -> T {
         let mut registers = REGISTERS.take();
-        registers.resize(registers.len().max(self.instructions.len() * REGISTER_LINES), Line([0; 64]));
+        // One more holds narrowed results on their way out.
+        let lines = (self.instructions.len() + 1) * REGISTER_LINES;
+        registers.resize(registers.len().max(lines), Line([0; 64]));
+        let longest = longest.min(CHUNK);
         for (instruction, register) in self.instructions.iter().zip(registers.chunks_mut(REGISTER_LINES)) {
-            let longest = longest.min(CHUNK);
             match *instruction {
                 Instruction::Constant { bits, class } if class.size() == 4 => {
                     bytemuck::cast_slice_mut(register)[..longest].fill(bits as u32)
@@ -69,37 +93,52 @@ impl Code {
                 _ => {}
             }
         }
-        let values = SmallVec::from_elem(std::ptr::null(), self.instructions.len());
-        let outcome = work(&mut Evaluator { code: self, registers: registers.as_mut_ptr(), values });
+        let outcome = work(&mut Evaluator {
+            code: self,
+            registers: registers.as_mut_ptr(),
+            values: SmallVec::from_elem(std::ptr::null(), self.instructions.len()),
+            streamer: Streamer::default(),
+        });
         REGISTERS.set(registers);
         outcome
+    }
+
+    /// Whether the results are just the elements of `input` as they lie, so that they need no register.
+    pub fn passes_through(&self, input: Lane) -> bool {
+        matches!(self.instructions[..], [Instruction::Load { element_type, .. }] if input.is_native(element_type))
     }
 }
 
 impl Evaluator<'_> {
-    /// Computes `count` results, at most a chunk, and returns where they are, in the result's class.
+    fn register(&self, index: usize) -> *mut u8 {
+        self.registers.wrapping_add(index * REGISTER_LINES).cast()
+    }
+
+    /// Computes some results, and returns where they are, in the result's class.
     ///
     /// # Safety
-    /// Each input must hold `count` elements of its type. `direct`, if given, must have room for the results in
-    /// their class, and overlap no input.
+    /// Each input must hold those elements, of its type. They must be at most a chunk, unless the code passes them
+    /// through. `direct`, if given, must have room for the results in their class, and overlap no input.
     #[inline]
     pub unsafe fn evaluate(
         &mut self,
         inputs: &[Lane],
-        count: usize,
+        elements: Range<usize>,
         direct: Option<*mut u8>,
     ) -> Result<*const u8, Cause> {
-        let last = self.values.len() - 1;
+        let (last, count) = (self.values.len() - 1, elements.len());
         for (index, instruction) in self.code.instructions.iter().enumerate() {
-            let register = self.registers.wrapping_add(index * REGISTER_LINES).cast::<u8>();
+            let register = self.register(index);
             // SAFETY: a register holds a chunk of any class, and only its own instruction writes it.
             self.values[index] = unsafe {
                 match instruction {
                     Instruction::Constant { .. } | Instruction::RandomKey(_) => register,
                     Instruction::Load { input, element_type } => {
-                        loops::load(*element_type, inputs[*input], count, register)
+                        loops::load(*element_type, inputs[*input].skip(elements.start), count, register)
                     }
-                    Instruction::Position { input } => loops::count_up(inputs[*input], count, register),
+                    Instruction::Position { input } => {
+                        loops::count_up(inputs[*input].skip(elements.start), count, register)
+                    }
                     Instruction::Apply { code, operands, failure } => {
                         let result = direct.filter(|_| index == last).unwrap_or(register);
                         if !code(result, operands.map(|operand| self.values[operand]), count) {
@@ -113,106 +152,53 @@ impl Evaluator<'_> {
         Ok(self.values[last])
     }
 
-    /// Computes `count` results into `output`, which may be the very same elements as an input if `in_place`.
+    /// Computes a run of any length into the last of `lanes`, from the others.
     ///
     /// # Safety
-    /// As for [`Evaluator::evaluate`], and `output` must have room for `count` elements of the result's type.
+    /// Each lane must hold `len` elements of its type, and the last must be as `writing` says.
     #[inline]
-    pub unsafe fn evaluate_into(
-        &mut self,
-        inputs: &[Lane],
-        count: usize,
-        output: Lane,
-        in_place: bool,
-    ) -> Result<(), Cause> {
-        let result_type = self.code.result_type;
-        let direct = (!in_place && output.is_native(result_type)).then_some(output.data);
-        // SAFETY: passed on from the caller.
-        unsafe {
-            let results = self.evaluate(inputs, count, direct)?;
-            if results != output.data || !output.is_native(result_type) {
-                loops::store(result_type, results, count, output, self.code.saturates);
+    pub unsafe fn evaluate_run(&mut self, lanes: &[Lane], len: usize, writing: Writing) -> Result<(), Cause> {
+        let Code { result_type, saturates, .. } = *self.code;
+        let output = lanes[lanes.len() - 1];
+        if writing == Writing::Streamed && len >= CHUNK && output.stride == result_type.size() as isize {
+            // SAFETY: passed on from the caller.
+            return unsafe { self.stream_run(lanes, len, output) };
+        }
+        let is_native = output.is_native(result_type);
+        for elements in chunks(0..len, CHUNK) {
+            let (to, count) = (output.skip(elements.start), elements.len());
+            let direct = (is_native && writing != Writing::InPlace).then_some(to.data);
+            // SAFETY: passed on from the caller, a chunk at a time.
+            unsafe {
+                let results = self.evaluate(lanes, elements, direct)?;
+                if results != to.data || !is_native {
+                    loops::store(result_type, results, count, to, saturates);
+                }
             }
         }
         Ok(())
     }
-}
 
-/// Walks several arrays over one shape, in runs that are as long as their strides allow.
-pub(super) struct Walk {
-    /// Outermost first: a length, and each array's stride.
-    dims: SmallVec<[(usize, SmallVec<[isize; 4]>); 3]>,
-    starts: SmallVec<[*mut u8; 4]>,
-}
-
-impl Walk {
-    /// An array has the rank of `shape`, and broadcasts wherever its length is 1.
-    pub fn new(shape: &[usize], arrays: &[RawArray]) -> Walk {
-        Walk::merging(shape, arrays, true)
-    }
-
-    /// Like [`Walk::new`], but no run is longer than a row.
-    pub fn by_rows(shape: &[usize], arrays: &[RawArray]) -> Walk {
-        Walk::merging(shape, arrays, false)
-    }
-
-    fn merging(shape: &[usize], arrays: &[RawArray], merges: bool) -> Walk {
-        let mut dims = SmallVec::<[(usize, SmallVec<[isize; 4]>); 3]>::new();
-        for (dim, &len) in shape.iter().enumerate().filter(|(_, len)| **len != 1) {
-            let strides: SmallVec<_> = arrays
-                .iter()
-                .map(|array| if array.shape[dim] == 1 { 0 } else { array.strides[dim] })
-                .collect();
-            match dims.last_mut().filter(|_| merges) {
-                Some(outer)
-                    if outer.1.iter().zip(&strides).all(|(outer, inner)| *outer == inner * len as isize) =>
-                {
-                    *outer = (outer.0 * len, strides)
+    /// # Safety
+    /// As for [`Evaluator::evaluate_run`], with a dense `output` of at least a chunk that overlaps no input.
+    unsafe fn stream_run(&mut self, inputs: &[Lane], len: usize, output: Lane) -> Result<(), Cause> {
+        let Code { result_type, saturates, .. } = *self.code;
+        let size = result_type.size();
+        let narrowed = Lane { data: self.register(self.values.len()), ..output };
+        // Only whole lines stream, so the chunks begin where lines do.
+        let ragged = output.data.align_offset(LINE_BYTES) / size;
+        for elements in chunks(0..ragged, CHUNK).chain(chunks(ragged..len, CHUNK)) {
+            let (to, count) = (output.skip(elements.start), elements.len());
+            // SAFETY: passed on from the caller, a chunk at a time. The streamer goes before the vertex returns.
+            unsafe {
+                let mut results = self.evaluate(inputs, elements, None)?;
+                if !output.is_native(result_type) {
+                    loops::store(result_type, results, count, narrowed, saturates);
+                    results = narrowed.data;
                 }
-                _ => dims.push((len, strides)),
+                self.streamer.copy(results, to.data, count * size);
             }
         }
-        if dims.is_empty() {
-            dims.push((1, SmallVec::from_elem(0, arrays.len())));
-        }
-        Walk { dims, starts: arrays.iter().map(|array| array.data).collect() }
-    }
-
-    pub fn run_length(&self) -> usize {
-        self.dims[self.dims.len() - 1].0
-    }
-
-    /// Visits each chunk of each run, in row-major order.
-    #[inline]
-    pub fn for_each_chunk(
-        &self,
-        mut visit: impl FnMut(&[Lane], usize) -> Result<(), Cause>,
-    ) -> Result<(), Cause> {
-        let (outer, (len, strides)) = (&self.dims[..self.dims.len() - 1], &self.dims[self.dims.len() - 1]);
-        let mut lanes: SmallVec<[Lane; 4]> =
-            self.starts.iter().zip(strides).map(|(&data, &stride)| Lane { data, stride }).collect();
-        let shift = |lanes: &mut [Lane], strides: &[isize], by: isize| {
-            lanes
-                .iter_mut()
-                .zip(strides)
-                .for_each(|(lane, stride)| lane.data = lane.data.wrapping_offset(stride * by));
-        };
-        let mut index = SmallVec::<[usize; 3]>::from_elem(0, outer.len());
-        'runs: loop {
-            for done in (0..*len).step_by(CHUNK) {
-                let count = CHUNK.min(len - done);
-                visit(&lanes, count)?;
-                shift(&mut lanes, strides, count as isize);
-            }
-            shift(&mut lanes, strides, -(*len as isize));
-            for (index, (len, strides)) in index.iter_mut().zip(outer).rev() {
-                *index = (*index + 1) % len;
-                shift(&mut lanes, strides, if *index > 0 { 1 } else { 1 - *len as isize });
-                if *index > 0 {
-                    continue 'runs;
-                }
-            }
-            return Ok(());
-        }
+        Ok(())
     }
 }

@@ -27,19 +27,6 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
-/// Asks for some memory ahead of its use. Any address will do.
-#[inline]
-pub fn prefetch(start: *const u8, bytes: usize) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..bytes).step_by(64) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (start, bytes);
-}
-
 // The `half` crate makes a call for each eight elements, which takes three times as long as these loops.
 #[cfg(target_arch = "x86_64")]
 mod f16c {

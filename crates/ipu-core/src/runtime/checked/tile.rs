@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::bytes::Line;
 use crate::compile::{Area, Place};
 use crate::error::Result;
 use crate::limits::{copied, filled};
-use crate::util::Line;
 
 #[derive(Clone)]
 pub(super) enum Why {

@@ -2,11 +2,11 @@
 
 use super::tile::{Hole, Tile, Why};
 use super::undefined_read;
+use crate::bytes::Line;
 use crate::compile::{Dispatch, Executable, Group, Placed, Task};
 use crate::error::{Error, Result};
 use crate::limits::filled;
 use crate::types::Type;
-use crate::util::Line;
 use crate::vertex::kernel::{Call, Role};
 
 /// What an Output holds beforehand. For floats it is a NaN, which survives widening and any arithmetic.

@@ -1,24 +1,25 @@
 //! Reductions, in stages: each tile reduces what it holds, and then the partial results are combined.
 
+mod kernel;
+
 use std::ops::Range;
 
+pub(crate) use self::kernel::Order;
+use self::kernel::Reduce;
 use super::builder::{Builder, BuiltStep, build, builtin};
 use super::partition::{Cuboid, partition};
-use super::vm::loops::for_class;
-use super::vm::simd::vectorised;
-use super::vm::{CHUNK, Class, Code, Formula, Lane, Walk};
+use super::vm::Formula;
 use super::{Expr, Number};
 use crate::cost;
-use crate::error::{Cause, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::graph::{Argument, Graph, Sequence};
 use crate::ids::TileId;
-use crate::limits::filled;
 use crate::target::Target;
-use crate::tensor::{Tensor, row_major, stack};
+use crate::tensor::{Tensor, stack};
 use crate::types::Type;
 use crate::util::even_cut;
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
+use crate::vertex::kernel::{Layout, Role};
 
 /// A stage costs a sync, a latency and a launch, which is about as much as receiving and adding this many elements.
 const ELEMENTS_WORTH_A_STAGE: usize = 512;
@@ -73,141 +74,21 @@ pub fn reduce(
     })
 }
 
-/// Reduces an input to an output of the same rank, over the dimensions where that has length 1.
-struct Reduce {
-    op: ReduceOp,
-    /// From an input to a term, and from a total to an output.
-    before: Code,
-    after: Code,
-}
-
-/// Independent sums that hide the latency of an addition.
-const LANES: usize = 32;
-
-impl Reduce {
-    /// # Safety
-    /// As for `Entry::call`, and `T` is the class of the terms.
-    #[inline(always)]
-    unsafe fn run<T: Copy>(
-        &self,
-        input: RawArray,
-        output: RawArray,
-        identity: T,
-        combine: impl Fn(T, T) -> T + Copy,
-    ) -> Result<(), Cause> {
-        let mut totals = filled(identity, output.count())?;
-        let strides: Vec<isize> =
-            row_major(output.shape).iter().map(|stride| stride * size_of::<T>() as isize).collect();
-        let accumulated =
-            RawArray { data: totals.as_mut_ptr().cast(), shape: output.shape, strides: &strides };
-        // Whether rows merge depends on the host's strides, and the order of the additions must not.
-        let walk = if output.columns() == 1 {
-            Walk::by_rows(input.shape, &[input, accumulated])
-        } else {
-            Walk::new(input.shape, &[input, accumulated])
-        };
-        // The lanes of a row's chunks are merged only at its end, since no memory is being read meanwhile.
-        let (mut row, mut left) = ([identity; LANES], walk.run_length());
-        self.before.with_evaluator(walk.run_length(), 0, |evaluator| {
-            walk.for_each_chunk(|lanes, count| {
-                let Lane { data: totals, stride } = lanes[1];
-                // SAFETY: the walk stays within the input and the totals, which are dense wherever they are not shared.
-                let (terms, totals) = unsafe {
-                    let terms = std::slice::from_raw_parts(
-                        evaluator.evaluate(lanes, count, None)?.cast::<T>(),
-                        count,
-                    );
-                    (
-                        terms,
-                        std::slice::from_raw_parts_mut(
-                            totals.cast::<T>(),
-                            if stride == 0 { 1 } else { count },
-                        ),
-                    )
-                };
-                vectorised(
-                    #[inline(always)]
-                    || match totals {
-                        [total] if walk.run_length() < LANES => {
-                            *total = terms.iter().copied().fold(*total, combine)
-                        }
-                        [total] if stride == 0 => {
-                            add_to_lanes(&mut row, terms, identity, combine);
-                            left -= count;
-                            if left == 0 {
-                                *total = combine(*total, merge(row, combine));
-                                (row, left) = ([identity; LANES], walk.run_length());
-                            }
-                        }
-                        _ => totals
-                            .iter_mut()
-                            .zip(terms)
-                            .for_each(|(total, &term)| *total = combine(*total, term)),
-                    },
-                );
-                Ok(())
-            })
-        })?;
-        let walk = Walk::new(output.shape, &[accumulated, output]);
-        self.after.with_evaluator(CHUNK, 0, |evaluator| {
-            // SAFETY: the walk stays within the totals and the output.
-            walk.for_each_chunk(|lanes, count| unsafe {
-                evaluator.evaluate_into(lanes, count, lanes[1], false)
-            })
-        })
-    }
-}
-
-/// Sums a chunk on its own first, which keeps the rounding error of a long row small.
-#[inline(always)]
-fn add_to_lanes<T: Copy>(row: &mut [T; LANES], terms: &[T], identity: T, combine: impl Fn(T, T) -> T + Copy) {
-    let add = |lanes: &mut [T; LANES], terms: &[T]| {
-        lanes.iter_mut().zip(terms).for_each(|(lane, &term)| *lane = combine(*lane, term));
-    };
-    let ((wholes, rest), mut lanes) = (terms.as_chunks::<LANES>(), [identity; LANES]);
-    wholes.iter().for_each(|whole| add(&mut lanes, whole));
-    add(row, &lanes);
-    add(row, rest);
-}
-
-#[inline(always)]
-fn merge<T: Copy>(lanes: [T; LANES], combine: impl Fn(T, T) -> T) -> T {
-    // Otherwise the compiler arranges the lanes' own loop to suit these additions, and it is not vectorised.
-    let mut lanes = std::hint::black_box(lanes);
-    for width in [16, 8, 4, 2, 1] {
-        (0..width).for_each(|lane| lanes[lane] = combine(lanes[lane], lanes[lane + width]));
-    }
-    lanes[0]
-}
-
-impl Entry for Reduce {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        use ReduceOp::{Add, LogicalAnd, LogicalOr, Max, Min, Mul, SquareAdd};
-        let mut arguments = call.arguments();
-        let (input, output) = (arguments.array(), arguments.array());
-        // SAFETY: passed on from the caller, with the class that `before` gives.
-        unsafe {
-            for_class!(Class::of(self.before.result_type), T => match self.op {
-                Add | SquareAdd => self.run(input, output, 0.0, |a: T, b| a + b),
-                Mul => self.run(input, output, 1.0, |a: T, b| a * b),
-                Min | LogicalAnd => self.run(input, output, T::NAN, T::min),
-                Max | LogicalOr => self.run(input, output, T::NAN, T::max),
-            }, match self.op {
-                Add | SquareAdd => self.run(input, output, 0, T::wrapping_add),
-                Mul => self.run(input, output, 1, T::wrapping_mul),
-                Min | LogicalAnd => self.run(input, output, T::MAX, T::min),
-                Max | LogicalOr => self.run(input, output, T::MIN, T::max),
-            })
-        }
-    }
-}
-
 /// One kind of reducing vertex.
 pub(crate) struct Reducer(VertexKind);
 
 impl Reducer {
     /// Terms of type `from` are combined in `accumulator`, of four bytes or more, and stored as `to`.
-    pub fn new(builder: &Builder, op: ReduceOp, [from, accumulator, to]: [Type; 3]) -> Result<Reducer> {
+    pub fn new(builder: &Builder, op: ReduceOp, types: [Type; 3]) -> Result<Reducer> {
+        Reducer::with_order(builder, op, types, Order::Fastest)
+    }
+
+    pub fn with_order(
+        builder: &Builder,
+        op: ReduceOp,
+        [from, accumulator, to]: [Type; 3],
+        order: Order,
+    ) -> Result<Reducer> {
         let code = |from: Type, formula: &dyn Fn(Expr) -> Expr| {
             let input = Expr::from(Tensor::placeholder(from));
             Formula::assemble(&formula(input), None, builder.target().accurate_half())
@@ -216,7 +97,7 @@ impl Reducer {
         let before = code(from, &|x| {
             if op == ReduceOp::SquareAdd { x.cast(accumulator).square() } else { x.cast(accumulator) }
         })?;
-        let entry = Reduce { op, before, after: code(accumulator, &|total| total.cast(to))? };
+        let entry = Reduce { op, order, before, after: code(accumulator, &|total| total.cast(to))? };
         Ok(Reducer(builtin(
             format!("ops::Reduce<{op:?},{from},{to}>"),
             Layout::Strided,

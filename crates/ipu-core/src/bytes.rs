@@ -1,0 +1,101 @@
+//! Moving bytes about in the host's memory, at its full speed.
+
+use std::ops::Range;
+
+/// A cache line. Memory that is made of these suits any element and any vector instruction.
+#[derive(Clone, Copy, bytemuck::Pod, bytemuck::Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Line(pub [u8; 64]);
+
+pub(crate) const LINE_BYTES: usize = size_of::<Line>();
+
+/// A result of this size would push itself out of the host's caches, so it is better streamed past them.
+pub(crate) const WORTH_STREAMING: usize = 32 << 20;
+
+/// Like `copy_nonoverlapping`. For middling lengths glibc uses `rep movsb`, which some processors run several
+/// times slower than a plain loop unless the two addresses are aligned alike.
+///
+/// # Safety
+/// As for `copy_nonoverlapping`.
+#[inline]
+pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
+    const MIDDLING: Range<usize> = 2 << 10..1 << 20;
+    let lines = if MIDDLING.contains(&len) { len / LINE_BYTES } else { 0 };
+    let done = lines * LINE_BYTES;
+    // SAFETY: every access lies within the caller's `len` bytes.
+    unsafe {
+        for line in 0..lines {
+            to.cast::<Line>().add(line).write_unaligned(from.cast::<Line>().add(line).read_unaligned());
+        }
+        from.add(done).copy_to_nonoverlapping(to.add(done), len - done);
+    }
+}
+
+/// Writes past the caches, which saves reading each line before it is overwritten.
+///
+/// What it has written can be read once it is dropped.
+#[derive(Default)]
+pub(crate) struct Streamer {
+    has_written: bool,
+}
+
+impl Streamer {
+    /// # Safety
+    /// As for `copy_nonoverlapping`; also, nothing may touch the destination again until this is dropped.
+    #[inline]
+    pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
+        self.has_written = true;
+        let head = to.align_offset(LINE_BYTES).min(len);
+        let tail = len - (len - head) % LINE_BYTES;
+        // SAFETY: the three parts make up the caller's `len` bytes, and the middle one is whole lines.
+        unsafe {
+            stream_lines(from.add(head), to.add(head), tail - head);
+            for ragged in [0..head, tail..len].into_iter().filter(|ragged| !ragged.is_empty()) {
+                from.add(ragged.start).copy_to_nonoverlapping(to.add(ragged.start), ragged.len());
+            }
+        }
+    }
+}
+
+impl Drop for Streamer {
+    #[inline]
+    fn drop(&mut self) {
+        if self.has_written {
+            #[cfg(target_arch = "x86_64")]
+            // SAFETY: every x86-64 has SSE.
+            unsafe {
+                std::arch::x86_64::_mm_sfence()
+            };
+        }
+    }
+}
+
+/// # Safety
+/// As for [`Streamer::copy`], and the destination is whole lines.
+#[inline]
+unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..len).step_by(16) {
+        use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
+        // SAFETY: passed on from the caller; every x86-64 has SSE2.
+        unsafe { _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast())) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    // SAFETY: passed on from the caller.
+    unsafe {
+        from.copy_to_nonoverlapping(to, len)
+    };
+}
+
+/// Asks for some memory ahead of its use. Any address will do.
+#[inline]
+pub(crate) fn prefetch(start: *const u8, bytes: usize) {
+    #[cfg(target_arch = "x86_64")]
+    for offset in (0..bytes).step_by(LINE_BYTES) {
+        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
+        // SAFETY: a prefetch never faults.
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };
+    }
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = (start, bytes);
+}
