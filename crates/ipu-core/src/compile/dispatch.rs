@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::execute::describe_vertex;
 use super::traffic::Place;
 use super::transfers::Transfers;
+use super::vertices::describe_vertex;
 use crate::error::{Cause, Error, Result};
 use crate::graph::VertexSet;
 use crate::ids::TileId;
@@ -206,6 +206,11 @@ impl Table {
     #[inline]
     pub fn record(&self, task: &Task) -> &[u64] {
         &self.records[task.record..][..task.words as usize]
+    }
+
+    #[inline]
+    pub fn stages(&self, task: &Task) -> bool {
+        !task.extras.is_empty()
     }
 
     #[inline]

@@ -115,6 +115,17 @@ pub(crate) struct Site {
     pub step: usize,
     /// The names of the blocks around it, each followed by a slash.
     pub prefix: Arc<str>,
+    /// The one that begins here, if any.
+    pub shortcut: Option<u32>,
+}
+
+/// What the fast machine may run instead of some sites of one segment.
+pub(crate) struct PlannedShortcut {
+    pub dispatch: Dispatch,
+    pub sites: Range<usize>,
+    pub spans_replicas: bool,
+    /// It uses them all at once, even where the sites do not.
+    pub variables: Vec<VarId>,
 }
 
 /// Sites that run one after another, with all tiles aligned at both ends.
@@ -169,6 +180,7 @@ pub(crate) struct Code {
     pub steps: Vec<Step>,
     pub sites: Vec<Site>,
     pub segments: Vec<Segment>,
+    pub shortcuts: Vec<PlannedShortcut>,
     pub programs: Vec<Body>,
     pub functions: Vec<Body>,
     /// The functions, with each before all those that it calls.
@@ -204,6 +216,15 @@ impl Code {
 
     pub fn sites_of(&self, segment: SegmentId) -> Range<usize> {
         self.segments[segment.0].sites.clone()
+    }
+
+    /// Those of the steps and of the shortcuts.
+    pub fn dispatches(&self) -> impl Iterator<Item = &Dispatch> {
+        let steps = self.steps.iter().filter_map(|step| match &step.action {
+            Action::Compute(dispatch) => Some(dispatch),
+            _ => None,
+        });
+        steps.chain(self.shortcuts.iter().map(|shortcut| &shortcut.dispatch))
     }
 
     /// The FIFOs that a program can reach.

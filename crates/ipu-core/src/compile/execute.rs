@@ -1,93 +1,27 @@
 //! Planning a compute set: its checks, the moves that bring each field to its vertex, and its cycles.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
 use super::dispatch::{DispatchBuilder, Operand, Port, Timing};
-use super::executable::{Action, Step, Uses};
+use super::executable::{Action, PlannedShortcut, Step};
 use super::planner::{Planner, Usage};
-use super::races::{Conflict, Party, Writes};
-use super::traffic::{Area, Place};
+use super::races::Writes;
+use super::traffic::Place;
+use super::vertices::{Party, Vertex, for_each_tensor};
 use crate::cost::workers::{self, Workload};
 use crate::cost::{EstimateSource, Phase, StepKind, code};
-use crate::error::{Error, Result, ensure, fail};
-use crate::graph::{Argument, Batch, ComputeSet, VertexSet};
+use crate::error::{Result, ensure, fail};
+use crate::graph::{Argument, ComputeSet, Shortcut, VertexSet};
 use crate::ids::TileId;
 use crate::limits::Grow;
 use crate::tensor::{Region, Shape, Tensor};
 use crate::util::PerTile;
 use crate::vertex::kernel::{Field, Mode, Role, Structure};
 
-/// A vertex, and where it stands.
-#[derive(Clone, Copy)]
-struct Vertex<'a> {
-    set: &'a VertexSet,
-    batch: &'a Batch,
-    index: usize,
-    /// Its number within the compute set.
-    number: u32,
-}
-
-impl<'a> Vertex<'a> {
-    fn all(set: &'a VertexSet) -> impl Iterator<Item = Vertex<'a>> {
-        let each =
-            set.batches.iter().flat_map(|batch| (0..batch.tiles.len()).map(move |index| (batch, index)));
-        each.zip(0..).map(move |((batch, index), number)| Vertex { set, batch, index, number })
-    }
-
-    fn tile(self) -> TileId {
-        self.batch.tiles[self.index]
-    }
-
-    fn fields(self) -> &'a [Field] {
-        self.batch.kind.fields()
-    }
-
-    fn argument(self, field: usize) -> Result<Cow<'a, Argument>> {
-        self.batch.columns[field].get(self.index)
-    }
-
-    fn party(self, field: usize) -> Party {
-        Party { vertex: self.number, field: field as u32 }
-    }
-
-    fn describe(self) -> String {
-        describe_vertex(self.batch.kind.name(), self.number, &self.set.name, self.tile())
-    }
-
-    fn describe_field(self, field: usize) -> String {
-        format!("field {:?} of {}", self.fields()[field].name, self.describe())
-    }
-}
-
-/// Visits a field's tensor, or each of a list's as a vector.
-#[inline]
-fn for_each_tensor(
-    argument: &Argument,
-    field: &Field,
-    mut visit: impl FnMut(&Tensor) -> Result<()>,
-) -> Result<()> {
-    match (argument, field.structure) {
-        (Argument::Tensor(tensor), Structure::List) => {
-            (0..tensor.shape()[0]).try_for_each(|row| visit(&tensor.index(row)?.flatten()?))
-        }
-        (Argument::Tensor(tensor), _) => visit(tensor),
-        (Argument::List(tensors), _) => tensors.iter().try_for_each(|tensor| visit(&tensor.flatten()?)),
-        _ => Ok(()),
-    }
-}
-
-fn describe_party(set: &VertexSet, party: Party) -> String {
-    let vertex = Vertex::all(set).nth(party.vertex as usize);
-    vertex.map(|vertex| vertex.describe_field(party.field as usize)).unwrap_or_default()
-}
-
-/// How every message names a vertex.
-pub(crate) fn describe_vertex(kind: &str, number: u32, compute_set: &str, tile: TileId) -> String {
-    let place = if tile == TileId::NONE { String::new() } else { format!(" on {tile}") };
-    format!("vertex {kind:?}{place} (number {number} of compute set {compute_set:?})")
-}
+/// A shortcut that has to gather more bytes than this for one vertex is not taken.
+const MAX_SHORTCUT_SCRATCH: usize = 64 << 20;
 
 /// What is gathered while going through the vertices.
 #[derive(Default)]
@@ -100,6 +34,12 @@ struct Survey {
     pieces: Vec<(Place, usize)>,
     /// In checked mode: the ends of written pieces that lie within a word.
     ragged_writes: Vec<(Place, Party)>,
+}
+
+/// How much a vertex has in its fields.
+struct Size {
+    elements: u64,
+    state_bytes: u64,
 }
 
 impl<'a> Planner<'a> {
@@ -128,7 +68,9 @@ impl<'a> Planner<'a> {
             );
             self.watch.check_now_and_then()?;
             self.watch.advance(1);
-            let elements = self.connect(vertex, &mut survey, &mut operands)?;
+            let Size { elements, state_bytes } = self.connect(vertex, &mut survey, &mut operands)?;
+            self.vertex_state[tile.index()] += state_bytes;
+            self.place_all(vertex, &mut survey, &mut operands)?;
             dispatch.add(kind, tile, vertex.number, &operands)?;
             if previous.replace((kind, tile)) != Some((kind, tile)) {
                 self.vertex_code.entry(kind.name()).or_default().insert(tile);
@@ -172,13 +114,32 @@ impl<'a> Planner<'a> {
         })
     }
 
-    /// Finds a place on the tile for each of a vertex's fields. Returns how many elements they have in all.
+    /// Checks a shortcut for `sites` as a compute set is checked, but places and costs nothing.
+    pub fn plan_shortcut(&self, shortcut: &Shortcut, sites: Range<usize>) -> Result<Option<PlannedShortcut>> {
+        let Shortcut { vertices: ref set, spans_replicas } = *shortcut;
+        let (mut survey, mut operands) = (Survey::default(), Vec::new());
+        let mut dispatch = DispatchBuilder::new(set, self.mode);
+        for vertex in Vertex::all(set) {
+            self.watch.check_now_and_then()?;
+            self.connect(vertex, &mut survey, &mut operands)?;
+            dispatch.add(&vertex.batch.kind, vertex.tile(), vertex.number, &operands)?;
+        }
+        let uses = survey.usage.finish(&self.contents.variables);
+        self.check_races(set, &mut survey.writes, &uses)?;
+        let dispatch = dispatch.finish(Vec::new())?;
+        // A field is gathered for its own replica alone.
+        let is_usable = dispatch.scratch_bytes <= if spans_replicas { 0 } else { MAX_SHORTCUT_SCRATCH };
+        let variables = [uses.reads, uses.writes].concat();
+        Ok(is_usable.then_some(PlannedShortcut { dispatch, sites, spans_replicas, variables }))
+    }
+
+    /// Turns a vertex's arguments into `operands`.
     fn connect(
-        &mut self,
-        vertex: Vertex<'a>,
+        &self,
+        vertex: Vertex,
         survey: &mut Survey,
         operands: &mut Vec<(usize, Operand)>,
-    ) -> Result<u64> {
+    ) -> Result<Size> {
         operands.clear();
         let (fields, mut state_bytes, mut elements) = (vertex.fields(), 0, 0u64);
         for (index, field) in fields.iter().enumerate() {
@@ -211,8 +172,17 @@ impl<'a> Planner<'a> {
                 operands.insert(first, (index, Operand::Word((operands.len() - first) as u64)));
             }
         }
-        self.vertex_state[vertex.tile().index()] += state_bytes;
+        Ok(Size { elements, state_bytes })
+    }
 
+    /// Finds a place on the tile for each of a vertex's tensors.
+    fn place_all(
+        &mut self,
+        vertex: Vertex,
+        survey: &mut Survey,
+        operands: &mut [(usize, Operand)],
+    ) -> Result<()> {
+        let fields = vertex.fields();
         for number in 0..operands.len() {
             let (index, Operand::Tensor(port)) = &operands[number] else { continue };
             let (index, mut needs_snapshot) = (*index, false);
@@ -229,12 +199,12 @@ impl<'a> Planner<'a> {
                 port.place = self.place(vertex, index, port, survey)?;
             }
         }
-        Ok(elements)
+        Ok(())
     }
 
     /// Notes what a vertex does to one tensor.
     #[inline]
-    fn port(&self, vertex: Vertex<'a>, field: usize, tensor: &Tensor, survey: &mut Survey) -> Result<Port> {
+    fn port(&self, vertex: Vertex, field: usize, tensor: &Tensor, survey: &mut Survey) -> Result<Port> {
         let (region, role) = (tensor.region()?, vertex.fields()[field].role);
         if role.reads() {
             survey.usage.read(&region);
@@ -257,7 +227,7 @@ impl<'a> Planner<'a> {
     /// Where a field lies for its vertex: in its variable if it is contiguous on that tile, or else in a buffer.
     fn place(
         &mut self,
-        vertex: Vertex<'a>,
+        vertex: Vertex,
         field: usize,
         port: &Port,
         survey: &mut Survey,
@@ -327,64 +297,5 @@ impl<'a> Planner<'a> {
             survey.received.insert((tile, port.region.clone()), buffer);
         }
         Ok(Some(buffer))
-    }
-
-    fn check_races(&self, set: &VertexSet, writes: &mut Writes, uses: &Uses) -> Result<()> {
-        if let Some(conflict) = writes.sort_and_check() {
-            return Err(self.race(set, conflict, "writes", "give each element one writer"));
-        }
-        let written: rustc_hash::FxHashSet<_> = uses.writes.iter().collect();
-        if !uses.reads.iter().any(|var| written.contains(var)) {
-            return Ok(());
-        }
-        for vertex in Vertex::all(set) {
-            self.watch.check_now_and_then()?;
-            for (index, field) in
-                vertex.fields().iter().enumerate().filter(|(_, field)| field.role == Role::Input)
-            {
-                for_each_tensor(&*vertex.argument(index)?, field, |tensor| {
-                    match writes.check_read(&tensor.region()?, vertex.party(index))? {
-                        Some(conflict) => Err(self.race(
-                            set,
-                            conflict,
-                            "reads",
-                            "write to another variable, or use two compute sets",
-                        )),
-                        None => Ok(()),
-                    }
-                })?;
-            }
-        }
-        Ok(())
-    }
-
-    /// On the chip, a store of part of a word rewrites all of it, so one worker can undo another's.
-    fn warn_of_shared_words(&self, set: &VertexSet, ends: &mut [(Place, Party)]) -> Result<()> {
-        let granularity = self.target.atomic_store_granularity;
-        let word = |place: Place| (place.tile, place.area, place.offset / granularity);
-        ends.sort_by_key(|&(place, _)| word(place));
-        let shared = ends
-            .windows(2)
-            .find(|pair| word(pair[0].0) == word(pair[1].0) && pair[0].1.vertex != pair[1].1.vertex);
-        let Some(&[(Place { tile, area: Area::Variable(var), offset }, first), (_, second)]) = shared else {
-            return Ok(());
-        };
-        let variable = &self.contents.variables[var.index()];
-        let element = variable.describe_element(variable.element_at(tile, offset).unwrap_or(0));
-        let (first, second) = (describe_party(set, first), describe_party(set, second));
-        let text = format!(
-            "{first} and {second} write parts of one {granularity}-byte word, at {element} on {tile}; on the chip, one write can undo the other"
-        );
-        self.watch.observer.warn(&text).map_err(Error::Interrupted)
-    }
-
-    fn race(&self, set: &VertexSet, conflict: Conflict, verb: &str, advice: &str) -> Error {
-        let describe = |party| describe_party(set, party);
-        let element = self.contents.variables[conflict.var.index()].describe_element(conflict.element);
-        Error::DataRace(format!(
-            "{} writes {element}, which {} also {verb}; {advice}",
-            describe(conflict.writer),
-            describe(conflict.other)
-        ))
     }
 }

@@ -9,10 +9,11 @@ use super::planner::Planner;
 use crate::cost::workers::Workload;
 use crate::cost::{Timeline, exchange};
 use crate::error::{Result, ensure};
-use crate::graph::{Function, Op, Program};
+use crate::graph::{Function, Op, Program, Shortcut};
 use crate::limits::Grow;
 use crate::tensor::Tensor;
 use crate::util::PerTile;
+use crate::vertex::kernel::Mode;
 
 /// What makes two leaves the same step.
 #[derive(PartialEq, Eq, Hash)]
@@ -86,6 +87,11 @@ impl<'p, 'a> Lowering<'p, 'a> {
                 programs.iter().try_for_each(|program| self.append(program, prefix, nodes))
             }
             Op::Block { name, body } => self.append(body, &format!("{prefix}{name}/").into(), nodes),
+            Op::Shortcut { steps, shortcut } => {
+                let first = self.code.sites.len();
+                self.append(steps, prefix, nodes)?;
+                self.offer(shortcut, first)
+            }
             Op::Repeat { count: 0, .. } => Ok(()),
             Op::Repeat { .. } | Op::While { .. } | Op::Switch { .. } | Op::Call(_) | Op::Timed { .. } => {
                 self.align(nodes)?;
@@ -94,9 +100,22 @@ impl<'p, 'a> Lowering<'p, 'a> {
             }
             _ => {
                 let step = self.leaf(program)?;
-                self.code.sites.try_push(Site { step, prefix: prefix.clone() })
+                self.code.sites.try_push(Site { step, prefix: prefix.clone(), shortcut: None })
             }
         }
+    }
+
+    /// Offers the fast machine a shortcut for the sites from `first` on.
+    fn offer(&mut self, shortcut: &Shortcut, first: usize) -> Result<()> {
+        let sites = first..self.code.sites.len();
+        assert!(self.open <= first && !sites.is_empty(), "a shortcut stands for a straight run of steps");
+        if self.planner.mode == Mode::Fast
+            && let Some(planned) = self.planner.plan_shortcut(shortcut, sites)?
+        {
+            self.code.sites[first].shortcut = Some(self.code.shortcuts.len() as u32);
+            self.code.shortcuts.try_push(planned)?;
+        }
+        Ok(())
     }
 
     fn control(&mut self, op: &Op, prefix: &Arc<str>) -> Result<Node> {
@@ -160,7 +179,11 @@ impl<'p, 'a> Lowering<'p, 'a> {
     }
 
     fn lone_step(&mut self, step: Step, prefix: &Arc<str>) -> Result<SegmentId> {
-        self.code.sites.try_push(Site { step: self.code.steps.len(), prefix: prefix.clone() })?;
+        self.code.sites.try_push(Site {
+            step: self.code.steps.len(),
+            prefix: prefix.clone(),
+            shortcut: None,
+        })?;
         self.code.steps.try_push(step)?;
         self.close_segment()
     }

@@ -18,13 +18,16 @@ mod races;
 mod storage;
 mod traffic;
 mod transfers;
+mod vertices;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use dispatch::{Dispatch, Group, Placed, Task};
 pub use executable::ProgramRef;
-pub(crate) use executable::{Access, Action, Code, CrossCopy, Executable, HostCopy, Node, SegmentId, Step};
+pub(crate) use executable::{
+    Access, Action, Code, CrossCopy, Executable, HostCopy, Node, PlannedShortcut, SegmentId, Step,
+};
 pub(crate) use liveness::Lifetime;
 pub(crate) use traffic::{Area, Move, Place};
 pub(crate) use transfers::{Transfer, Transfers};
@@ -104,7 +107,7 @@ pub(crate) fn compile(
     let liveness =
         Liveness::analyse(&code, contents.variables.len(), open_to_host.map(|block| block.var), watch)?;
     let memory = Arc::new(occupancy::report(&planner, &code, &liveness)?);
-    let storage = StoragePlan::new(&contents.variables, &liveness);
+    let storage = StoragePlan::new(&contents.variables, &liveness, &code.shortcuts);
     Ok(Executable {
         system: root.system.clone(),
         target: root.replica.clone(),

@@ -76,7 +76,7 @@ pub(super) fn report(planner: &Planner, program: &Code, liveness: &Liveness) -> 
             }
         }
         let live_bytes = total + step.buffers.iter().map(|(_, bytes)| bytes).sum::<u64>();
-        let Site { prefix, step: index } = &program.sites[site];
+        let Site { prefix, step: index, .. } = &program.sites[site];
         let name = names
             .entry((prefix, index))
             .or_insert_with(|| Arc::<str>::from(format!("{prefix}{}", step.name)));

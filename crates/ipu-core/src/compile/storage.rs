@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
+use super::executable::PlannedShortcut;
 use super::liveness::{Lifetime, Liveness};
 use crate::graph::Variable;
 
@@ -20,7 +21,11 @@ pub(crate) struct StoragePlan {
 
 impl StoragePlan {
     /// Temporaries that are never live together share their memory.
-    pub(super) fn new(variables: &[Variable], liveness: &Liveness) -> StoragePlan {
+    pub(super) fn new(
+        variables: &[Variable],
+        liveness: &Liveness,
+        shortcuts: &[PlannedShortcut],
+    ) -> StoragePlan {
         let mut plan = StoragePlan { offsets: vec![None; variables.len()], bytes: 0 };
         let size = |var: usize| variables[var].len() * variables[var].element_type.size();
         let mut temporaries = Vec::new();
@@ -30,6 +35,15 @@ impl StoragePlan {
                 Lifetime::Always => plan.offsets[var] = Some(plan.append(size(var))),
                 Lifetime::During(ranges) => {
                     temporaries.push((*ranges[0].start(), *ranges[ranges.len() - 1].end(), var))
+                }
+            }
+        }
+        for shortcut in shortcuts {
+            for var in &shortcut.variables {
+                if let Ok(found) = temporaries.binary_search_by_key(&var.index(), |&(.., var)| var) {
+                    let (first, last, _) = &mut temporaries[found];
+                    *first = shortcut.sites.start.min(*first);
+                    *last = (shortcut.sites.end - 1).max(*last);
                 }
             }
         }

@@ -4,6 +4,7 @@
 //! own rank, after which the ring's slots are plain rows.
 
 use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread};
+use super::shortcut::Share;
 use super::{CollectiveOperator, CollectiveOptions, Method};
 use crate::bytes::copy_bytes;
 use crate::cost;
@@ -12,13 +13,14 @@ use crate::graph::{Argument, Graph, Leg, Program, Sequence};
 use crate::ops::builder::{Builder, build, builtin};
 use crate::ops::partition::{Cuboid, partition};
 use crate::tensor::{Tensor, concat};
+use crate::types::Values;
 use crate::vertex::kernel::{Call, Entry, Layout, Role};
 
 /// The groups of a collective.
 #[derive(Clone, Copy)]
-struct Groups {
-    replicas: usize,
-    size: usize,
+pub(super) struct Groups {
+    pub replicas: usize,
+    pub size: usize,
     stride: usize,
 }
 
@@ -38,16 +40,16 @@ impl Groups {
         Groups::of(graph, options)
     }
 
-    fn rank(self, replica: usize) -> usize {
+    pub fn rank(self, replica: usize) -> usize {
         replica / self.stride % self.size
     }
 
     /// The member of a replica's group that has a rank.
-    fn member(self, replica: usize, rank: usize) -> usize {
+    pub fn member(self, replica: usize, rank: usize) -> usize {
         replica - self.rank(replica) * self.stride + rank % self.size * self.stride
     }
 
-    fn row(self, slot: isize) -> usize {
+    pub fn row(self, slot: isize) -> usize {
         slot.rem_euclid(self.size as isize) as usize
     }
 
@@ -153,7 +155,7 @@ fn reduce(
     let (graph, element_type, hop) = (builder.graph, tensor.element_type(), op.hop(tensor)?);
     let mut slots = Slots { groups: Groups::of(graph, options)?, rows: Vec::new() };
     let (size, out) = (slots.groups.size, graph.clone_tensor(tensor, &builder.name)?);
-    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    let (mut shares, mut inputs, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
     for (ipu, ranges) in ranges_by_ipu(graph, tensor)?.iter().enumerate() {
         let (own, tiles) = (select(tensor, ranges)?, on_ipu(graph, ipu)?);
         let shape = [size, own.num_elements().div_ceil(size)];
@@ -166,18 +168,27 @@ fn reduce(
         [&zeros, &spare].into_iter().try_for_each(|padding| tiles.set_tile_mapping(padding, 0))?;
         graph.set_initial_values(
             &zeros,
-            crate::types::Values {
-                element_type,
-                bytes: &vec![0; zeros.num_elements() * element_type.size()],
-            },
+            Values { element_type, bytes: &vec![0; zeros.num_elements() * element_type.size()] },
         )?;
-        inputs.push(concat(&[own, zeros], 0)?.reshape(&shape)?);
-        outputs.push(concat(&[select(&out, ranges)?, spare], 0)?.reshape(&shape)?);
+        let share = Share { input: own, output: select(&out, ranges)? };
+        inputs.push(concat(&[share.input.clone(), zeros], 0)?.reshape(&shape)?);
+        outputs.push(concat(&[share.output.clone(), spare], 0)?.reshape(&shape)?);
+        shares.push(share);
     }
-    slots.rotate(builder, &inputs, true)?;
-    builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, gathers, options)?;
+    builder.with_shortcut(|builder| {
+        slots.rotate(builder, &inputs, true)?;
+        let chains = builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, gathers, options)?;
+        if !gathers {
+            return Ok(None);
+        }
+        slots.rotate(builder, &outputs, false)?;
+        match hop.filter(|_| !chains.is_empty()) {
+            Some(hop) => builder.all_reduce_shortcut(&shares, slots.groups, op, hop, chains),
+            None => Ok(None),
+        }
+    })?;
     if gathers {
-        return slots.rotate(builder, &outputs, false).map(|()| out);
+        return Ok(out);
     }
     let own = slots.slot(0, Part::Whole)?;
     let out = graph.clone_tensor(&own, &builder.name)?;

@@ -5,6 +5,7 @@
 
 mod cross_replica;
 mod ring;
+mod shortcut;
 mod within_replica;
 
 pub use cross_replica::{
@@ -16,7 +17,7 @@ pub use within_replica::{
 };
 
 use crate::error::{Result, ensure};
-use crate::ops::BinaryOp;
+use crate::ops::{BinaryOp, Expr};
 use crate::tensor::Tensor;
 use crate::types::Type;
 
@@ -60,6 +61,16 @@ impl CollectiveOperator {
         };
         ensure!(suits, Type, "the collective operator {self:?} does not suit {}", tensor.describe());
         Ok(hop)
+    }
+
+    /// What each element becomes first, if it changes.
+    fn before_hops(self, element: impl Into<Expr>) -> Option<Expr> {
+        (self == Self::SquareAdd).then(|| element.into().square())
+    }
+
+    /// What the combination of so many members becomes last, if it changes.
+    fn after_hops(self, combined: impl Into<Expr>, members: usize) -> Option<Expr> {
+        (self == Self::Mean).then(|| combined.into() / members as f64)
     }
 }
 

@@ -9,9 +9,11 @@
 //!   slot 1:   1  2  3  0     where it is in the next slot down
 //! ```
 
-use super::Method;
+use std::ops::Range;
+
+use super::{CollectiveOperator, CollectiveOptions, Method};
 use crate::compile::compile;
-use crate::error::Result;
+use crate::error::{Result, ensure};
 use crate::graph::{Graph, LinearMapping, Program, Sequence};
 use crate::ids::Cycles;
 use crate::observer::{Unobserved, Watch};
@@ -21,7 +23,7 @@ use crate::tensor::{Tensor, concat};
 use crate::vertex::kernel::Mode;
 
 /// Which part of each piece travels.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(super) enum Part {
     Whole,
     FirstHalf,
@@ -59,16 +61,29 @@ pub(super) trait Ring {
 }
 
 /// A part of each piece makes so many hops in a direction.
-type Chain = (isize, usize, Part);
+#[derive(Clone, Copy)]
+pub(super) struct Chain {
+    pub direction: isize,
+    pub hops: usize,
+    pub part: Part,
+}
 
+/// The longest comes first.
 fn chains(method: Method, members: usize) -> Vec<Chain> {
+    let clockwise = Chain { direction: 1, hops: members - 1, part: Part::Whole };
+    let anticlockwise = Chain { direction: -1, ..clockwise };
     match method {
-        Method::Auto | Method::ClockwiseRing => vec![(1, members - 1, Part::Whole)],
-        Method::AnticlockwiseRing => vec![(-1, members - 1, Part::Whole)],
+        Method::Auto | Method::ClockwiseRing => vec![clockwise],
+        Method::AnticlockwiseRing => vec![anticlockwise],
         Method::BidirectionalRingPair => {
-            vec![(1, members - 1, Part::FirstHalf), (-1, members - 1, Part::SecondHalf)]
+            vec![
+                Chain { part: Part::FirstHalf, ..clockwise },
+                Chain { part: Part::SecondHalf, ..anticlockwise },
+            ]
         }
-        Method::MeetInMiddleRing => vec![(1, members / 2, Part::Whole), (-1, (members - 1) / 2, Part::Whole)],
+        Method::MeetInMiddleRing => {
+            vec![Chain { hops: members / 2, ..clockwise }, Chain { hops: (members - 1) / 2, ..anticlockwise }]
+        }
     }
 }
 
@@ -85,7 +100,7 @@ impl Builder<'_> {
     /// The step at which pieces are `distance` from their owners, or come to be.
     fn ring_step(&mut self, ring: &dyn Ring, pass: Pass, chains: &[Chain], distance: usize) -> Result<()> {
         let (mut hops, mut sums) = (Vec::new(), Vec::new());
-        for &(direction, _, part) in chains.iter().filter(|chain| distance <= chain.1) {
+        for &Chain { direction, part, .. } in chains.iter().filter(|chain| distance <= chain.hops) {
             let from = if let Pass::AllGather = pass {
                 -direction * (distance as isize - 1)
             } else {
@@ -103,7 +118,7 @@ impl Builder<'_> {
         };
         self.steps.add(ring.exchange(&format!("{}/scatter", self.name), hops)?)?;
         self.part("combine", |builder| match &sums[..] {
-            [(own, first), (same, second)] if distance == 1 && matches!(chains[0].2, Part::Whole) => {
+            [(own, first), (same, second)] if distance == 1 && chains[0].part == Part::Whole => {
                 builder.map_into(&Expr::binary(op, Expr::binary(op, first, own), second), same)
             }
             _ => {
@@ -117,7 +132,7 @@ impl Builder<'_> {
     /// Compiles the first, a middle and the last step of each pass on a copy of the graph.
     fn ring_cycles(&self, ring: &dyn Ring, passes: &[Pass], method: Method) -> Result<Cycles> {
         let (graph, chains) = (self.graph.scratch_copy()?, chains(method, ring.members()));
-        let (steps, mut programs, mut counts) = (chains[0].1, Vec::new(), Vec::new());
+        let (steps, mut programs, mut counts) = (chains[0].hops, Vec::new(), Vec::new());
         let samples =
             [(1, steps.min(1)), (steps, steps.saturating_sub(1).min(1)), (2, steps.saturating_sub(2))];
         for (&pass, (distance, count)) in passes
@@ -147,33 +162,65 @@ impl Builder<'_> {
         Ok(code.segments.iter().zip(counts).map(|(segment, count)| segment.cycles * count).sum())
     }
 
-    pub(super) fn go_round(&mut self, ring: &dyn Ring, passes: &[Pass], mut method: Method) -> Result<()> {
-        if ring.members() == 1 || passes.is_empty() {
-            return Ok(());
+    fn cheapest_method(&self, ring: &dyn Ring, passes: &[Pass]) -> Result<Method> {
+        let mut cheapest = (Cycles(u64::MAX), Method::ClockwiseRing);
+        for method in [
+            Method::ClockwiseRing,
+            Method::AnticlockwiseRing,
+            Method::BidirectionalRingPair,
+            Method::MeetInMiddleRing,
+        ] {
+            cheapest =
+                std::cmp::min_by_key(cheapest, (self.ring_cycles(ring, passes, method)?, method), |cost| {
+                    cost.0
+                });
         }
-        if method == Method::Auto {
-            let methods = [
-                Method::ClockwiseRing,
-                Method::AnticlockwiseRing,
-                Method::BidirectionalRingPair,
-                Method::MeetInMiddleRing,
-            ];
-            let costs = methods
-                .into_iter()
-                .map(|method| Ok((self.ring_cycles(ring, passes, method)?, method)))
-                .collect::<Result<Vec<_>>>()?;
-            method = costs.into_iter().min_by_key(|cost| cost.0).map_or(method, |cost| cost.1);
+        Ok(cheapest.1)
+    }
+
+    /// Returns the chains that it has taken, of which a lone member has none.
+    pub(super) fn go_round(
+        &mut self,
+        ring: &dyn Ring,
+        passes: &[Pass],
+        method: Method,
+    ) -> Result<Vec<Chain>> {
+        if ring.members() == 1 {
+            return Ok(Vec::new());
         }
+        let method = if method == Method::Auto { self.cheapest_method(ring, passes)? } else { method };
         let chains = chains(method, ring.members());
-        for (&pass, step) in passes.iter().flat_map(|pass| (0..chains[0].1).map(move |step| (pass, step))) {
-            self.ring_step(
-                ring,
-                pass,
-                &chains,
-                if let Pass::AllGather = pass { step + 1 } else { chains[0].1 - step },
-            )?;
+        let hops = chains[0].hops;
+        for &pass in passes {
+            for step in 0..hops {
+                let distance = if let Pass::AllGather = pass { step + 1 } else { hops - step };
+                self.ring_step(ring, pass, &chains, distance)?;
+            }
         }
-        Ok(())
+        Ok(chains)
+    }
+
+    /// Reduces `work`, all that the ring's members hold, into slot 0 or, if it `gathers`, into all slots.
+    pub(super) fn reduce_round(
+        &mut self,
+        ring: &dyn Ring,
+        work: &Tensor,
+        op: CollectiveOperator,
+        hop: Option<BinaryOp>,
+        gathers: bool,
+        options: &CollectiveOptions,
+    ) -> Result<Vec<Chain>> {
+        let Some(hop) = hop else { return Ok(Vec::new()) };
+        if let Some(squares) = op.before_hops(work) {
+            self.part("square", |builder| builder.map_into(&squares, work))?;
+        }
+        let passes = [Pass::ReduceScatter(hop), Pass::AllGather];
+        let chains = self.go_round(ring, &passes[..1 + usize::from(gathers)], options.method)?;
+        let combined = if gathers { work.clone() } else { ring.slot(0, Part::Whole)? };
+        if let Some(means) = op.after_hops(&combined, ring.members()) {
+            self.part("mean", |builder| builder.map_into(&means, &combined))?;
+        }
+        Ok(chains)
     }
 }
 
@@ -203,16 +250,16 @@ pub(super) fn spread(graph: &Graph, piece: &Tensor, pieces: usize) -> Result<()>
 }
 
 /// For each of a graph's IPUs, the ranges of the flattened tensor that lie on it.
-pub(super) fn ranges_by_ipu(graph: &Graph, tensor: &Tensor) -> Result<Vec<Vec<std::ops::Range<usize>>>> {
+pub(super) fn ranges_by_ipu(graph: &Graph, tensor: &Tensor) -> Result<Vec<Vec<Range<usize>>>> {
     let mapping = graph.get_tile_mapping(tensor)?;
     let mapped: usize = mapping.iter().flatten().map(|range| range.len()).sum();
-    crate::error::ensure!(
+    ensure!(
         mapped == tensor.num_elements(),
         TileMapping,
         "a collective needs all of {} to be mapped first",
         tensor.describe()
     );
-    let join = |tiles: &[Vec<std::ops::Range<usize>>]| {
+    let join = |tiles: &[Vec<Range<usize>>]| {
         let mut ranges = tiles.concat();
         ranges.sort_unstable_by_key(|range| range.start);
         ranges.chunk_by(|a, b| a.end == b.start).map(|run| run[0].start..run[run.len() - 1].end).collect()
@@ -221,7 +268,7 @@ pub(super) fn ranges_by_ipu(graph: &Graph, tensor: &Tensor) -> Result<Vec<Vec<st
 }
 
 /// Some ranges of a tensor, flattened and joined.
-pub(super) fn select(tensor: &Tensor, ranges: &[std::ops::Range<usize>]) -> Result<Tensor> {
+pub(super) fn select(tensor: &Tensor, ranges: &[Range<usize>]) -> Result<Tensor> {
     let flat = tensor.flatten()?;
     concat(
         &ranges

@@ -6,7 +6,6 @@ use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread};
 use super::{Chunk, Chunks, CollectiveOperator, CollectiveOptions, CommGroup};
 use crate::error::{Result, ensure, fail};
 use crate::graph::{Graph, Program, Sequence};
-use crate::ops::Expr;
 use crate::ops::builder::{Builder, build};
 use crate::tensor::{Tensor, concat};
 use crate::text::counted;
@@ -116,39 +115,12 @@ impl Ranks {
         let hop = op.hop(tensor)?;
         self.allocate(builder, tensor)?;
         builder.copy(&self.in_work_order(tensor)?, &self.all_work()?)?;
-        builder.reduce_round(self, &self.all_work()?, op, hop, gathers, options)
+        builder.reduce_round(self, &self.all_work()?, op, hop, gathers, options).map(drop)
     }
 
     fn gathered(&self, builder: &mut Builder, like: &Tensor) -> Result<Tensor> {
         let out = builder.graph.clone_tensor(like, &builder.name)?;
         builder.copy(&self.all_work()?, &self.in_work_order(&out)?).map(|()| out)
-    }
-}
-
-impl Builder<'_> {
-    /// Reduces `work`, all that the ring's members hold, into slot 0 or, if it `gathers`, into all slots.
-    pub(super) fn reduce_round(
-        &mut self,
-        ring: &dyn Ring,
-        work: &Tensor,
-        op: CollectiveOperator,
-        hop: Option<crate::ops::BinaryOp>,
-        gathers: bool,
-        options: &CollectiveOptions,
-    ) -> Result<()> {
-        let Some(hop) = hop else { return Ok(()) };
-        if op == CollectiveOperator::SquareAdd {
-            self.part("square", |builder| builder.map_into(&Expr::from(work).square(), work))?;
-        }
-        let passes = [Pass::ReduceScatter(hop), Pass::AllGather];
-        self.go_round(ring, &passes[..1 + usize::from(gathers)], options.method)?;
-        if op == CollectiveOperator::Mean {
-            let sums = if gathers { work.clone() } else { ring.slot(0, Part::Whole)? };
-            self.part("mean", |builder| {
-                builder.map_into(&(Expr::from(&sums) / ring.members() as f64), &sums)
-            })?;
-        }
-        Ok(())
     }
 }
 

@@ -3,6 +3,7 @@
 mod compute_set;
 mod mapping;
 mod program;
+mod shortcut;
 mod source_line;
 mod streams;
 mod tile_map;
@@ -18,6 +19,7 @@ pub(crate) use compute_set::{Batch, VertexSet};
 pub use mapping::LinearMapping;
 pub use program::{Function, Program, Sequence, cycle_count};
 pub(crate) use program::{Leg, Op};
+pub(crate) use shortcut::Shortcut;
 #[doc(hidden)]
 pub use source_line::with_source_line;
 pub use streams::{

@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{ComputeSet, DataStream, Graph};
+use super::{ComputeSet, DataStream, Graph, Shortcut};
 use crate::error::{Result, ensure};
 use crate::ids::{Identity, TileId};
 use crate::limits::{MAX_NESTING, MAX_PROGRAM_SIZE};
@@ -14,7 +14,6 @@ use crate::text::grouped;
 use crate::types::Type;
 
 /// A tensor that some replicas send to others.
-#[derive(Debug)]
 pub(crate) struct Leg {
     pub source: Tensor,
     pub destination: Tensor,
@@ -22,7 +21,6 @@ pub(crate) struct Leg {
     pub pairs: Vec<(usize, usize)>,
 }
 
-#[derive(Debug)]
 pub(crate) enum Op {
     CrossReplica {
         name: String,
@@ -59,6 +57,11 @@ pub(crate) enum Op {
     Block {
         name: String,
         body: Program,
+    },
+    /// `steps` has no control flow.
+    Shortcut {
+        steps: Program,
+        shortcut: Shortcut,
     },
     Timed {
         body: Program,
@@ -181,6 +184,10 @@ impl Program {
     /// The legs share one exchange.
     pub(crate) fn between_replicas(name: &str, legs: Vec<Leg>) -> Program {
         Program::leaf(Op::CrossReplica { name: name.to_owned(), legs })
+    }
+
+    pub(crate) fn with_shortcut(steps: Program, shortcut: Shortcut) -> Result<Program> {
+        Program::holding([steps.extent], Op::Shortcut { steps, shortcut })
     }
 
     /// Runs `body` `count` times.
@@ -354,6 +361,7 @@ impl fmt::Debug for Program {
             | Op::Block { name: text, .. }
             | Op::Print { title: text, .. }
             | Op::Abort { message: text, .. } => write!(f, "{text:?}"),
+            Op::Shortcut { steps, .. } => steps.fmt(f),
             Op::Call(_) => write!(f, "a function"),
             Op::Sync => write!(f, "all tiles"),
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use crate::error::Result;
-use crate::graph::{Argument, ComputeSet, Graph, LinearMapping, Program, Sequence};
+use crate::graph::{Argument, ComputeSet, Graph, LinearMapping, Program, Sequence, Shortcut};
 use crate::ids::{Cycles, TileId};
 use crate::target::Target;
 use crate::tensor::Tensor;
@@ -52,6 +52,17 @@ impl Builder<'_> {
         let result = add(self);
         self.name.truncate(len);
         result
+    }
+
+    /// Appends the steps that `add` builds, with the shortcut for them that it may return.
+    pub fn with_shortcut(&mut self, add: impl FnOnce(&mut Self) -> Result<Option<Shortcut>>) -> Result<()> {
+        let earlier = std::mem::take(&mut self.steps);
+        let shortcut = add(self);
+        let steps = Program::from(std::mem::replace(&mut self.steps, earlier));
+        self.steps.add(match shortcut? {
+            Some(shortcut) => Program::with_shortcut(steps, shortcut)?,
+            None => steps,
+        })
     }
 
     pub fn variable(&self, element_type: Type, shape: &[usize]) -> Result<Tensor> {

@@ -10,24 +10,25 @@ use super::Machine;
 use super::arena::Arena;
 use super::pool::{Pace, Pool};
 use super::strided::Side;
-use crate::compile::{Access, Action, Dispatch, Executable, Group, Step, Task, Transfer, Transfers};
+use crate::compile::{
+    Access, Action, Dispatch, Executable, Group, PlannedShortcut, Step, Task, Transfer, Transfers,
+};
 use crate::error::{Cause, Result};
 use crate::limits::filled;
 use crate::observer::{Unobserved, Watch};
 use crate::vertex::kernel::{Address, Call, Locals};
 
-/// The arena: each thread's scratch memory, then each replica's variables.
+/// What every call of a vertex needs.
 struct Storage {
+    /// The arena: each thread's scratch memory, then each replica's variables.
     owner: Arc<dyn Any + Send + Sync>,
     /// For each replica, the table that addresses go by. Slot 0 is the start of the arena.
     bases: Vec<Vec<usize>>,
     scratch_bytes: usize,
-}
-
-impl Storage {
-    fn side(&self, replica: usize, buffer: usize) -> Side<'_> {
-        Side { bases: &self.bases[replica], buffer }
-    }
+    replica_bytes: usize,
+    locals: Locals,
+    first_replica: usize,
+    seed: u64,
 }
 
 #[derive(Default)]
@@ -38,13 +39,28 @@ struct StepState {
     executions: Vec<u64>,
 }
 
+impl StepState {
+    fn of_vertices(dispatch: &Dispatch, replicas: usize) -> StepState {
+        StepState { paces: vec![Pace::default(); dispatch.groups.len()], executions: vec![0; replicas] }
+    }
+
+    fn of(step: &Step, replicas: usize) -> StepState {
+        match &step.action {
+            Action::Compute(dispatch) => StepState::of_vertices(dispatch, replicas),
+            Action::Copy(transfers) => StepState {
+                paces: vec![Pace::of_copying(transfers.bytes * replicas)],
+                executions: Vec::new(),
+            },
+            _ => StepState::default(),
+        }
+    }
+}
+
 pub(super) struct FastMachine {
     storage: Storage,
     pool: Pool,
-    locals: Locals,
     steps: Vec<StepState>,
-    first_replica: usize,
-    seed: u64,
+    shortcuts: Vec<StepState>,
 }
 
 impl FastMachine {
@@ -54,40 +70,31 @@ impl FastMachine {
         threads: usize,
         seed: u64,
     ) -> Result<FastMachine> {
-        let steps = &executable.code.steps;
-        let scratch = |step: &Step| {
-            if let Action::Compute(dispatch) = &step.action { dispatch.scratch_bytes } else { 0 }
-        };
-        let scratch_bytes = steps.iter().map(scratch).max().unwrap_or(0);
-        let (variables_start, replica_bytes) =
-            (scratch_bytes.saturating_mul(threads), executable.storage.bytes);
+        let code = &executable.code;
+        let scratch_bytes = code.dispatches().map(|dispatch| dispatch.scratch_bytes).max().unwrap_or(0);
+        let variables_start = scratch_bytes.saturating_mul(threads);
+        let replica_bytes = executable.storage.bytes;
         let arena = Arena::new(replica_bytes.saturating_mul(replicas.len()).saturating_add(variables_start))?;
         let table = |replica: usize| {
             let start = arena.address() + variables_start + replica * replica_bytes;
             let variables = executable.storage.offsets.iter().map(|offset| start + offset.unwrap_or(0));
             std::iter::once(arena.address()).chain(variables).collect()
         };
-        let bases = (0..replicas.len()).map(table).collect();
-        let state = |step: &Step| match &step.action {
-            Action::Compute(dispatch) => StepState {
-                paces: vec![Pace::default(); dispatch.groups.len()],
-                executions: vec![0; replicas.len()],
-            },
-            Action::Copy(transfers) => StepState {
-                paces: vec![Pace::of_copying(transfers.bytes * replicas.len())],
-                executions: Vec::new(),
-            },
-            _ => StepState::default(),
+        let storage = Storage {
+            bases: (0..replicas.len()).map(table).collect(),
+            owner: Arc::new(arena),
+            scratch_bytes,
+            replica_bytes,
+            locals: Locals::default(),
+            first_replica: replicas.start,
+            seed,
         };
-        let storage = Storage { owner: Arc::new(arena), bases, scratch_bytes };
-        let steps = steps.iter().map(state).collect();
+        let state = |shortcut: &PlannedShortcut| StepState::of_vertices(&shortcut.dispatch, replicas.len());
         let mut machine = FastMachine {
             storage,
             pool: Pool::new(threads),
-            locals: Locals::default(),
-            steps,
-            first_replica: replicas.start,
-            seed,
+            steps: code.steps.iter().map(|step| StepState::of(step, replicas.len())).collect(),
+            shortcuts: code.shortcuts.iter().map(state).collect(),
         };
         machine.initialise(executable)?;
         Ok(machine)
@@ -96,7 +103,7 @@ impl FastMachine {
     fn initialise(&mut self, executable: &Executable) -> Result<()> {
         for replica in 0..self.storage.bases.len() {
             executable.for_each_initial_value(
-                self.first_replica + replica,
+                self.storage.first_replica + replica,
                 |region, element_size, bytes| {
                     self.scatter(&Transfers::to_buffer(region, element_size)?, replica, bytes)
                 },
@@ -111,39 +118,52 @@ impl FastMachine {
         // SAFETY: the buffer has the tensor's size and is only read. `check_writeable` keeps the pieces disjoint.
         copy_with_host(&mut self.pool, transfers, |piece| unsafe { piece.backwards(side) })
     }
+}
 
-    fn compute(&mut self, dispatch: &Dispatch, step: usize, replicas: &[usize], watch: &Watch) -> Result<()> {
-        let StepState { paces, executions } = &mut self.steps[step];
-        let (storage, first_replica, seed) = (&self.storage, self.first_replica, self.seed);
+impl Storage {
+    fn side(&self, replica: usize, buffer: usize) -> Side<'_> {
+        Side { bases: &self.bases[replica], buffer }
+    }
+
+    fn compute(
+        &self,
+        pool: &mut Pool,
+        dispatch: &Dispatch,
+        StepState { paces, executions }: &mut StepState,
+        replicas: &[usize],
+        watch: &Watch,
+    ) -> Result<()> {
         for (group, pace) in dispatch.groups.iter().zip(paces) {
-            let tasks = &group.table.tasks;
-            self.pool.run_group(
+            let (table, entry) = (&group.table, &*group.entry);
+            let (tasks, counts) = (&table.tasks[..], &executions[..]);
+            pool.run_group(
                 group,
                 tasks.len() * replicas.len(),
                 pace,
                 watch,
                 #[inline(always)]
-                |index: usize, thread: usize| {
+                move |index: usize, thread: usize| {
                     let (replica, task) = replica_and_item(replicas, tasks, index);
                     let call = Call {
-                        record: group.table.record(task),
-                        bases: &storage.bases[replica],
-                        forms: &group.table.forms,
+                        record: table.record(task),
+                        bases: &self.bases[replica],
+                        forms: &table.forms,
                         tile: task.tile,
                         number: task.number,
                         locals: &self.locals,
-                        replica: first_replica + replica,
-                        seed,
-                        execution: executions[replica],
-                        owner: Some(&storage.owner),
+                        replica: self.first_replica + replica,
+                        replica_bytes: self.replica_bytes,
+                        seed: self.seed,
+                        execution: counts[replica],
+                        owner: Some(&self.owner),
                     };
                     // SAFETY: the compiler wrote the record for this entry, and its race check keeps other vertices
                     // off these fields. Each replica has its own variables, and each thread its own scratch.
                     let outcome = unsafe {
-                        if group.table.staged(task).is_empty() {
-                            group.entry.call(&call)
+                        if table.stages(task) {
+                            call_staged(group, task, &call, thread * self.scratch_bytes)
                         } else {
-                            call_staged(group, task, call, thread * storage.scratch_bytes)
+                            entry.call(&call)
                         }
                     };
                     outcome.map_err(|cause| dispatch.failure(group, task, cause))
@@ -169,7 +189,7 @@ fn replica_and_item<'a, T>(replicas: &[usize], items: &'a [T], index: usize) -> 
 /// # Safety
 /// As for `Entry::call`; also, no other thread may use that scratch memory.
 #[inline(never)]
-unsafe fn call_staged(group: &Group, task: &Task, call: Call, scratch: usize) -> Result<(), Cause> {
+unsafe fn call_staged(group: &Group, task: &Task, call: &Call, scratch: usize) -> Result<(), Cause> {
     let fields = group.table.staged(task);
     let side = |offset: usize| Side { bases: call.bases, buffer: call.bases[0] + scratch + offset };
     let mut record = SmallVec::<[u64; 32]>::from_slice(call.record);
@@ -184,7 +204,7 @@ unsafe fn call_staged(group: &Group, task: &Task, call: Call, scratch: usize) ->
                 .iter()
                 .for_each(|piece| piece.forwards(side(field.offset), side(field.offset)));
         }
-        group.entry.call(&Call { record: &record, ..call })?;
+        group.entry.call(&Call { record: &record, ..*call })?;
         for field in fields.iter().filter(|field| field.is_written) {
             field.transfers.pieces.iter().for_each(|piece| piece.backwards(side(field.offset)));
         }
@@ -195,7 +215,7 @@ unsafe fn call_staged(group: &Group, task: &Task, call: Call, scratch: usize) ->
 /// Nothing interrupts such a copy, so a transfer is never half done.
 fn copy_with_host(pool: &mut Pool, transfers: &Transfers, copy: impl Fn(&Transfer) + Sync) -> Result<()> {
     let (pace, watch) = (&mut Pace::of_copying(transfers.bytes), &Watch::new(&Unobserved, "copying"));
-    pool.run(transfers.pieces.len(), pace, watch, |index, _| {
+    pool.run(transfers.pieces.len(), pace, watch, &|index, _| {
         copy(&transfers.pieces[index]);
         Ok(())
     })
@@ -212,13 +232,15 @@ impl Machine for FastMachine {
     ) -> Result<()> {
         let step = executable.code.sites[site].step;
         match &executable.code.steps[step].action {
-            Action::Compute(dispatch) => self.compute(dispatch, step, replicas, watch),
+            Action::Compute(dispatch) => {
+                self.storage.compute(&mut self.pool, dispatch, &mut self.steps[step], replicas, watch)
+            }
             Action::Copy(transfers) => {
                 self.pool.run(
                     transfers.pieces.len() * replicas.len(),
                     &mut self.steps[step].paces[0],
                     watch,
-                    |index, _| {
+                    &|index, _| {
                         let (replica, piece) = replica_and_item(replicas, &transfers.pieces, index);
                         let side = self.storage.side(replica, 0);
                         // SAFETY: `plan_copy` found the two sides disjoint, and no element twice in the destination.
@@ -238,8 +260,23 @@ impl Machine for FastMachine {
         }
     }
 
+    fn take_shortcut(
+        &mut self,
+        executable: &Executable,
+        shortcut: usize,
+        replicas: &[usize],
+        watch: &Watch,
+    ) -> Result<bool> {
+        let PlannedShortcut { dispatch, spans_replicas, .. } = &executable.code.shortcuts[shortcut];
+        if *spans_replicas && Some(replicas.len()) != executable.replication_factor {
+            return Ok(false);
+        }
+        self.storage.compute(&mut self.pool, dispatch, &mut self.shortcuts[shortcut], replicas, watch)?;
+        Ok(true)
+    }
+
     fn locals(&self) -> &Locals {
-        &self.locals
+        &self.storage.locals
     }
 
     fn can_copy_across(&self) -> bool {
@@ -248,7 +285,7 @@ impl Machine for FastMachine {
 
     fn copy_across(&mut self, transfers: &Transfers, pairs: &[(usize, usize)], watch: &Watch) -> Result<()> {
         let (pieces, pace) = (&transfers.pieces, &mut Pace::of_copying(transfers.bytes * pairs.len()));
-        self.pool.run(pieces.len() * pairs.len(), pace, watch, |index, _| {
+        self.pool.run(pieces.len() * pairs.len(), pace, watch, &|index, _| {
             let (from, to) = pairs[index / pieces.len()];
             // SAFETY: `plan_cross_replica` found the two sides disjoint, and no replica receives twice.
             unsafe {

@@ -33,7 +33,9 @@ impl<'a> Interpreter<'a> {
             Node::Straight(segment) => self.segment(*segment, replicas),
             Node::Sequence(nodes) => nodes.iter().try_for_each(|node| self.run(node, replicas)),
             Node::Repeat { count, body } => {
-                (0..*count).try_for_each(|_| self.watch.check().and_then(|()| self.run(body, replicas)))
+                // Each step asks too, so this is for a body with none.
+                (0..*count)
+                    .try_for_each(|_| self.watch.check_now_and_then().and_then(|()| self.run(body, replicas)))
             }
             Node::While { condition, test, sense, body } => {
                 self.repeat_while(condition, *test, *sense, body, replicas)
@@ -41,7 +43,7 @@ impl<'a> Interpreter<'a> {
             Node::Switch { test, values, branches } => self.switch(*test, values, branches, replicas),
             Node::Call(function) => self
                 .watch
-                .check()
+                .check_now_and_then()
                 .and_then(|()| self.run(&self.executable.code.functions[*function].node, replicas)),
             Node::Timed { body, store } => self.time(body, *store, replicas),
         }
@@ -57,7 +59,6 @@ impl<'a> Interpreter<'a> {
     ) -> Result<()> {
         let mut looping = Replicas::from_slice(replicas);
         loop {
-            self.watch.check()?;
             self.run(condition, &looping)?;
             let mut values = self.test(test, &looping)?.into_iter();
             looping.retain(|_| (values.next() != Some(0)) == sense);
@@ -125,7 +126,17 @@ impl<'a> Interpreter<'a> {
     fn segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
         let segment = &self.executable.code.segments[id.0];
         let mut counted = Vec::new();
-        for site in segment.sites.clone() {
+        let mut sites = segment.sites.clone();
+        while let Some(site) = sites.next() {
+            self.watch.check()?;
+            if let Some(shortcut) =
+                self.executable.code.sites[site].shortcut.map(|shortcut| shortcut as usize)
+                && self.machine.take_shortcut(self.executable, shortcut, replicas, self.watch)?
+            {
+                sites.start = self.executable.code.shortcuts[shortcut].sites.end;
+                self.watch.advance((sites.start - site) as u64);
+                continue;
+            }
             self.machine.step(self.executable, site, replicas, self.watch)?;
             match &self.executable.code.step_at(site).action {
                 Action::CrossReplica { copies, overlaps } => {
@@ -135,7 +146,6 @@ impl<'a> Interpreter<'a> {
                     let device =
                         DeviceSide { executable: self.executable, machine: self.machine, copy, replicas };
                     self.streams.copy(device, self.watch.observer)?;
-                    self.watch.check()?;
                 }
                 Action::Print { title, tensor } => {
                     replicas.iter().try_for_each(|&replica| self.print(title, tensor, replica))?

@@ -29,6 +29,17 @@ trait Machine: Send {
     fn step(&mut self, executable: &Executable, site: usize, replicas: &[usize], watch: &Watch)
     -> Result<()>;
 
+    /// Runs one of the executable's shortcuts, and returns true, if it can.
+    fn take_shortcut(
+        &mut self,
+        _: &Executable,
+        _shortcut: usize,
+        _replicas: &[usize],
+        _: &Watch,
+    ) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Fills `bytes`, which has the tensor's size, in row-major order.
     fn read(
         &mut self,

@@ -58,22 +58,23 @@ impl Pool {
     }
 
     /// Calls `task(index, thread)` for each index. If several fail, the error is that of the first index.
-    #[inline]
+    #[inline(always)]
     pub fn run(
         &mut self,
         count: usize,
         pace: &mut Pace,
         watch: &Watch,
-        task: impl Fn(usize, usize) -> Result<()> + Sync,
+        task: &(impl Fn(usize, usize) -> Result<()> + Sync),
     ) -> Result<()> {
         let alone = self.threads == 1 || count < 2;
         if !alone && pace.work.is_none_or(|work| work >= WORTH_SHARING) {
-            return self.share(count, pace, watch, &task);
+            return self.share(count, pace, watch, task);
         }
         let began = (!alone && pace.executions.is_multiple_of(RETIME_EVERY)).then(Instant::now);
         pace.executions = pace.executions.wrapping_add(1);
         for index in 0..count {
-            if alone || index % QUICK_TASKS_PER_CHECK == 0 {
+            // The caller has asked before the first.
+            if index > 0 && (alone || index % QUICK_TASKS_PER_CHECK == 0) {
                 watch.check()?;
             }
             task(index, 0)?;
@@ -95,7 +96,7 @@ impl Pool {
         task: impl Fn(usize, usize) -> Result<()> + Sync,
     ) -> Result<()> {
         if !group.entry.is_serial() {
-            return self.run(count, pace, watch, task);
+            return self.run(count, pace, watch, &task);
         }
         let mut outcome = Ok(());
         group.entry.session(&mut || {
@@ -104,6 +105,7 @@ impl Pool {
         outcome
     }
 
+    #[inline(never)]
     fn share(
         &mut self,
         count: usize,

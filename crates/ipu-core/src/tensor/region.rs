@@ -221,11 +221,16 @@ impl Region {
         if self.0.iter().map(spans).sum::<usize>() > MAX_RUNS { Err(too_many_runs()) } else { Ok(self) }
     }
 
+    /// How many runs of consecutive elements it has, in its own order.
+    #[inline]
+    pub fn num_runs(&self) -> usize {
+        self.0.iter().map(|block| block.split_run().0.iter().map(|dim| dim.len).product::<usize>()).sum()
+    }
+
     /// Refuses a region that would take too long to walk in its own order.
     #[inline]
     pub fn check_runs(&self) -> Result<()> {
-        let runs = |block: &Block| block.split_run().0.iter().map(|dim| dim.len).product::<usize>();
-        if self.0.iter().map(runs).sum::<usize>() > MAX_RUNS { Err(too_many_runs()) } else { Ok(()) }
+        if self.num_runs() > MAX_RUNS { Err(too_many_runs()) } else { Ok(()) }
     }
 
     /// Visits the runs of consecutive elements, in order.

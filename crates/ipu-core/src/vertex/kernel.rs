@@ -220,6 +220,8 @@ pub struct Call<'a> {
     pub forms: &'a [Form],
     pub tile: TileId,
     pub replica: usize,
+    /// How far each variable lies from the same of the next replica, for a shortcut that spans them.
+    pub replica_bytes: usize,
     pub seed: u64,
     /// The vertex's number within its compute set.
     pub number: u32,

@@ -2,21 +2,21 @@
 
 mod kernel;
 mod plan;
+mod shortcut;
 
 use std::ops::Range;
 
 use self::kernel::Product;
-use self::plan::{Axes, INNER, Plan, Problem, piece};
+use self::plan::{Axes, COLUMNS, GROUPS, INNER, Plan, Problem, ROWS, piece};
 use super::ReduceOp;
-use super::builder::{Builder, build, builtin};
+use super::builder::{Builder, build};
 use super::partition::{Cuboid, cuboids};
-use super::reduce::Reducer;
+use super::reduce::{Order, Reducer};
 use crate::error::{Result, ensure, fail};
 use crate::graph::{Argument, Graph, Sequence};
 use crate::target::{Target, TargetType};
 use crate::tensor::{Tensor, concat, count_elements};
 use crate::types::Type;
-use crate::vertex::kernel::{Layout, Role};
 
 /// The options of [`matmul`].
 #[derive(Clone, Debug)]
@@ -81,9 +81,13 @@ fn grouped(tensor: &Tensor) -> Result<Tensor> {
 }
 
 /// The axes of the left operand, the right one and the result.
-const A: [usize; 3] = [0, 1, 2];
-const B: [usize; 3] = [0, 2, 3];
-const OUT: [usize; 3] = [0, 1, 3];
+const A: [usize; 3] = [GROUPS, ROWS, INNER];
+const B: [usize; 3] = [GROUPS, INNER, COLUMNS];
+const OUT: [usize; 3] = [GROUPS, ROWS, COLUMNS];
+
+fn sizes_of(a: &Tensor, b: &Tensor) -> Axes<usize> {
+    [a.shape()[0], a.shape()[1], a.shape()[2], b.shape()[2]]
+}
 
 fn project(block: &Axes<Range<usize>>, axes: [usize; 3]) -> Cuboid {
     Cuboid(axes.into_iter().map(|axis| block[axis].clone()).collect())
@@ -91,11 +95,10 @@ fn project(block: &Axes<Range<usize>>, axes: [usize; 3]) -> Cuboid {
 
 /// Cuts a box into pieces, in row-major order, each with its index. Empty ones are left out.
 fn pieces(
-    plan: &Plan,
+    grains: Axes<usize>,
     whole: Axes<Range<usize>>,
     counts: Axes<usize>,
 ) -> impl Iterator<Item = (Axes<usize>, Axes<Range<usize>>)> {
-    let grains = plan.grains;
     let cut = move |number: usize| {
         let index: Axes<usize> =
             std::array::from_fn(|axis| number / counts[axis + 1..].iter().product::<usize>() % counts[axis]);
@@ -134,7 +137,7 @@ pub fn matmul(
     let problem = problem(graph.target(), a.element_type(), a.shape(), b.shape(), options)?;
     let (out_type, shape) = (
         options.out_type.unwrap_or(a.element_type()),
-        [&a.shape()[..a.rank() - 1], &[problem.sizes[3]]].concat(),
+        [&a.shape()[..a.rank() - 1], &[problem.sizes[COLUMNS]]].concat(),
     );
     build(graph, program, name, "matmul", |builder| {
         if problem.sizes.contains(&0) {
@@ -142,7 +145,7 @@ pub fn matmul(
             return builder.map_into(&0.into(), &out).map(|()| out);
         }
         let (plan, mut parts) = (problem.plan(), Vec::new());
-        for (index, step) in pieces(&plan, problem.sizes.map(|len| 0..len), plan.serial) {
+        for (index, step) in pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial) {
             let operands = [project(&step, A).of(&grouped(a)?)?, project(&step, B).of(&grouped(b)?)?];
             parts.push((index, builder.multiply(&problem, &plan, operands, out_type)?));
         }
@@ -174,15 +177,15 @@ pub fn create_matmul_inputs(
         return Ok((a, b));
     }
     let plan = problem.plan();
-    for (operand, axes, shared) in [(grouped(&a)?, A, 3), (grouped(&b)?, B, 1)] {
+    for (operand, axes, shared) in [(grouped(&a)?, A, COLUMNS), (grouped(&b)?, B, ROWS)] {
         let mut parts = Vec::new();
-        for (_, step) in pieces(&plan, problem.sizes.map(|len| 0..len), plan.serial)
+        for (_, step) in pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial)
             .filter(|(index, _)| index[shared] == 0)
         {
             let users = plan.parallel[shared];
             let mut counts = plan.parallel;
             counts[shared] = 1;
-            for (mut index, block) in pieces(&plan, step, counts) {
+            for (mut index, block) in pieces(plan.grains, step, counts) {
                 let block = project(&block, axes).of(&operand)?.flatten()?;
                 for user in 0..users {
                     index[shared] = user;
@@ -206,33 +209,50 @@ impl Builder<'_> {
         [a, b]: [Tensor; 2],
         out_type: Type,
     ) -> Result<Tensor> {
-        let sizes = [a.shape()[0], a.shape()[1], a.shape()[2], b.shape()[2]];
-        let (unit, depth, out) =
-            (problem.unit(), plan.parallel[INNER], self.variable(out_type, &OUT.map(|axis| sizes[axis]))?);
-        let (inputs, output) = (problem.inputs, if depth == 1 { out_type } else { problem.partials });
-        let entry = Product {
-            inputs,
-            output,
-            rounds_every: (problem.partials == Type::Half).then_some(unit.depth),
+        let out = self.variable(out_type, &[a.shape()[0], a.shape()[1], b.shape()[2]])?;
+        let product = Product {
+            inputs: problem.inputs,
+            output: out_type,
+            rounds_every: (problem.partials == Type::Half).then_some(problem.unit().depth),
             saturates: self.target().accurate_half(),
+            layers: Vec::new(),
         };
-        let fields = [("a", Role::Input, inputs), ("b", Role::Input, inputs), ("out", Role::Output, output)];
-        let (kind, mut step) = (
-            builtin(format!("ops::MatMul<{inputs},{}>", problem.partials), Layout::Strided, fields, entry),
-            self.step()?,
-        );
+        self.with_shortcut(|builder| {
+            builder.multiply_on_tiles(problem, plan, product.clone(), [&a, &b, &out])?;
+            shortcut::in_host_blocks(&builder.name, problem, plan, product, [&a, &b, &out])
+        })?;
+        Ok(out)
+    }
+
+    fn multiply_on_tiles(
+        &mut self,
+        problem: &Problem,
+        plan: &Plan,
+        product: Product,
+        [a, b, out]: [&Tensor; 3],
+    ) -> Result<()> {
+        let sizes = sizes_of(a, b);
+        let (unit, depth) = (problem.unit(), plan.parallel[INNER]);
+        let output = if depth == 1 { out.element_type() } else { problem.partials };
+        let kind = Product { output, ..product }.into_kind(problem.partials);
+        let mut step = self.step()?;
         let mut sums = match depth {
             1 => None,
             _ => Some((
-                Reducer::new(self, ReduceOp::Add, [output, Type::Float, out_type])?,
+                Reducer::with_order(
+                    self,
+                    ReduceOp::Add,
+                    [output, Type::Float, out.element_type()],
+                    Order::Sequential,
+                )?,
                 self.part("partials", Builder::step)?,
             )),
         };
 
         let mut counts = plan.parallel;
         counts[INNER] = 1;
-        for (mut index, mut block) in pieces(plan, sizes.map(|len| 0..len), counts) {
-            let results = project(&block, OUT).of(&out)?;
+        for (mut index, mut block) in pieces(plan.grains, sizes.map(|len| 0..len), counts) {
+            let results = project(&block, OUT).of(out)?;
             let partials = if depth == 1 {
                 results.expand(&[0])?
             } else {
@@ -244,7 +264,7 @@ impl Builder<'_> {
                 (index[INNER], block[INNER]) = (layer, piece(sizes[INNER], plan.grains[INNER], depth, layer));
                 let (tile, partial) = (self.tile(tile_number(plan, index)), partials.index(layer)?);
                 self.replica.set_tile_mapping(&partial, tile)?;
-                let tensors = [project(&block, A).of(&a)?, project(&block, B).of(&b)?, partial];
+                let tensors = [project(&block, A).of(a)?, project(&block, B).of(b)?, partial];
                 step.add(
                     &kind,
                     tile,
@@ -264,6 +284,6 @@ impl Builder<'_> {
                 }
             }
         }
-        Ok(out)
+        Ok(())
     }
 }

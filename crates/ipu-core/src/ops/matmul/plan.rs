@@ -12,10 +12,15 @@ use crate::util::even_cut;
 
 /// Something for each of the groups, the rows, the inner dimension and the columns.
 pub(super) type Axes<T> = [T; 4];
+pub(super) const GROUPS: usize = 0;
+pub(super) const ROWS: usize = 1;
 pub(super) const INNER: usize = 2;
+pub(super) const COLUMNS: usize = 3;
 
 /// The numbers of serial steps that are tried for each dimension.
 const SERIAL_SPLITS: [usize; 12] = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64];
+/// And the most in all.
+const MAX_SERIAL_STEPS: usize = 256;
 
 pub(super) struct Problem<'a> {
     pub target: &'a Target,
@@ -100,11 +105,11 @@ impl Problem<'_> {
         let superstep = floorplan.last_release() + floorplan.worst_latency() + launch(self.target);
         let rank = |plan: &Plan| (plan.bytes.saturating_sub(self.budget), plan.cycles);
         let splits = |axis: usize| SERIAL_SPLITS.into_iter().filter(move |&steps| steps <= self.sizes[axis]);
-        let mut serials: Vec<Axes<usize>> = splits(0)
-            .flat_map(|g| splits(1).flat_map(move |m| splits(3).map(move |n| [g, m, 1, n])))
+        let mut serials: Vec<Axes<usize>> = splits(GROUPS)
+            .flat_map(|g| splits(ROWS).flat_map(move |m| splits(COLUMNS).map(move |n| [g, m, 1, n])))
             .collect();
         let steps = |serial: &Axes<usize>| serial.iter().product::<usize>();
-        serials.retain(|serial| steps(serial) <= SERIAL_SPLITS[SERIAL_SPLITS.len() - 1].pow(2) / 16);
+        serials.retain(|serial| steps(serial) <= MAX_SERIAL_STEPS);
         serials.sort_by_key(steps);
 
         let mut best = Plan {

@@ -90,9 +90,8 @@ impl Reducer {
         order: Order,
     ) -> Result<Reducer> {
         let code = |from: Type, formula: &dyn Fn(Expr) -> Expr| {
-            let input = Expr::from(Tensor::placeholder(from));
-            Formula::assemble(&formula(input), None, builder.target().accurate_half())
-                .map(|formula| formula.code)
+            let input = Tensor::placeholder(from);
+            Formula::of_operands(&formula(Expr::from(&input)), &[input], builder.target().accurate_half())
         };
         let before = code(from, &|x| {
             if op == ReduceOp::SquareAdd { x.cast(accumulator).square() } else { x.cast(accumulator) }

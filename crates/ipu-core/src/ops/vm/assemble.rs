@@ -46,9 +46,13 @@ struct Assembler {
 impl Formula {
     /// An expression of numbers alone takes the type `hint`.
     pub fn assemble(expr: &Expr, hint: Option<Type>, saturates: bool) -> Result<Formula> {
+        Formula::with_inputs(expr, Vec::new(), hint, saturates)
+    }
+
+    fn with_inputs(expr: &Expr, inputs: Vec<Input>, hint: Option<Type>, saturates: bool) -> Result<Formula> {
         let code = Code { instructions: Vec::new(), result_type: Type::Float, saturates };
         let mut assembler = Assembler {
-            formula: Formula { code, inputs: Vec::new(), arithmetic: Vec::new() },
+            formula: Formula { code, inputs, arithmetic: Vec::new() },
             known: FxHashMap::default(),
             settling: None,
         };
@@ -59,6 +63,12 @@ impl Formula {
         let rounds_twice = result.element_type == Type::Half && assembler.settling == Some(result.register);
         code.instructions.truncate(result.register + usize::from(!rounds_twice));
         Ok(assembler.formula)
+    }
+
+    /// Code whose lanes are `operands`, in that order, whether or not it uses them all.
+    pub fn of_operands(expr: &Expr, operands: &[Tensor], saturates: bool) -> Result<Code> {
+        let inputs = operands.iter().cloned().map(Input::Tensor).collect();
+        Ok(Formula::with_inputs(expr, inputs, None, saturates)?.code)
     }
 }
 

@@ -226,6 +226,7 @@ impl CheckedMachine {
                     number: task.number,
                     locals: &self.locals,
                     replica: self.first_replica + index,
+                    replica_bytes: 0,
                     seed: self.seed,
                     execution: replica.executions[step],
                     owner: None,

@@ -1,0 +1,58 @@
+//! A product in blocks that suit the host, with each sum in the order that the tiles give it.
+
+use super::kernel::Product;
+use super::plan::{COLUMNS, GROUPS, INNER, Plan, Problem, ROWS, piece};
+use super::{A, B, OUT, pieces, project, sizes_of};
+use crate::error::Result;
+use crate::graph::{Argument, Shortcut};
+use crate::tensor::Tensor;
+
+/// The rows and columns of results in a block. A larger one packs each input less often, but outgrows the caches.
+const LARGEST_BLOCK: [usize; 2] = [384, 512];
+/// Below this, packing takes as long as multiplying.
+const SMALLEST_SIDE: usize = 48;
+/// Enough for the cores to finish at about the same time.
+const BLOCKS_PER_CORE: usize = 4;
+/// A product with more than this could be costed, but never run.
+const MOST_BLOCKS: usize = 1 << 16;
+/// One core makes this many products in less time than the tiles' vertices take to set going.
+const FEW_PRODUCTS: usize = 1 << 24;
+
+/// A shortcut for one serial step, unless its results are too few to keep the host's cores busy.
+pub(super) fn in_host_blocks(
+    name: &str,
+    problem: &Problem,
+    plan: &Plan,
+    product: Product,
+    [a, b, out]: [&Tensor; 3],
+) -> Result<Option<Shortcut>> {
+    let sizes = sizes_of(a, b);
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let mut counts =
+        [1, sizes[ROWS].div_ceil(LARGEST_BLOCK[0]), 1, sizes[COLUMNS].div_ceil(LARGEST_BLOCK[1])];
+    counts[GROUPS] = sizes[GROUPS].min(BLOCKS_PER_CORE * cores);
+    while counts.iter().product::<usize>() < BLOCKS_PER_CORE * cores {
+        let side = |axis: &usize| sizes[*axis] / counts[*axis];
+        let longer = std::cmp::max_by_key(ROWS, COLUMNS, side);
+        if side(&longer) < 2 * SMALLEST_SIDE {
+            break;
+        }
+        counts[longer] *= 2;
+    }
+    let blocks: usize = counts.iter().product();
+    let is_small = sizes.into_iter().fold(1, usize::saturating_mul) <= FEW_PRODUCTS;
+    if blocks > MOST_BLOCKS || blocks < cores && !is_small {
+        return Ok(None);
+    }
+
+    let mut vertices = Vec::new();
+    for (_, block) in pieces(Product::GRAINS, sizes.map(|len| 0..len), counts) {
+        let tensors = [project(&block, A).of(a)?, project(&block, B).of(b)?, project(&block, OUT).of(out)?];
+        vertices.push(tensors.map(Argument::Tensor));
+    }
+    let depth = plan.parallel[INNER];
+    let layers =
+        (0..depth).filter(|_| depth > 1).map(|layer| piece(sizes[INNER], plan.grains[INNER], depth, layer));
+    let kind = Product { layers: layers.collect(), ..product }.into_kind(problem.partials);
+    Ok(Some(Shortcut::new(name, kind, &vertices)))
+}
