@@ -22,6 +22,7 @@ from ipupy import ops
 MB = 1e6
 ROUNDS = 3
 GROWTH_AT_MOST = 12
+WARMED_BYTES = 2 << 30
 RUNS = 10_000
 # Under the smallest allocation, 16 bytes, on every run; but it lets the heap move by a few pages.
 LEAK_AT_MOST = 100_000
@@ -127,6 +128,8 @@ def leaked_bytes() -> int:
 
 
 def in_new_process(function: Callable[..., Result], *arguments: object) -> Result:
+    # A hypervisor takes idle pages back, and lending them again is slow. Small sizes would escape that cost.
+    np.ones(WARMED_BYTES, np.uint8)
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 

@@ -12,8 +12,8 @@ use super::transfers::Transfers;
 use crate::cost::Phase;
 use crate::error::{Result, ensure, fail};
 use crate::graph::{DataStream, Initial, Variable};
-use crate::ids::{Cycles, VarId};
-use crate::memory::{Footprint, MemoryReport};
+use crate::ids::{Cycles, TileId, VarId};
+use crate::memory::MemoryReport;
 use crate::target::{Floorplan, Target};
 use crate::tensor::{Region, Tensor};
 use crate::text::{counted, suggestion};
@@ -88,8 +88,8 @@ pub(crate) struct Step {
     pub source_line: Option<Arc<str>>,
     pub phases: Vec<Phase>,
     pub uses: Uses,
-    /// Messages and assembled fields, which last for the step.
-    pub buffers: Footprint,
+    /// Each tile's bytes of messages and assembled fields, which last for the step.
+    pub buffers: Arc<[(TileId, u64)]>,
     /// The planned moves before the action and after it. Only checked mode keeps them.
     pub inbound: Vec<Move>,
     pub outbound: Vec<Move>,
@@ -103,7 +103,7 @@ impl Step {
             source_line: None,
             phases: Vec::new(),
             uses: Uses::default(),
-            buffers: Vec::new(),
+            buffers: Arc::default(),
             inbound: Vec::new(),
             outbound: Vec::new(),
         }

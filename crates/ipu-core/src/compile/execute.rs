@@ -76,7 +76,7 @@ impl<'a> Planner<'a> {
                 self.vertex_code.entry(kind.name()).or_default().insert(tile);
             }
             let declaration = kind.declaration();
-            let (estimate, doubt) = match vertex.batch.estimates[vertex.index] {
+            let (estimate, doubt) = match vertex.batch.estimates.get(vertex.index) {
                 Some(estimate) if declaration.modelled => (estimate, EstimateSource::Modelled),
                 Some(estimate) => (estimate, EstimateSource::Given),
                 None => {

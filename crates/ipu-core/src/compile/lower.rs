@@ -1,15 +1,17 @@
 //! From programs to steps, and the control flow between them.
 
+use std::hash::Hash;
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::executable::{Access, Action, Body, Code, Node, Segment, SegmentId, Site, Step, Uses};
 use super::planner::Planner;
 use crate::cost::workers::Workload;
-use crate::cost::{Timeline, exchange};
+use crate::cost::{TileTime, Timeline, exchange};
 use crate::error::{Result, ensure};
 use crate::graph::{Function, Op, Program, Shortcut};
+use crate::ids::TileId;
 use crate::limits::Grow;
 use crate::tensor::Tensor;
 use crate::util::PerTile;
@@ -29,6 +31,9 @@ pub(super) struct Lowering<'p, 'a> {
     timeline: Timeline<'a>,
     workloads: PerTile<Workload>,
     steps: FxHashMap<Leaf, usize>,
+    /// The steps of a long program mostly take the same time and room as earlier ones, so they share those lists.
+    known_times: FxHashSet<Arc<[TileTime]>>,
+    known_buffers: FxHashSet<Arc<[(TileId, u64)]>>,
     functions: Vec<Program>,
     function_numbers: FxHashMap<Program, usize>,
     /// The calls in the current body.
@@ -47,6 +52,8 @@ impl<'p, 'a> Lowering<'p, 'a> {
             planner,
             code: Code::default(),
             steps: FxHashMap::default(),
+            known_times: FxHashSet::default(),
+            known_buffers: FxHashSet::default(),
             functions: Vec::new(),
             function_numbers: FxHashMap::default(),
             calls: Vec::new(),
@@ -232,7 +239,9 @@ impl<'p, 'a> Lowering<'p, 'a> {
         if let Some(&known) = self.steps.get(&leaf) {
             return Ok(known);
         }
-        let step = Step { source_line: program.source_line.clone(), ..self.plan(program.op())? };
+        let mut step = Step { source_line: program.source_line.clone(), ..self.plan(program.op())? };
+        share(&mut self.known_buffers, &mut step.buffers);
+        step.phases.iter_mut().for_each(|phase| share(&mut self.known_times, &mut phase.tiles));
         self.code.steps.try_push(step)?;
         self.steps.insert(leaf, self.code.steps.len() - 1);
         Ok(self.code.steps.len() - 1)
@@ -271,6 +280,16 @@ impl<'p, 'a> Lowering<'p, 'a> {
                 }
             }
             _ => unreachable!("`append` takes every program that holds others"),
+        }
+    }
+}
+
+/// Replaces `list` by an equal one that is known already, if there is one.
+fn share<T: Eq + Hash>(known: &mut FxHashSet<Arc<[T]>>, list: &mut Arc<[T]>) {
+    match known.get(list) {
+        Some(equal) => *list = equal.clone(),
+        None => {
+            known.insert(list.clone());
         }
     }
 }

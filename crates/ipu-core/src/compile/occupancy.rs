@@ -89,13 +89,17 @@ pub(super) fn report(planner: &Planner, program: &Code, liveness: &Liveness) -> 
             total -= bytes;
         }
     }
+    let mut shared_buffers = FxHashMap::default();
     for (step, sites) in program.steps.iter().zip(buffer_sites).filter(|(_, sites)| !sites.is_empty()) {
+        let footprint = *shared_buffers.entry(step.buffers.as_ptr()).or_insert_with(|| {
+            footprints.push(step.buffers.to_vec());
+            footprints.len() - 1
+        });
         residents.push(Resident {
             name: format!("{} (message buffers)", step.name),
-            footprint: footprints.len(),
+            footprint,
             live: Some(sites),
         });
-        footprints.push(step.buffers.clone());
     }
     for (tile, (temporaries, buffers)) in highest.iter().enumerate() {
         categories[Category::Variables as usize][tile] += temporaries;

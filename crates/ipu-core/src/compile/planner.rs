@@ -1,6 +1,7 @@
 //! What the planning of every kind of step shares.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -12,7 +13,6 @@ use crate::error::{Error, Result, ensure};
 use crate::graph::{Contents, Root, Variable};
 use crate::ids::{TileId, VarId};
 use crate::limits::Grow;
-use crate::memory::Footprint;
 use crate::observer::Watch;
 use crate::target::{Floorplan, Target};
 use crate::tensor::{Region, Tensor};
@@ -145,7 +145,7 @@ impl Buffers<'_> {
         Place { tile, area: Area::Buffers, offset: std::mem::replace(used, *used + bytes) }
     }
 
-    pub fn finish(&mut self) -> Footprint {
+    pub fn finish(&mut self) -> Arc<[(TileId, u64)]> {
         self.used.take().into_iter().map(|(tile, bytes)| (tile, code::padded(self.target, bytes))).collect()
     }
 }

@@ -45,7 +45,7 @@ pub(crate) struct Move {
 
 /// What a tile puts on the fabric. Where two of these overlap, the overlap is one multicast.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Send {
+struct Sending {
     to_ipu: u32,
     area: Area,
     start: usize,
@@ -58,7 +58,7 @@ struct Station {
     /// The latest arrival, which the next one may yet continue.
     arriving: Option<Move>,
     last_message: Option<Move>,
-    sends: Vec<Send>,
+    sends: Vec<Sending>,
     on_chip: exchange::Load,
     on_links: links::Load,
     copies: Copies,
@@ -174,8 +174,12 @@ impl<'a> Traffic<'a> {
             receiver.on_links.received.add(self.target, bytes);
         }
         if self.may_repeat {
-            let send =
-                Send { to_ipu: to_ipu as u32, area: from.area, start: from.offset, end: from.offset + bytes };
+            let send = Sending {
+                to_ipu: to_ipu as u32,
+                area: from.area,
+                start: from.offset,
+                end: from.offset + bytes,
+            };
             push_distinct(&mut self.stations.at(from.tile).sends, send)
         } else {
             self.book_send(from.tile, to_ipu, bytes);

@@ -13,6 +13,8 @@ pub(crate) mod workers;
 
 pub(crate) use superstep::Timeline;
 
+use std::sync::Arc;
+
 use crate::ids::{Cycles, TileId};
 
 /// What a tile spends a cycle on.
@@ -116,10 +118,10 @@ impl EstimateSource {
 pub(crate) const TRAFFIC_BINS: usize = 64;
 
 /// From, to, and bytes.
-pub(crate) type Traffic = Vec<(usize, usize, u64)>;
+pub(crate) type BinnedTraffic = Vec<(usize, usize, u64)>;
 
 /// One tile's part in a phase.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct TileTime {
     pub tile: TileId,
     /// What is booked to the phase's activity.
@@ -134,15 +136,15 @@ pub(crate) struct Phase {
     pub name: String,
     pub kind: StepKind,
     /// The tiles that take part.
-    pub tiles: Vec<TileTime>,
+    pub tiles: Arc<[TileTime]>,
     /// If it begins with a barrier: how long that takes beyond an IPU's own sync.
     pub barrier: Option<Cycles>,
     /// The payload that arrives anywhere.
     pub bytes: u64,
     pub source: EstimateSource,
     /// Bytes between bins of tiles, and between the system's IPUs.
-    pub tile_traffic: Traffic,
-    pub ipu_traffic: Traffic,
+    pub tile_traffic: BinnedTraffic,
+    pub ipu_traffic: BinnedTraffic,
 }
 
 impl Phase {
@@ -163,7 +165,7 @@ impl Phase {
         Phase {
             name,
             kind,
-            tiles,
+            tiles: tiles.into(),
             barrier: Some(barrier),
             bytes,
             source: EstimateSource::Modelled,

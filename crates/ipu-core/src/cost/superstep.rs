@@ -42,7 +42,7 @@ impl<'a> Timeline<'a> {
                 (current, barrier) = (extra + self.floorplan.last_release(), phase.barrier);
                 self.clocks.take();
             }
-            for time in &phase.tiles {
+            for time in phase.tiles.iter() {
                 let released =
                     || barrier.map_or(Cycles(0), |extra| extra + self.floorplan.release(time.tile));
                 let clock = self.clocks.at(time.tile);

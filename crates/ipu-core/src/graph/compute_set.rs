@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::Graph;
 use crate::error::{Result, ensure, fail};
 use crate::ids::{Identity, TileId};
-use crate::limits::{Grow, MAX_VERTICES};
+use crate::limits::{Grow, MAX_VERTICES, filled};
 use crate::tensor::Tensor;
 use crate::text::grouped;
 use crate::types::{EquivalentDeviceType, Type, Values};
@@ -120,11 +120,38 @@ impl Column {
     }
 }
 
+/// The perf estimates of a batch.
+#[derive(Clone)]
+pub(crate) enum Estimates {
+    Same(Option<u64>),
+    Each(Vec<Option<u64>>),
+}
+
+impl Estimates {
+    pub fn get(&self, vertex: usize) -> Option<u64> {
+        match self {
+            Estimates::Same(estimate) => *estimate,
+            Estimates::Each(estimates) => estimates[vertex],
+        }
+    }
+
+    /// The list for a batch of `len` vertices, written out if need be.
+    fn each(&mut self, len: usize) -> Result<&mut Vec<Option<u64>>> {
+        match self {
+            Estimates::Each(estimates) => Ok(estimates),
+            &mut Estimates::Same(estimate) => {
+                *self = Estimates::Each(filled(estimate, len)?);
+                self.each(len)
+            }
+        }
+    }
+}
+
 #[derive(Clone)]
 pub(crate) struct Batch {
     pub kind: VertexKind,
     pub tiles: Vec<TileId>,
-    pub estimates: Vec<Option<u64>>,
+    pub estimates: Estimates,
     pub columns: Vec<Column>,
 }
 
@@ -216,20 +243,19 @@ impl Graph {
                 set.batches.try_push(Batch {
                     kind: kind.clone(),
                     tiles: Vec::new(),
-                    estimates: Vec::new(),
+                    estimates: Estimates::Same(None),
                     columns,
                 })?;
             }
             let last = set.batches.len() - 1;
             let batch = &mut set.batches[last];
             batch.tiles.make_room(1)?;
-            batch.estimates.make_room(1)?;
             batch.open_columns().try_for_each(|column| column.make_room(1))?;
+            batch.estimates.each(batch.tiles.len())?.try_push(estimate)?;
             for (column, argument) in batch.open_columns().zip(arguments) {
                 column.push(std::mem::replace(argument, Argument::Missing));
             }
             batch.tiles.push(tile);
-            batch.estimates.push(estimate);
             set.len += 1;
             Ok(VertexRef {
                 graph: compute_set.graph,
@@ -288,7 +314,7 @@ impl Graph {
     /// States how long a vertex takes: in worker turns or, if it uses all workers, in tile cycles.
     pub fn set_perf_estimate(&self, vertex: &VertexRef, cycles: u64) -> Result<()> {
         self.with_batch(vertex, |batch| {
-            batch.estimates[vertex.index] = Some(cycles);
+            batch.estimates.each(batch.tiles.len())?[vertex.index] = Some(cycles);
             Ok(())
         })
     }

@@ -3,7 +3,7 @@
 //! A collective passes over its data many times, and a matrix product goes in blocks that suit a tile, not the host.
 //! Those steps are what is planned and costed, and what checked mode runs. The fast machine runs their shortcut.
 
-use super::compute_set::{Argument, Batch, Column, VertexSet};
+use super::compute_set::{Argument, Batch, Column, Estimates, VertexSet};
 use crate::ids::TileId;
 use crate::vertex::VertexKind;
 
@@ -27,7 +27,7 @@ impl Shortcut {
         let batch = Batch {
             kind,
             tiles: vec![TileId::NONE; len],
-            estimates: vec![None; len],
+            estimates: Estimates::Same(None),
             columns: (0..FIELDS).map(column).collect(),
         };
         Shortcut {

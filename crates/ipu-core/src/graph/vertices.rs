@@ -1,20 +1,15 @@
 //! Adding many vertices at once.
 
 use super::Graph;
-use super::compute_set::{Argument, Batch, Column, ComputeSet};
+use super::compute_set::{Argument, Batch, Column, ComputeSet, Estimates};
 use super::mapping::collect_tiles;
 use crate::error::{Result, ensure, fail};
 use crate::ids::TileId;
-use crate::limits::{Grow, filled};
+use crate::limits::Grow;
 use crate::tensor::Tensor;
 use crate::text::counted;
 use crate::types::{EquivalentDeviceType, Values};
 use crate::vertex::VertexKind;
-
-enum Estimates {
-    Same(Option<u64>),
-    Each(Vec<Option<u64>>),
-}
 
 /// Vertices of one kind, described for [`Graph::add_vertices`], which reports any mistake.
 #[must_use]
@@ -82,16 +77,14 @@ impl Graph {
             *tile = self.vertex_tile(&kind, *tile)?;
         }
         let (count, name) = (tiles.len(), kind.name());
-        let estimates = match estimates {
-            Estimates::Same(estimate) => filled(estimate, count)?,
-            Estimates::Each(each) => each,
-        };
-        ensure!(
-            estimates.len() == count,
-            Value,
-            "{count} vertices {name:?} cannot take {}",
-            counted(estimates.len(), "perf estimate")
-        );
+        if let Estimates::Each(each) = &estimates {
+            ensure!(
+                each.len() == count,
+                Value,
+                "{count} vertices {name:?} cannot take {}",
+                counted(each.len(), "perf estimate")
+            );
+        }
 
         let mut columns = vec![None; kind.fields().len()];
         for (field, column) in named {

@@ -16,7 +16,7 @@ pub use saved::write_atomically;
 pub(crate) use tally::Tally;
 
 use crate::compile::Executable;
-use crate::cost::{Activity, EstimateSource, StepKind, TRAFFIC_BINS, Timeline, Traffic};
+use crate::cost::{Activity, BinnedTraffic, EstimateSource, StepKind, TRAFFIC_BINS, Timeline};
 use crate::error::{Result, ensure};
 use crate::ids::Cycles;
 use crate::memory::MemoryReport;
@@ -38,8 +38,8 @@ pub struct Profile {
     /// The program's text, step by step. The spans add up to the total, unless vertices were counted.
     timeline: Vec<Span>,
     traffic_bins: usize,
-    tile_traffic: Traffic,
-    ipu_traffic: Traffic,
+    tile_traffic: BinnedTraffic,
+    ipu_traffic: BinnedTraffic,
 }
 
 /// All executions of one appearance of a step.
@@ -58,14 +58,14 @@ struct Span {
 struct TrafficSum(BTreeMap<(usize, usize), u64>);
 
 impl TrafficSum {
-    fn add(&mut self, traffic: &Traffic, count: u64) {
+    fn add(&mut self, traffic: &BinnedTraffic, count: u64) {
         for &(from, to, bytes) in traffic {
             let sum = self.0.entry((from, to)).or_default();
             *sum = sum.saturating_add(bytes.saturating_mul(count));
         }
     }
 
-    fn finish(self) -> Traffic {
+    fn finish(self) -> BinnedTraffic {
         self.0.into_iter().map(|((from, to), bytes)| (from, to, bytes)).collect()
     }
 }
@@ -178,7 +178,7 @@ impl Profile {
                     false => (counted.iter().map(|each| Cycles(each.cycles)).sum(), EstimateSource::Counted),
                 };
                 let (mut total, mut busiest) = (0.0, 0);
-                for time in &phase.tiles {
+                for time in phase.tiles.iter() {
                     let tile = time.tile.index();
                     let busy = if counted.is_empty() {
                         time.busy.0 * count

@@ -290,7 +290,7 @@ impl Machine for CheckedMachine {
     ) -> Result<()> {
         replicas.iter().try_for_each(|&replica| {
             let outcome = watch.check().and_then(|()| self.step_replica(executable, site, replica, watch));
-            for &(tile, _) in &executable.code.step_at(site).buffers {
+            for &(tile, _) in executable.code.step_at(site).buffers.iter() {
                 self.replicas[replica].tile(tile).areas.remove(&Area::Buffers);
             }
             outcome

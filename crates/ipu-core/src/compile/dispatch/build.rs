@@ -1,24 +1,24 @@
-//! The tables from which the runtime calls a compute set's vertices.
+//! Writing the dispatch tables.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::traffic::Place;
-use super::transfers::Transfers;
-use super::vertices::describe_vertex;
-use crate::error::{Cause, Error, Result};
+use super::{Dispatch, Group, Placed, Staged, Table, Task, Timing};
+use crate::compile::traffic::Place;
+use crate::compile::transfers::Transfers;
+use crate::compile::vertices::describe_vertex;
+use crate::error::{Error, Result};
 use crate::graph::VertexSet;
 use crate::ids::TileId;
-use crate::limits::Grow;
+use crate::limits::{Grow, host_is_full};
 use crate::tensor::{Region, Shape, Strides, row_major};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Address, Entry, Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};
+use crate::vertex::kernel::{Address, Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};
 
 /// A tensor field of one vertex.
-pub(super) struct Port {
+pub(in crate::compile) struct Port {
     pub region: Region,
     pub shape: Shape,
     /// The vertex also writes some of these elements, and has to see their earlier values.
@@ -28,7 +28,7 @@ pub(super) struct Port {
 }
 
 /// A part of a record. A field has one, or a length and then several.
-pub(super) enum Operand {
+pub(in crate::compile) enum Operand {
     Tensor(Port),
     Word(u64),
 }
@@ -45,88 +45,13 @@ impl Operand {
     }
 }
 
-/// A field that is gathered into the calling thread's scratch memory just before the call.
-pub(crate) struct Staged {
-    /// The word of the record that has its address.
-    pub word: usize,
-    pub offset: usize,
-    pub transfers: Transfers,
-    pub is_written: bool,
-}
+type Forms = SmallVec<[Form; 6]>;
 
-/// A tensor field as checked mode finds it: on the vertex's tile, where the plan has put it.
-pub(crate) struct Placed {
-    pub field: usize,
-    pub place: Option<Place>,
-    pub bytes: usize,
-    pub region: Region,
-    pub shape: Shape,
-}
-
-/// One vertex.
-pub(crate) struct Task {
-    record: usize,
-    words: u32,
-    /// Its staged fields or, in checked mode, its placed ones.
-    extras: Range<u32>,
-    pub tile: TileId,
-    pub number: u32,
-}
-
-/// The vertices of one kind whose fields have the same ranks.
-pub(crate) struct Group {
-    pub kind: VertexKind,
-    pub entry: Arc<dyn Entry>,
-    pub table: Table,
-}
-
-#[derive(Default)]
-pub(crate) struct Table {
-    pub forms: Vec<Form>,
-    pub tasks: Vec<Task>,
-    records: Vec<u64>,
-    staged: Vec<Staged>,
-    placed: Vec<Placed>,
-}
-
-/// What a vertex's cycles are worked out from.
-pub(crate) struct Timing {
-    pub tile: TileId,
-    pub estimate: u64,
-    pub all_workers: bool,
-    pub is_counted: bool,
-}
-
-pub(crate) struct Dispatch {
-    name: Arc<str>,
-    pub groups: Vec<Group>,
-    /// For each vertex in order, if any of them is timed by counting.
-    pub timings: Vec<Timing>,
-    /// The most that one vertex stages.
-    pub scratch_bytes: usize,
-}
-
-impl Dispatch {
-    pub fn describe(&self, group: &Group, task: &Task) -> String {
-        describe_vertex(group.kind.name(), task.number, &self.name, task.tile)
-    }
-
-    #[cold]
-    pub fn failure(&self, group: &Group, task: &Task, cause: Cause) -> Error {
-        Error::Vertex {
-            message: format!("{} failed: {cause}", self.describe(group, task)),
-            cause: Some(cause),
-        }
-    }
-}
-
-type Ranks = SmallVec<[Form; 6]>;
-
-pub(super) struct DispatchBuilder<'a> {
+pub(in crate::compile) struct DispatchBuilder<'a> {
     mode: Mode,
     name: Arc<str>,
-    tables: Vec<(&'a VertexKind, Ranks, Table)>,
-    index: FxHashMap<(usize, Ranks), usize>,
+    tables: Vec<(&'a VertexKind, Forms, Table)>,
+    index: FxHashMap<(usize, Forms), usize>,
     latest: usize,
     scratch_bytes: usize,
 }
@@ -150,19 +75,19 @@ impl<'a> DispatchBuilder<'a> {
         number: u32,
         operands: &[(usize, Operand)],
     ) -> Result<()> {
-        let ranks =
+        let forms =
             || operands.chunk_by(|a, b| a.0 == b.0).map(|parts| parts[0].1.form(&kind.fields()[parts[0].0]));
         if !self
             .tables
             .get(self.latest)
-            .is_some_and(|(latest, forms, _)| *latest == kind && ranks().eq(forms.iter().copied()))
+            .is_some_and(|(latest, known, _)| *latest == kind && forms().eq(known.iter().copied()))
         {
-            self.latest = *self.index.entry((kind.address(), ranks().collect())).or_insert(self.tables.len());
+            self.latest = *self.index.entry((kind.address(), forms().collect())).or_insert(self.tables.len());
             if self.latest == self.tables.len() {
                 self.tables.push((
                     kind,
-                    ranks().collect(),
-                    Table { forms: ranks().collect(), ..Table::default() },
+                    forms().collect(),
+                    Table { forms: forms().collect(), ..Table::default() },
                 ));
             }
         }
@@ -177,6 +102,8 @@ impl<'a> DispatchBuilder<'a> {
         let counts = !timings.is_empty();
         let prepare = |(kind, _, mut table): (&VertexKind, _, Table)| {
             table.sort_by_address(kind.fields());
+            table.records.shrink_to_fit();
+            table.tasks.shrink_to_fit();
             let kernel = &kind.declaration().kernel;
             let counting = counts.then(|| kernel.clone().prepare_counting(self.mode)).flatten();
             if counts && counting.is_none() {
@@ -203,25 +130,6 @@ impl<'a> DispatchBuilder<'a> {
 }
 
 impl Table {
-    #[inline]
-    pub fn record(&self, task: &Task) -> &[u64] {
-        &self.records[task.record..][..task.words as usize]
-    }
-
-    #[inline]
-    pub fn stages(&self, task: &Task) -> bool {
-        !task.extras.is_empty()
-    }
-
-    #[inline]
-    pub fn staged(&self, task: &Task) -> &[Staged] {
-        &self.staged[task.extras.start as usize..task.extras.end as usize]
-    }
-
-    pub fn placed(&self, task: &Task) -> &[Placed] {
-        &self.placed[task.extras.start as usize..task.extras.end as usize]
-    }
-
     fn num_extras(&self) -> u32 {
         (self.staged.len() + self.placed.len()) as u32
     }
@@ -285,8 +193,14 @@ impl Table {
             self.records.extend(port.shape.iter().map(|&len| len as u64));
             self.records.extend(strides.iter().map(|&stride| (stride * size as isize) as u64));
         }
-        let (words, extras) = ((self.records.len() - record) as u32, first_extra..self.num_extras());
-        self.tasks.try_push(Task { record, words, extras, tile, number })?;
+        let end =
+            u32::try_from(self.records.len()).map_err(|_| host_is_full(size_of_val(&self.records[..])))?;
+        self.tasks.try_push(Task {
+            record: record as u32..end,
+            extras: first_extra..self.num_extras(),
+            tile,
+            number,
+        })?;
         Ok(scratch)
     }
 
@@ -301,7 +215,8 @@ impl Table {
         };
         let words = |form: &Form| if let Form::Array { rank, .. } = form { 1 + 2 * rank } else { 1 };
         let word: usize = self.forms[..output].iter().map(words).sum();
-        self.tasks.sort_unstable_by_key(|task| (self.records[task.record + word], task.number));
+        self.tasks
+            .sort_unstable_by_key(|task| (self.records[task.record.start as usize + word], task.number));
     }
 }
 

@@ -1,0 +1,111 @@
+//! The tables from which the runtime calls a compute set's vertices.
+
+mod build;
+
+use std::ops::Range;
+use std::sync::Arc;
+
+pub(super) use self::build::{DispatchBuilder, Operand, Port};
+use super::traffic::Place;
+use super::transfers::Transfers;
+use super::vertices::describe_vertex;
+use crate::error::{Cause, Error};
+use crate::ids::TileId;
+use crate::tensor::{Region, Shape};
+use crate::vertex::VertexKind;
+use crate::vertex::kernel::{Entry, Form};
+
+/// A field that is gathered into the calling thread's scratch memory just before the call.
+pub(crate) struct Staged {
+    /// The word of the record that has its address.
+    pub word: usize,
+    pub offset: usize,
+    pub transfers: Transfers,
+    pub is_written: bool,
+}
+
+/// A tensor field as checked mode finds it: on the vertex's tile, where the plan has put it.
+pub(crate) struct Placed {
+    pub field: usize,
+    pub place: Option<Place>,
+    pub bytes: usize,
+    pub region: Region,
+    pub shape: Shape,
+}
+
+/// One vertex.
+pub(crate) struct Task {
+    record: Range<u32>,
+    /// Its staged fields or, in checked mode, its placed ones.
+    extras: Range<u32>,
+    pub tile: TileId,
+    pub number: u32,
+}
+
+/// The vertices of one kind whose fields have the same ranks.
+pub(crate) struct Group {
+    pub kind: VertexKind,
+    pub entry: Arc<dyn Entry>,
+    pub table: Table,
+}
+
+#[derive(Default)]
+pub(crate) struct Table {
+    pub forms: Vec<Form>,
+    pub tasks: Vec<Task>,
+    records: Vec<u64>,
+    staged: Vec<Staged>,
+    placed: Vec<Placed>,
+}
+
+/// What a vertex's cycles are worked out from.
+pub(crate) struct Timing {
+    pub tile: TileId,
+    pub estimate: u64,
+    pub all_workers: bool,
+    pub is_counted: bool,
+}
+
+pub(crate) struct Dispatch {
+    name: Arc<str>,
+    pub groups: Vec<Group>,
+    /// For each vertex in order, if any of them is timed by counting.
+    pub timings: Vec<Timing>,
+    /// The most that one vertex stages.
+    pub scratch_bytes: usize,
+}
+
+impl Dispatch {
+    pub fn describe(&self, group: &Group, task: &Task) -> String {
+        describe_vertex(group.kind.name(), task.number, &self.name, task.tile)
+    }
+
+    #[cold]
+    pub fn failure(&self, group: &Group, task: &Task, cause: Cause) -> Error {
+        Error::Vertex {
+            message: format!("{} failed: {cause}", self.describe(group, task)),
+            cause: Some(cause),
+        }
+    }
+}
+
+impl Table {
+    #[inline]
+    pub fn record(&self, task: &Task) -> &[u64] {
+        &self.records[task.record.start as usize..task.record.end as usize]
+    }
+
+    #[inline]
+    pub fn stages(&self, task: &Task) -> bool {
+        !task.extras.is_empty()
+    }
+
+    #[inline]
+    pub fn staged(&self, task: &Task) -> &[Staged] {
+        &self.staged[task.extras.start as usize..task.extras.end as usize]
+    }
+
+    pub fn placed(&self, task: &Task) -> &[Placed] {
+        &self.placed[task.extras.start as usize..task.extras.end as usize]
+    }
+}
