@@ -27,7 +27,10 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
 
     let folder = tempfile::tempdir()?;
     let path = folder.path().join("scale.so");
-    std::process::Command::new("g++").args(["-O2", "-shared", "-fPIC", SOURCE, "-o"]).arg(&path).status()?;
+    std::process::Command::new("g++")
+        .args(["-O2", "-ftree-vectorize", "-shared", "-fPIC", SOURCE, "-o"])
+        .arg(&path)
+        .status()?;
     // SAFETY: the library is our own, built just now.
     let library = unsafe { libloading::Library::new(&path) }?;
     // SAFETY: it defines this function with this type.

@@ -87,6 +87,8 @@ def add_step(graph: ipu.Graph, tiling: Tiling, old: ipu.Tensor, new: ipu.Tensor)
 
 
 def build(target: ipu.Target, steps: int, tiling: Tiling = TILING) -> tuple[ipu.Graph, ipu.Program]:
+    if steps % 2:
+        raise ValueError("the steps go in pairs, from one plate to the other and back")
     graph = ipu.Graph(target)
     even, odd = tiling.add_plate(graph, "even"), tiling.add_plate(graph, "odd")
     graph.create_host_write("plate", even)

@@ -110,3 +110,10 @@ def test_two_writers_of_one_word_get_a_warning():
         ipu.IpuWarning, match=r'"double".*8-byte word, at element \[0\] of variable "y" on tile 1'
     ):
         compile_halves(8, 1)
+
+
+@pytest.mark.parametrize("dtype", [np.uint32, np.uint64])
+def test_a_wide_value_is_not_mistaken_for_an_unwritten_one(rig, dtype):
+    value = np.frombuffer(b"\xa5" * 8, dtype)[0]
+    t = ipu.ops.fill(rig.graph, rig.variable(2, type=dtype), value, rig.program)
+    same(rig.run(read=t, checked=True), np.full(2, value))

@@ -154,3 +154,38 @@ def test_what_cannot_be_compiled_says_why(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("CXX", os.devnull + "/g++")
     with pytest.raises(ipu.CodeletError, match=r"install g\+\+"):
         Rig().graph.add_codelets(source)
+
+
+def with_source(tmp_path, body, before=""):
+    """A rig, and a step of a vertex that writes its one byte."""
+    path, rig = tmp_path / "vertex.cpp", Rig()
+    path.write_text(
+        f"#include <poplar/Vertex.hpp>\n{before}\nstruct V : poplar::Vertex {{\n"
+        f"poplar::Output<poplar::Vector<unsigned char>> out; void compute() {{ {body} }} }};\n"
+    )
+    rig.graph.add_codelets(path)
+    out = rig.variable(1, type=np.uint8)
+    return rig, rig.step("V", (0, {"out": out})), out
+
+
+def test_an_edit_after_add_codelets_never_reaches_the_cache(tmp_path):
+    rig, step, out = with_source(tmp_path, "out[0] = 1;")
+    original = (tmp_path / "vertex.cpp").read_text()
+    (tmp_path / "vertex.cpp").write_text(original.replace("= 1", "= 2"))
+    with pytest.raises(ipu.IpuError, match="has changed since add_codelets"):
+        rig.run(step, checked=True)
+    (tmp_path / "vertex.cpp").write_text(original)
+    assert rig.run(step, read=out, checked=True) == [1]
+
+
+def test_a_missing_function_is_refused_whatever_its_name(tmp_path):
+    with pytest.raises(ipu.CodeletError, match="calls __helper"):
+        with_source(tmp_path, "out[0] = __helper();", 'extern "C" int __helper();')
+
+
+def test_checked_mode_keeps_statics_as_they_would_be_and_names_a_field(tmp_path):
+    # 165 is what checked mode fills an Output with, so it calls the vertex again.
+    rig, step, out = with_source(tmp_path, "static unsigned n = 164; ++n; out[n > 166] = n;")
+    assert rig.run(step, step, read=out, checked=True) == [166]
+    with pytest.raises(ipu.VertexError, match='in field "out", index 1 is out of bounds'):
+        rig.run(step, step, step, checked=True)

@@ -208,3 +208,15 @@ def test_mistakes_are_named_and_add_nothing(rig):
     assert rig.estimate().total_cycles == 0
     with pytest.raises(ipu.VertexError, match="division by zero"):
         compute(ops.div, n, n, rig=rig)
+
+
+def test_an_integer_too_large_for_any_type_is_still_a_float(rig):
+    divisor, big = 2**127 + 2**126, rig.data(np.array([3e38], F32))
+    assert rig.run(read=ops.div(rig.graph, big, divisor, rig.program)) == F32(3e38) / F32(divisor)
+
+
+def test_operands_can_be_named(rig):
+    t = ops.iota(rig.graph, rig.variable(4), prog=rig.program)
+    clamped = ops.clamp(rig.graph, t, low=1, high=2, prog=rig.program)
+    chosen = ops.select(rig.graph, t, -1, condition=ops.expr.Expr(t) > 1, prog=rig.program)
+    same(rig.run(read=[clamped, chosen]), [[1, 1, 2, 2], [-1, -1, 2, 3]])

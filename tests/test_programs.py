@@ -1,4 +1,5 @@
 import threading
+import types
 
 import ipupy as ipu
 import numpy as np
@@ -146,3 +147,12 @@ def test_ctrl_c_stops_an_endless_run(body):
             print(engine)
     """)
     assert "loaded" in result.stdout, result.stderr
+
+
+def test_any_mapping_will_do(rig):
+    cases = types.MappingProxyType({1: ipu.Abort("chosen")})
+    switch = ipu.Switch(rig.data(np.int32(1)), cases)
+    engine = ipu.Engine(rig.graph, types.MappingProxyType({"main": switch}))
+    engine.load(rig.device)
+    with pytest.raises(ipu.ProgramError, match="chosen"):
+        engine.run("main")

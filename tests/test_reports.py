@@ -106,3 +106,10 @@ def test_the_environment_saves_the_last_run_or_what_did_not_fit(tmp_path):
     assert ipu.Profile.load(tmp_path / "out/profile.json").total_cycles == 42
     assert ipu.MemoryReport.load(tmp_path / "out/memory.json").largest(0) == [("big", 4 * 10**6)]
     assert main(["report", str(tmp_path / "out/memory.json"), "--html", str(tmp_path / "memory.html")]) == 0
+
+
+def test_an_estimate_is_saved_too_and_a_page_never_replaces_it(tmp_path):
+    script = "rig = Rig(); rig.estimate(rig.step(idle, (0, {}), estimate=10))"
+    assert python(script, env=os.environ | {"IPUPY_REPORT": str(tmp_path)}).stderr == ""
+    assert main(["report", str(tmp_path), "--html", str(tmp_path / "profile.json")]) == 1
+    assert ipu.Profile.load(tmp_path / "profile.json").total_cycles == 60

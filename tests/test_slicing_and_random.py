@@ -80,3 +80,16 @@ def test_random_numbers_depend_on_the_seed_and_the_execution_alone():
     rig.engine.run()
     for other in draws(seed=2)[1][0], rig.engine.read_tensor("read 0").ravel():
         assert np.mean(other == first[0]) < 0.001
+
+
+def test_a_failed_call_changes_no_later_random_numbers():
+    def draw(fails_first):
+        rig = Rig()
+        if fails_first:
+            with pytest.raises(ValueError, match="another graph"):
+                ops.normal(rig.graph, Rig().variable(8), 0, 1, rig.program)
+            with pytest.raises(ValueError, match="fit in a float"):
+                ops.uniform(rig.graph, rig.variable(8), -1e39, 1e39, rig.program)
+        return rig.run(read=ops.normal(rig.graph, rig.variable(8), 0, 1, rig.program))
+
+    same(draw(True), draw(False))

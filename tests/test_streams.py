@@ -1,5 +1,6 @@
 import gc
 import itertools
+import queue
 import threading
 import weakref
 
@@ -238,3 +239,72 @@ def test_a_transfer_costs_its_latency_and_its_bytes():
     cycles = engine.estimate().tile_cycles["host_exchange"]
     assert cycles == pytest.approx([6 * 1.33e9 * (8.81e-6 + 32_000 / 3.3e9)] * 4, abs=6)
     assert [step.bytes for step in engine.estimate().steps if step.kind == "host_exchange"] == [96_000] * 2
+
+
+def test_a_feed_waits_for_earlier_writers_but_not_for_a_closed_ones_iterable():
+    engine, first, stuck = echo(copies=3), queue.Queue(), queue.Queue()
+    received = collected(engine)
+    engine.feed("in", (DATA[row] for row in iter(first.get, None)))
+    engine.feed("in", iter(stuck.get, None)).close()
+    engine.feed("in", DATA[1:3])
+    run = engine.run_async()
+    first.put(0)
+    first.put(None)
+    run.result(30)
+    same(np.stack(received), DATA[:3])
+
+    closed = engine.feed("in", iter(stuck.get, None))
+    closed.close()
+    engine.feed("in", DATA[:3])
+    engine.run_async().result(30)
+    stuck.put(None)
+
+
+def test_one_callback_cannot_follow_rings_that_are_out_of_step():
+    engine = echo(replicas=2)
+    received = collected(engine)
+    with engine.open_stream("in", replica=0) as writer:
+        writer.put(DATA[0])
+    engine.connect_stream_to_callback("in", lambda: DATA[1:3])
+    with pytest.raises(ipu.StreamError, match="only some replicas"):
+        engine.run()
+    for replica in 0, 1:
+        engine.connect_stream_to_callback("in", lambda: DATA[4], replica)
+    engine.run()
+    same(received[0], DATA[[0, 4]])
+
+
+def test_reconnecting_forgets_a_failure_and_a_callback():
+    engine = echo()
+    received = collected(engine)
+    engine.open_stream("in").fail(ValueError("stale"))
+
+    def callback():
+        return DATA[0]
+
+    engine.connect_stream_to_callback("in", callback)
+    watched = weakref.ref(callback)
+    del callback
+    assert watched() is not None
+    engine.open_stream("in").put(DATA[1], timeout=5)
+    assert watched() is None
+    engine.run()
+    same(received[0], DATA[1])
+
+
+def test_a_reset_ends_a_run_that_waits_for_a_stream():
+    rig = Rig()
+    engine = rig.load(ipu.Copy(rig.graph.add_host_to_device_fifo("in", ipu.FLOAT, 4), rig.variable(4)))
+    with engine.open_stream("in"):
+        run = engine.run_async()
+        with pytest.raises(TimeoutError):
+            run.result(0.1)
+        rig.device.reset()
+        with pytest.raises(ipu.DeviceError):
+            run.result(30)
+
+
+def test_a_target_that_ends_within_an_ipu_can_stream():
+    graph = ipu.Graph(Rig(4, num_ipus=2).graph.create_virtual_graph(0, 6).target)
+    copy = ipu.Copy(graph.add_host_to_device_fifo("in", ipu.FLOAT, 4), graph.add_variable(F32, 4, tiles=5))
+    assert ipu.Engine(graph, copy).estimate().tile_cycles["host_exchange"].nonzero()[0].tolist() == [4, 5]

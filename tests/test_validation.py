@@ -6,8 +6,9 @@ import pytest
 # The suite is part of the checkout, not of the installed package.
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from validation import scoring
+from validation import page, scoring
 
+# Stated again here, so that a change to the scoring cannot loosen them.
 LIMITS = {
     ("hardware", "median"): 0.10,
     ("hardware", "90th percentile"): 0.35,
@@ -36,3 +37,13 @@ def test_each_group_is_within_its_limits(results):
     scores = {(each.group, each.statistic): each.value for each in scoring.score(results)}
     assert scores.keys() == LIMITS.keys()
     assert {key: value for key, value in scores.items() if not value <= LIMITS[key]} == {}
+
+
+def test_the_page_has_todays_figures(results):
+    def figures(text):
+        # What is counted depends on the host's compiler.
+        counted = ["counted C++", *(result.row.id for result in scoring.members("counted C++", results))]
+        lines = [line for line in text.splitlines() if not any(name in line for name in counted)]
+        return [line.replace("-", "").split() if line.startswith("| -") else line.split() for line in lines]
+
+    assert figures(page.updated(results)) == figures(page.PAGE.read_text(encoding="utf-8"))

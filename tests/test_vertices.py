@@ -197,3 +197,32 @@ def test_races_are_refused(rig):
             rig.compile(ipu.Copy(a, destination))
     with pytest.raises(ipu.DataRaceError, match="table"):
         rig.graph.create_host_write("t", constant)
+
+
+@pytest.mark.parametrize("jit", [False, True])
+def test_what_a_vertex_returns_is_never_lost(jit):
+    def judge(x: ipu.Input[F32]):
+        if x[0] != 0:
+            return x[0] > 0
+
+    def forgetful(x: ipu.Input[F32]):
+        return x * 2
+
+    def run(function, value):
+        rig = Rig()
+        rig.run(rig.step(ipu.vertex(function, jit=jit), (0, {"x": rig.data(np.array([value], F32))})))
+
+    run(judge, 1)
+    run(judge, 0)
+    with pytest.raises(ipu.VertexError, match="returned False"):
+        run(judge, -1)
+    with pytest.raises(ipu.VertexError, match=r"out\[...\] = value"):
+        run(forgetful, 1)
+
+
+def test_a_function_that_would_never_run_is_refused():
+    async def generator():
+        yield
+
+    with pytest.raises(TypeError, match="plain function"):
+        ipu.vertex(generator)

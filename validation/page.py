@@ -9,6 +9,7 @@ from .rows import read_rows
 from .scoring import Result, is_miss, members, score
 
 DOCS = Path(__file__).parent.parent / "docs"
+PAGE = DOCS / "validation.md"
 KINDS = ["hardware", "counted C++", "model cycles", "model memory"]
 
 
@@ -62,14 +63,17 @@ def tables(results: list[Result]) -> dict[str, str]:
     return parts | {"scores": f"{summary}\n\n{scores_table(results)}"}
 
 
-def write(results: list[Result]) -> None:
-    """Replaces what lies between the page's markers, and keeps its prose."""
-    parts, page = tables(results) | {"left out": left_out_table()}, DOCS / "validation.md"
-    text = re.sub(
+def updated(results: list[Result]) -> str:
+    """The page, with what lies between its markers replaced, and its prose kept."""
+    parts = tables(results) | {"left out": left_out_table()}
+    return re.sub(
         r"<!-- generated: (.+?) -->.*?<!-- end -->",
         lambda found: f"<!-- generated: {found[1]} -->\n\n{parts[found[1]]}\n\n<!-- end -->",
-        page.read_text(encoding="utf-8"),
+        PAGE.read_text(encoding="utf-8"),
         flags=re.DOTALL,
     )
-    page.write_text(text, encoding="utf-8")
+
+
+def write(results: list[Result]) -> None:
+    PAGE.write_text(updated(results), encoding="utf-8")
     (DOCS / "validation.svg").write_text(plot(results), encoding="utf-8")

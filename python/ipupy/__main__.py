@@ -28,30 +28,26 @@ def _info(options: argparse.Namespace) -> str:
     )
 
 
-def _load(path: Path) -> _native.Profile | _native.MemoryReport:
+def _file(path: Path) -> Path:
     """A saved profile or memory report, or the later of them in a folder of IPUPY_REPORT."""
-    if path.is_dir():
-        found = [each for each in (path / "profile.json", path / "memory.json") if each.exists()]
-        path = max(found, key=lambda each: each.stat().st_mtime, default=path / "profile.json")
-    try:
-        return _native.Profile.load(path)
-    except ValueError as error:
-        if "ipupy memory report" not in str(error):
-            raise
-    return _native.MemoryReport.load(path)
+    if not path.is_dir():
+        return path
+    found = [each for each in (path / "profile.json", path / "memory.json") if each.exists()]
+    return max(found, key=lambda each: each.stat().st_mtime, default=path / "profile.json")
 
 
 def _report(options: argparse.Namespace) -> str:
-    report = _load(options.profile)
+    file = _file(options.profile)
+    report = _native.load_report(file)
     if options.html:
-        if options.html.exists() and options.html.samefile(options.profile):
+        if options.html.exists() and options.html.samefile(file):
             raise ValueError(f"{options.html} is the profile itself; choose another file for --html")
         report.to_html(options.html)
     return str(report)
 
 
 def _figures(path: Path) -> dict[str, float]:
-    report = _load(path)
+    report = _native.load_report(_file(path))
     if isinstance(report, _native.MemoryReport):
         return {"fullest tile, bytes": report.peak_bytes.max()}
     figures: dict[str, float] = defaultdict(

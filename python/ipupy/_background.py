@@ -18,11 +18,10 @@ _EXIT_SECONDS = 2.0
 _threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
 
 
-def _start(name: str, work: Callable[[], None]) -> threading.Thread:
+def _start(name: str, work: Callable[[], None]) -> None:
     thread = threading.Thread(target=work, name=f"ipupy {name}", daemon=True)
     thread.start()
     _threads.add(thread)
-    return thread
 
 
 def run(pending: PendingRun) -> Future[None]:
@@ -41,13 +40,10 @@ def run(pending: PendingRun) -> Future[None]:
     return future
 
 
-def feed(
-    writer: StreamWriter, transfers: Iterator[ArrayLike], earlier: threading.Thread | None
-) -> threading.Thread:
+def feed(writer: StreamWriter, transfers: Iterator[ArrayLike]) -> None:
     def work() -> None:
         try:
-            if earlier is not None:
-                earlier.join()
+            writer._wait_for_turn()
             for transfer in transfers:
                 writer.put(transfer)
         except BaseException as error:
@@ -55,7 +51,7 @@ def feed(
         else:
             writer.close()
 
-    return _start("feed", work)
+    _start("feed", work)
 
 
 def _stop_threads() -> None:

@@ -114,6 +114,13 @@ class Compiler:
         options = {"boundscheck": checked, "error_model": "ipupy"}
         wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
         compiled = numba.njit(arguments, **options, **wrappers)(self.function).overloads[arguments]
+        returned = compiled.signature.return_type
+        returned = types.unliteral(returned.type if isinstance(returned, types.Optional) else returned)
+        if returned not in (types.none, types.boolean):
+            raise TypeError(
+                f"it returns {returned}, but a vertex returns nothing or a bool; "
+                "write its results, as in `out[...] = value`"
+            )
         signature = types.uint64(types.CPointer(types.uint64), types.CPointer(types.uint64))
 
         def generate(context: Any, builder: Any, _: Any, pointers: Any) -> Any:
@@ -122,25 +129,29 @@ class Compiler:
             status, result = context.call_internal_no_propagate(
                 builder, compiled.fndesc, compiled.signature, values
             )
-            with builder.if_then(status.is_ok):
-                context.nrt.decref(builder, compiled.signature.return_type, result)
+            outcome = _WORD(0)
+            if returned == types.boolean:
+                outcome = builder.select(builder.or_(status.is_none, result), outcome, _WORD(_RETURNED_FALSE))
             raised = builder.select(
                 status.is_user_exc, builder.ptrtoint(status.excinfoptr, _WORD), _WORD(_UNKNOWN)
             )
-            return builder.select(status.is_error, raised, _WORD(0))
+            return builder.select(status.is_error, raised, outcome)
 
         call = intrinsic(lambda typing_context, record, bases: (signature, generate))
         return numba.cfunc(signature)(lambda record, bases: call(record, bases))
 
     def raise_failure(self, failure: int) -> None:
         """Raises the exception for which an entry has returned `failure`."""
+        if failure == _RETURNED_FALSE:
+            raise RuntimeError("it returned False")
         if failure == _UNKNOWN:
             raise RuntimeError("the compiled code failed, and numba does not say why")
         _raiser()(failure)
 
 
-# No description lies at this address.
+# No description lies at these addresses.
 _UNKNOWN = 1
+_RETURNED_FALSE = 2
 
 
 @functools.cache

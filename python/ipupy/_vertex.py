@@ -78,7 +78,8 @@ class Vertex(VertexKind):
         if not inspect.isfunction(function):
             raise TypeError(f"@vertex takes a function, not {function!r}; options are keywords: jit=True")
         name = function.__name__
-        if inspect.isgeneratorfunction(function) or inspect.iscoroutinefunction(function):
+        suspending = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+        if function.__code__.co_flags & suspending:
             raise TypeError(f'vertex "{name}" must be a plain function, without yield or async')
         parameters = inspect.signature(function, locals=scope, eval_str=True).parameters
         fields = [_field(name, parameter) for parameter in parameters.values()]
@@ -110,6 +111,7 @@ def vertex(
 
     With `jit`, numba compiles it and it runs on all cores; without, it is plain NumPy, and pdb works in it.
     With `all_workers`, it is still called once, but is costed as using the whole tile.
+    It returns nothing, or a bool: False fails the run.
 
     >>> @vertex
     ... def scale(x: Input[np.float32], y: Output[np.float32], alpha: float) -> None:

@@ -11,7 +11,7 @@ pub type Cause = Box<dyn std::error::Error + Send + Sync>;
 /// The result of any call that can fail.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// What went wrong. A failed call changes nothing, and a failed run leaves its Engine usable.
+/// What went wrong. A failed call changes nothing that a program can see, and a failed run leaves its Engine usable.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -99,6 +99,14 @@ pub enum Error {
     /// A program is malformed, or has aborted.
     #[error("{0}")]
     Program(String),
+    /// A [`Transport`](crate::Transport) failed.
+    #[error("the exchange between processes failed: {cause}")]
+    #[non_exhaustive]
+    Transport {
+        /// What it reported.
+        #[source]
+        cause: Cause,
+    },
     /// An [`Observer`](crate::Observer) stopped the work.
     #[error("interrupted")]
     Interrupted(#[source] Cause),

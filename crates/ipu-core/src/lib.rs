@@ -29,6 +29,7 @@
 //! # Ok::<(), ipu_core::Error>(())
 //! ```
 
+mod alloc;
 mod bytes;
 #[cfg(feature = "codelets")]
 pub mod codelets;
@@ -36,6 +37,7 @@ mod compile;
 mod cost;
 mod device;
 mod error;
+mod files;
 pub mod gcl;
 mod graph;
 mod ids;
@@ -75,8 +77,8 @@ pub use vertex::{InOut, Input, Output, Rows, VertexFn, VertexKind};
 /// What only a language binding needs. It may change in any release.
 #[doc(hidden)]
 pub mod binding {
+    pub use crate::files::write_atomically;
     pub use crate::graph::{Argument, Column, with_source_line};
-    pub use crate::profile::write_atomically;
     pub use crate::runtime::{Audit, Callback, EngineLife, HostBuffer, RunUnderWay};
     pub use crate::target::AttributeValue;
     pub use crate::text::suggestion;

@@ -5,6 +5,9 @@ use std::fmt;
 use bytemuck::{NoUninit, Pod, Zeroable};
 use half::f16;
 
+use crate::error::{Result, ensure};
+use crate::text::{counted, grouped};
+
 /// The type of a tensor's elements.
 ///
 /// ```
@@ -108,6 +111,18 @@ impl Type {
     /// Whether this is `half` or `float`.
     pub const fn is_float(self) -> bool {
         matches!(self, Type::Half | Type::Float)
+    }
+
+    /// Whether this is neither a float nor `bool`.
+    pub const fn is_integer(self) -> bool {
+        !self.is_float() && !matches!(self, Type::Bool)
+    }
+
+    /// Makes each of some elements of this type 0 or 1, if it is `bool`, since a tile can hold any byte there.
+    pub(crate) fn normalise(self, bytes: &mut [u8]) {
+        if self == Type::Bool {
+            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+        }
     }
 
     /// The type that stands for all those which the host holds in the same way.
@@ -237,5 +252,25 @@ impl<'a> Values<'a> {
 
     pub fn count(&self) -> usize {
         self.bytes.len() / self.element_type.size()
+    }
+
+    /// Fails unless these are `count` elements of `element_type`, as `user` needs.
+    pub(crate) fn check(&self, element_type: Type, count: usize, user: impl Fn() -> String) -> Result<()> {
+        let given = self.element_type;
+        ensure!(
+            given.canonical() == element_type.canonical(),
+            Type,
+            "{} holds {element_type}, not {given}",
+            user()
+        );
+        ensure!(
+            self.count() == count,
+            Value,
+            "{} needs {}, not {}",
+            user(),
+            counted(count, "element"),
+            grouped(self.count())
+        );
+        Ok(())
     }
 }

@@ -10,6 +10,10 @@ pub fn lock<T: ?Sized>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
+pub(crate) fn host_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
 /// The finaliser of SplitMix64: each bit of the result depends on every bit of `x`.
 #[inline]
 pub(crate) fn mix(x: u64) -> u64 {

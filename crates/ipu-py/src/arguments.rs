@@ -4,7 +4,7 @@ use ipu_core::binding::suggestion;
 use ipu_core::{TileId, Type};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
-use pyo3::types::PyString;
+use pyo3::types::{PyMapping, PyString};
 
 use crate::error::{Result, fail};
 
@@ -91,6 +91,13 @@ impl Integers {
     }
 }
 
+/// The items of a dict, or of any other mapping.
+pub fn items<'py, K: FromPyObjectOwned<'py>, V: FromPyObjectOwned<'py>>(
+    mapping: &Bound<'py, PyMapping>,
+) -> PyResult<Vec<(K, V)>> {
+    mapping.items()?.extract()
+}
+
 /// A `Type`, or anything that `equivalent_device_type` takes.
 #[derive(Clone, Copy)]
 pub struct AnyType(pub Type);
@@ -112,7 +119,7 @@ pub fn types(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
 /// Credits what `add` adds to the line of the user's code that is running.
 pub fn credited<T>(add: impl FnOnce() -> T) -> PyResult<T> {
     let line: Option<String> =
-        Python::attach(|py| py.import("ipupy._reporting")?.call_method0("users_line")?.extract())?;
+        Python::attach(|py| py.import("ipupy._source_line")?.call_method0("users_line")?.extract())?;
     Ok(ipu_core::binding::with_source_line(line.as_deref(), add))
 }
 

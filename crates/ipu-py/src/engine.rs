@@ -1,20 +1,20 @@
 //! `Engine`. All of its long work runs without the GIL.
 
-use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use ipu_core::binding::{EngineLife, RunUnderWay, lock};
 use ipu_core::{EngineOptions, ProgramRef, Programs};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyMapping, PySequence, PyString};
 
-use crate::arguments::{Integer, extract_with, optional_count};
+use crate::arguments::{Integer, extract_with, items, optional_count};
 use crate::device::Device;
 use crate::error::{Result, fail};
 use crate::graph::Graph;
 use crate::host::HostArray;
+use crate::mpi::Mpi;
 use crate::observer::Interpreter;
-use crate::profile::{MemoryReport, Profile};
+use crate::profile::{MemoryReport, Profile, remember};
 use crate::program::AnyProgram;
 use crate::streams::{self, ArrayBuffer, Handle, StreamReader, StreamWriter};
 
@@ -43,10 +43,11 @@ impl Selector {
 
 fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
     let program = |each: Bound<PyAny>| each.extract().map(|AnyProgram(program)| program);
-    if let Ok(named) = given.cast::<PyDict>() {
-        let entry = |(name, each): (Bound<PyAny>, _)| Ok((name.extract::<String>()?, program(each)?));
-        Ok(Programs::named(named.iter().map(entry).collect::<PyResult<Vec<_>>>()?))
-    } else if given.is_instance_of::<PyList>() || given.is_instance_of::<PyTuple>() {
+    if let Ok(named) = given.cast::<PyMapping>() {
+        Ok(Programs::named(
+            items::<String, AnyProgram>(named)?.into_iter().map(|(name, each)| (name, each.0)),
+        ))
+    } else if given.cast::<PySequence>().is_ok() && !given.is_instance_of::<PyString>() {
         given.try_iter()?.map(|each| program(each?)).collect()
     } else {
         program(given.clone()).map(Programs::from)
@@ -66,13 +67,10 @@ pub struct Engine {
     memory: Arc<ipu_core::MemoryReport>,
     life: Arc<EngineLife>,
     replicas: std::ops::Range<usize>,
-    /// The callbacks, by stream and replica. They are held here, where the garbage collector can see them.
-    callbacks: Mutex<Callbacks>,
-    /// The thread of each stream's latest `feed`.
-    feeds: Py<PyDict>,
+    /// They are held here, where the garbage collector can see them. The core has only weak references.
+    callbacks: Mutex<Vec<Arc<Py<PyAny>>>>,
 }
 
-type Callbacks = BTreeMap<(String, Option<usize>), Arc<Py<PyAny>>>;
 type Slot = Arc<Mutex<Option<Box<ipu_core::Engine>>>>;
 
 /// The core's Engine, out of its slot for the length of one call.
@@ -102,11 +100,7 @@ impl PendingRun {
     fn run(&self, py: Python) -> Result<()> {
         let Some((mut claim, under_way, program)) = lock(&self.0).take() else { return Ok(()) };
         let outcome = py.detach(|| claim.engine().run(program.as_ref()));
-        if std::env::var_os("IPUPY_REPORT").is_some()
-            && let Ok(profile) = claim.engine().profile()
-        {
-            py.import("ipupy._reporting")?.call_method1("remember", (Profile(profile),))?;
-        }
+        remember(py, || claim.engine().profile().ok())?;
         // By the time that a reader's iteration ends, the Engine is free.
         drop((claim, under_way));
         Ok(outcome?)
@@ -129,6 +123,12 @@ impl Engine {
             )
         };
         Ok(Claim { engine: Some(engine), slot: self.slot.clone() })
+    }
+
+    fn drop_unused_callbacks(&self) {
+        // Dropping one can run any Python code, so that waits until the lock is free.
+        let _unused: Vec<_> =
+            lock(&self.callbacks).extract_if(.., |callback| Arc::weak_count(callback) == 0).collect();
     }
 
     fn pending(&self, program: Selector) -> Result<PendingRun> {
@@ -195,23 +195,20 @@ impl Engine {
         options.checked = checked;
         options.count_instructions = count_instructions;
         if let Some(comm) = comm {
-            options.transport = Some(Arc::new(crate::gcl::Mpi::new(comm)?));
+            options.transport = Some(Arc::new(Mpi::new(comm)?));
         }
         let compiled = py.detach(|| ipu_core::Engine::with_options(&graph.0, programs, options));
         if let Err(ipu_core::Error::TileMemory { memory, .. }) = &compiled {
-            py.import("ipupy._reporting")?
+            py.import("ipupy._autosave")?
                 .call_method1("save", (MemoryReport(memory.clone()), "memory.json"))?;
         }
         let engine = compiled?;
-        let (memory, life, feeds) =
-            (engine.memory().clone(), engine.life().clone(), PyDict::new(py).unbind());
         Ok(Engine {
             replicas: engine.local_replicas(),
+            memory: engine.memory().clone(),
+            life: engine.life().clone(),
             slot: Arc::new(Mutex::new(Some(Box::new(engine)))),
-            memory,
-            life,
             callbacks: Mutex::default(),
-            feeds,
         })
     }
 
@@ -240,7 +237,9 @@ impl Engine {
     fn connect_stream(&self, handle: Handle, array: &Bound<PyAny>) -> Result<()> {
         let mut claim = self.claim()?;
         let stream = handle.find(claim.engine(), false)?;
-        Ok(claim.engine().connect_buffer(stream.handle(), ArrayBuffer::new(&stream, array))?)
+        claim.engine().connect_buffer(stream.handle(), ArrayBuffer::new(&stream, array))?;
+        self.drop_unused_callbacks();
+        Ok(())
     }
 
     /// Has `fn()` return each transfer, or `fn(array)` receive it: once for each Copy, in order, never ahead.
@@ -263,13 +262,12 @@ impl Engine {
                 r#fn.get_type().name()?
             );
         }
-        let (function, shape) = (Arc::new(r#fn.unbind()), transfer_shape(claim.engine(), &stream, replica));
-        claim.engine().connect_callback(
-            stream.handle(),
-            replica,
-            streams::callback(stream.clone(), shape, Arc::downgrade(&function)),
-        )?;
-        let _replaced = lock(&self.callbacks).insert((stream.handle().to_owned(), replica), function);
+        let function = Arc::new(r#fn.unbind());
+        let shape = transfer_shape(claim.engine(), &stream, replica);
+        let callback = streams::callback(stream.clone(), shape, Arc::downgrade(&function));
+        claim.engine().connect_callback(stream.handle(), replica, callback)?;
+        lock(&self.callbacks).push(function);
+        self.drop_unused_callbacks();
         Ok(())
     }
 
@@ -279,34 +277,23 @@ impl Engine {
         let (mut claim, replica) = (self.claim()?, optional_count(replica, "replica")?);
         let engine = claim.engine();
         let stream = handle.find(engine, false)?;
-        Ok(match stream.is_input() {
-            true => Py::new(py, StreamWriter(engine.open_writer(stream.handle(), replica)?))?.into_any(),
-            false => Py::new(
-                py,
-                StreamReader(
-                    engine.open_reader(stream.handle(), replica)?,
-                    transfer_shape(engine, &stream, replica),
-                ),
-            )?
-            .into_any(),
-        })
+        let end = if stream.is_input() {
+            Py::new(py, StreamWriter(engine.open_writer(stream.handle(), replica)?))?.into_any()
+        } else {
+            let shape = transfer_shape(engine, &stream, replica);
+            Py::new(py, StreamReader(engine.open_reader(stream.handle(), replica)?, shape))?.into_any()
+        };
+        self.drop_unused_callbacks();
+        Ok(end)
     }
 
     /// Fills the stream's ring from a thread of its own, after any earlier feed. Closing the result stops it.
     fn feed<'py>(&self, handle: Handle, iterable: &Bound<'py, PyAny>) -> Result<Bound<'py, StreamWriter>> {
         let (py, transfers, mut claim) = (iterable.py(), iterable.try_iter()?, self.claim()?);
         let stream = handle.find(claim.engine(), false)?;
-        let (background, feeds) = (py.import("ipupy._background")?, self.feeds.bind(py));
-        let earlier = feeds.get_item(stream.handle())?;
-        let writer = match earlier
-            .as_ref()
-            .map_or(Ok(false), |thread| thread.call_method0("is_alive")?.is_truthy())?
-        {
-            true => claim.engine().open_next_writer(stream.handle())?,
-            false => claim.engine().open_writer(stream.handle(), None)?,
-        };
-        let writer = Bound::new(py, StreamWriter(writer))?;
-        feeds.set_item(stream.handle(), background.call_method1("feed", (&writer, transfers, earlier))?)?;
+        let writer = Bound::new(py, StreamWriter(claim.engine().open_next_writer(stream.handle())?))?;
+        py.import("ipupy._background")?.call_method1("feed", (&writer, transfers))?;
+        self.drop_unused_callbacks();
         Ok(writer)
     }
 
@@ -392,7 +379,9 @@ impl Engine {
     #[pyo3(text_signature = "($self, program=0, *, iterations=None)")]
     fn estimate(&self, py: Python, program: Selector, iterations: Option<Integer>) -> Result<Profile> {
         let iterations = optional_count(iterations, "iterations")?.map(|trips| trips as u64);
-        self.detached(py, |engine| engine.estimate(program.as_ref(), iterations)).map(Profile)
+        let profile = self.detached(py, |engine| engine.estimate(program.as_ref(), iterations))?;
+        remember(py, || Some(profile.clone()))?;
+        Ok(Profile(profile))
     }
 
     /// The memory that each tile needs for all of the programs.
@@ -415,7 +404,7 @@ impl Engine {
     fn __traverse__(&self, visit: pyo3::PyVisit) -> std::result::Result<(), pyo3::PyTraverseError> {
         self.callbacks
             .try_lock()
-            .map_or(Ok(()), |callbacks| callbacks.values().try_for_each(|callback| visit.call(&**callback)))
+            .map_or(Ok(()), |callbacks| callbacks.iter().try_for_each(|callback| visit.call(&**callback)))
     }
 
     fn __clear__(&self) {

@@ -86,6 +86,7 @@ fn exception(py: Python, error: Error) -> PyResult<PyErr> {
         Error::Device(_) => ours("DeviceError"),
         Error::Program(_) => ours("ProgramError"),
         Error::Vertex { cause, .. } => caused("VertexError", cause),
+        Error::Transport { cause, .. } => caused("ProgramError", Some(cause)),
         Error::Interrupted(cause) => Ok(original(cause)),
         Error::TileMemory { tile, needed, available, memory, .. } => {
             let error = ours("TileMemoryError")?;

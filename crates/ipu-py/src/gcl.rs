@@ -1,14 +1,12 @@
-//! The collectives, and the transport between processes. `ipupy.gcl` gives the former their Python signatures.
+//! The collectives. `ipupy.gcl` gives them their Python signatures.
 
 use ipu_core::gcl::{
     self, Chunk, Chunks, CollectiveOperator, CollectiveOptions, CommGroup, CommGroupType, Method,
 };
-use ipu_core::{Cause, Transport};
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedBytes;
 
 use crate::arguments::{Choice, Integer, choice};
-use crate::error::Result;
+use crate::error::{Result, fail};
 use crate::ops::Library;
 use crate::tensor::Tensor;
 
@@ -46,6 +44,9 @@ impl Collectives {
     #[new]
     fn new(library: Py<Library>, group: Option<&Bound<PyAny>>, method: &Bound<PyAny>) -> Result<Self> {
         let parse = |group: &Bound<PyAny>| -> Result<_> {
+            if !group.hasattr("stride")? {
+                fail!(Type, "a group is a CommGroup, not {}", group.repr()?);
+            }
             let count = |name| group.getattr(name)?.extract::<Integer>()?.count(name);
             Ok(CommGroup::new(Choice::parse(&group.getattr("type")?)?, count("size")?, count("stride")?))
         };
@@ -113,31 +114,5 @@ impl Collectives {
         let root = root.count("root")?;
         self.add(|graph, program, options| gcl::broadcast_cross_replica(graph, &t.0, root, program, options))
             .map(Tensor)
-    }
-}
-
-/// An mpi4py communicator.
-pub struct Mpi {
-    communicator: Py<PyAny>,
-    rank_and_size: (usize, usize),
-}
-
-impl Mpi {
-    pub fn new(communicator: &Bound<PyAny>) -> PyResult<Mpi> {
-        let rank_and_size =
-            communicator.py().import("ipupy._mpi")?.call_method1("join", (communicator,))?.extract()?;
-        Ok(Mpi { communicator: communicator.clone().unbind(), rank_and_size })
-    }
-}
-
-impl Transport for Mpi {
-    fn rank_and_size(&self) -> (usize, usize) {
-        self.rank_and_size
-    }
-
-    fn exchange(&self, messages: Vec<Vec<u8>>) -> std::result::Result<Vec<Vec<u8>>, Cause> {
-        let received: Vec<PyBackedBytes> =
-            Python::attach(|py| self.communicator.call_method1(py, "alltoall", (messages,))?.extract(py))?;
-        Ok(received.iter().map(|message| message.to_vec()).collect())
     }
 }

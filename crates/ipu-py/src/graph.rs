@@ -1,16 +1,15 @@
 //! `Graph`, and the handles that it gives out.
 
 use std::borrow::Cow;
-use std::path::PathBuf;
 
 use ipu_core::binding::{Argument, Column};
-use ipu_core::codelets::CodeletOptions;
 use ipu_core::{LinearMapping, RemoteBufferOptions, Vertices};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
 use smallvec::SmallVec;
 
 use crate::arguments::{AnyType, Integer, Integers, optional_count};
+use crate::codelets;
 use crate::device::Device;
 use crate::error::{Result, fail};
 use crate::host::{self, HostArray};
@@ -85,37 +84,6 @@ handle! {
 /// The variables and vertices of one replica of a program.
 #[pyclass(module = "ipupy", frozen)]
 pub struct Graph(pub ipu_core::Graph);
-
-fn codelet_options(flags: Vec<String>, include_dirs: Vec<PathBuf>) -> CodeletOptions {
-    let mut options = CodeletOptions::default();
-    (options.flags, options.include_dirs) = (flags, include_dirs);
-    options
-}
-
-/// Lists the vertices of a C++ file, and their fields.
-#[pyfunction]
-pub fn describe_codelets(
-    py: Python,
-    path: PathBuf,
-    flags: Vec<String>,
-    include_dirs: Vec<PathBuf>,
-) -> Result<String> {
-    Ok(py.detach(|| ipu_core::codelets::describe(path, &codelet_options(flags, include_dirs)))?)
-}
-
-/// The folder for what is compiled, which no other user can reach.
-#[pyfunction]
-pub fn cache_directory() -> Result<PathBuf> {
-    Ok(ipu_core::codelets::cache_directory()?)
-}
-
-/// One path, or several.
-fn paths(given: &Bound<PyAny>) -> PyResult<Vec<PathBuf>> {
-    given
-        .extract()
-        .map(|path| vec![path])
-        .or_else(|_| given.try_iter()?.map(|path| path?.extract()).collect())
-}
 
 fn estimate(cycles: Integer) -> PyResult<u64> {
     cycles.count("a perf estimate").map(|cycles| cycles as u64)
@@ -311,20 +279,7 @@ impl Graph {
         flags: Option<&Bound<PyAny>>,
         include_dirs: Option<&Bound<PyAny>>,
     ) -> Result<()> {
-        let py = paths.py();
-        let words = |flags: &Bound<PyAny>| {
-            if flags.is_instance_of::<PyString>() {
-                py.import("shlex")?.call_method1("split", (flags,))?.extract()
-            } else {
-                flags.extract()
-            }
-        };
-        let options = codelet_options(
-            flags.map_or(Ok(Vec::new()), words)?,
-            include_dirs.map_or(Ok(Vec::new()), self::paths)?,
-        );
-        let paths = self::paths(paths)?;
-        Ok(py.detach(|| paths.iter().try_for_each(|path| self.0.add_codelets(path, &options)))?)
+        codelets::add(&self.0, paths, flags, include_dirs)
     }
 
     /// Adds an empty compute set.

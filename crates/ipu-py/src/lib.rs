@@ -1,12 +1,14 @@
 //! The native half of the Python package. It converts arguments, results and errors; the logic is in `ipu-core`.
 
 mod arguments;
+mod codelets;
 mod device;
 mod engine;
 mod error;
 mod gcl;
 mod graph;
 mod host;
+mod mpi;
 mod observer;
 mod ops;
 mod profile;
@@ -22,13 +24,14 @@ mod _native {
 
     #[pymodule_export]
     use crate::{
+        codelets::{cache_directory, describe_codelets},
         device::{Device, DeviceManager},
         engine::{Engine, PendingRun},
         gcl::Collectives,
-        graph::{ComputeSet, FieldRef, Graph, VertexRef, cache_directory, describe_codelets},
+        graph::{ComputeSet, FieldRef, Graph, VertexRef},
         observer::begin_exit,
         ops::{Formula, Library},
-        profile::{MemoryReport, Profile, StepProfile},
+        profile::{MemoryReport, Profile, StepProfile, load_report},
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, CrossReplicaCopy, Execute, Function, If, PrintTensor,
             Program, Repeat, RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef,

@@ -16,6 +16,8 @@ pub struct AnyNumber(Number);
 
 extract_with!(AnyNumber, |object| match (object.extract(), object.extract(), object.extract()) {
     (Ok(truth), ..) => Ok(AnyNumber(Number::Bool(truth))),
+    // An integer that has saturated fits only a float.
+    (_, Ok(Integer(i128::MIN | i128::MAX)), Ok(real)) => Ok(AnyNumber(Number::Real(real))),
     (_, Ok(Integer(integer)), _) => Ok(AnyNumber(Number::Integer(integer))),
     (.., Ok(real)) => Ok(AnyNumber(Number::Real(real))),
     _ => fail!(
@@ -49,6 +51,7 @@ impl Formula {
             ([], Some(&op), ..) => ops::Expr::unary(op, first),
             ([second], _, Some(&op), _) => ops::Expr::binary(op, first, &second.0),
             ([otherwise, condition], .., "select") => first.select(&otherwise.0, &condition.0),
+            ([gradient], .., "relu_grad") => first.relu_grad(&gradient.0),
             ([low, high], .., "clamp") => first.clamp(&low.0, &high.0),
             _ => fail!(Type, "there is no operator {name:?} of {} operands", others.len() + 1),
         }))
@@ -114,7 +117,8 @@ impl Library {
         .map(Tensor)
     }
 
-    fn iota(&self, t: &Tensor, start: i64) -> Result<()> {
+    fn iota(&self, t: &Tensor, start: Integer) -> Result<()> {
+        let Ok(start) = i64::try_from(start.0) else { fail!(Value, "iota's start must fit in 64 bits") };
         self.add(|graph, program, name| ops::iota(graph, &t.0, start, program, name))
     }
 

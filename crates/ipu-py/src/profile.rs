@@ -16,6 +16,25 @@ fn array<'py>(py: Python<'py>, values: &[u64]) -> Bound<'py, PyArray1<i64>> {
     PyArray1::from_iter(py, values.iter().map(|&value| value as i64))
 }
 
+/// Keeps a profile for IPUPY_REPORT, if that is set.
+pub fn remember(py: Python, profile: impl FnOnce() -> Option<ipu_core::Profile>) -> PyResult<()> {
+    if std::env::var_os("IPUPY_REPORT").is_some()
+        && let Some(profile) = profile()
+    {
+        py.import("ipupy._autosave")?.call_method1("remember", (Profile(profile),))?;
+    }
+    Ok(())
+}
+
+/// A saved Profile or MemoryReport, whichever the file holds.
+#[pyfunction]
+pub fn load_report(py: Python, path: PathBuf) -> Result<Py<PyAny>> {
+    Ok(match ipu_core::MemoryReport::is_saved_in(&path) {
+        true => Py::new(py, MemoryReport::load(path)?)?.into_any(),
+        false => Py::new(py, Profile::load(path)?)?.into_any(),
+    })
+}
+
 /// Adds what a profile and a memory report both have.
 macro_rules! report {
     ($name:ident { $($methods:tt)* }) => {
@@ -54,7 +73,8 @@ macro_rules! report {
             }
 
             fn _repr_html_(this: &Bound<Self>) -> PyResult<String> {
-                this.py().import("ipupy._reporting")?.call_method1("summary_html", (this,))?.extract()
+                let escaped = this.py().import("html")?.call_method1("escape", (this.str()?,))?;
+                Ok(format!("<pre>{escaped}</pre>"))
             }
 
             fn __str__(&self) -> String {
@@ -102,7 +122,7 @@ report!(Profile {
             bytes: step.bytes,
             balance: step.balance,
             estimate_source: step.estimate_source.name(),
-source_line: step.source_line.clone(),
+            source_line: step.source_line.clone(),
         };
         self.0.steps.iter().map(convert).collect()
     }

@@ -4,9 +4,9 @@ use std::sync::Mutex;
 
 use ipu_core::binding::lock;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyTuple};
+use pyo3::types::{PyList, PyMapping, PyTuple};
 
-use crate::arguments::{Integer, credited, extract_with};
+use crate::arguments::{Integer, credited, extract_with, items};
 use crate::error::{Result, fail};
 use crate::graph::{ComputeSet, Graph, handle};
 use crate::tensor::Tensor;
@@ -113,7 +113,7 @@ programs! {
     /// One side may be a stream or a remote buffer. For a buffer, `offset` is a tensor of row numbers.
     Copy(src: &Bound<PyAny>, dst: &Bound<PyAny>, offset: Option<&Tensor> = None) => credited(|| crate::streams::copy(src, dst, offset))??;
     /// Copies `src` of some replicas to `dst` of others, by a dict from sender to receiver.
-    CrossReplicaCopy(src: &Tensor, dst: &Tensor, replica_map: &Bound<PyDict>) => ipu_core::Program::cross_replica_copy(&src.0, &dst.0, replica_pairs(replica_map)?)?;
+    CrossReplicaCopy(src: &Tensor, dst: &Tensor, replica_map: &Bound<PyMapping>) => across_replicas(src, dst, replica_map)?;
     /// Runs `body` `n` times.
     Repeat(n: Integer, body: AnyProgram) => ipu_core::Program::repeat(n.count("a Repeat's count")? as u64, body.0)?;
     /// Runs `cond`, stops unless `predicate` is true, runs `body`, and repeats.
@@ -123,7 +123,7 @@ programs! {
     /// Runs `then` if `predicate`, one BOOL or integer, is not zero, and `otherwise` if it is.
     If(predicate: &Tensor, then: AnyProgram, otherwise: Option<AnyProgram> = None) => ipu_core::Program::if_else(&predicate.0, then.0, or_nothing(otherwise))?;
     /// Runs the one of `cases`, a dict by value, that `control` selects, or else `default`.
-    Switch(control: &Tensor, cases: &Bound<PyDict>, default: Option<AnyProgram> = None) => ipu_core::Program::switch(&control.0, by_value(cases)?, or_nothing(default))?;
+    Switch(control: &Tensor, cases: &Bound<PyMapping>, default: Option<AnyProgram> = None) => ipu_core::Program::switch(&control.0, by_value(cases)?, or_nothing(default))?;
     /// Runs a function, whose code the tiles hold once however many calls there are.
     Call(function: &Function) => ipu_core::Program::call(&function.0)?;
     /// Runs `program`, whose steps the profile then lists under `name`. It costs nothing.
@@ -140,16 +140,14 @@ programs! {
     AbortOnCondition(predicate: &Tensor, message: &str) => ipu_core::Program::abort_on_condition(&predicate.0, message)?;
 }
 
-fn replica_pairs(map: &Bound<PyDict>) -> PyResult<Vec<(usize, usize)>> {
-    let replica = |number: Bound<PyAny>| number.extract::<Integer>()?.count("a replica");
-    map.iter().map(|(from, to)| Ok((replica(from)?, replica(to)?))).collect()
+fn across_replicas(src: &Tensor, dst: &Tensor, replica_map: &Bound<PyMapping>) -> Result<ipu_core::Program> {
+    let pair = |(from, to): (Integer, Integer)| Ok((from.count("a replica")?, to.count("a replica")?));
+    let pairs = items(replica_map)?.into_iter().map(pair).collect::<PyResult<Vec<_>>>()?;
+    Ok(credited(|| ipu_core::Program::cross_replica_copy(&src.0, &dst.0, pairs))??)
 }
 
-fn by_value(cases: &Bound<PyDict>) -> PyResult<Vec<(i128, ipu_core::Program)>> {
-    cases
-        .iter()
-        .map(|(value, case)| Ok((value.extract::<Integer>()?.0, case.extract::<AnyProgram>()?.0)))
-        .collect()
+fn by_value(cases: &Bound<PyMapping>) -> PyResult<Vec<(i128, ipu_core::Program)>> {
+    Ok(items(cases)?.into_iter().map(|(Integer(value), AnyProgram(case))| (value, case)).collect())
 }
 
 handle! {

@@ -256,6 +256,11 @@ host_end!(StreamWriter {
         Ok(data.py().detach(|| self.0.put_values(values, timeout))?)
     }
 
+    /// For a feed: waits until the earlier ones have closed.
+    fn _wait_for_turn(&self, py: Python) -> Result<()> {
+        Ok(py.detach(|| self.0.wait_for_turn())?)
+    }
+
     /// Closes the stream with a cause, which ends the run that finds the stream empty.
     fn fail(&self, cause: Bound<PyBaseException>) {
         self.0.fail(PyErr::from_value(cause.into_any()));

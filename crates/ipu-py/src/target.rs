@@ -16,13 +16,16 @@ choice!(TargetType { IPU = Ipu, IPU_MODEL = IpuModel, CPU = Cpu });
 choice!(RelativeSyncDelayType { AUTO = Auto, NO_DELAY = NoDelay });
 
 fn constraint(object: PyResult<Bound<PyAny>>) -> PyResult<GlobalExchangeConstraint> {
-    let (bandwidth, flows): (f64, Bound<PyAny>) = object?.extract()?;
+    let [bandwidth, flows]: [Bound<PyAny>; 2] = object?.extract()?;
     let flow = |pair: PyResult<Bound<PyAny>>| match pair?.extract::<Integers>()?.counts("an IPU in a flow")?[..]
     {
         [from, to] => Ok((from, to)),
         _ => fail!(Value, "a flow is a pair: (source IPU, destination IPU)"),
     };
-    Ok(GlobalExchangeConstraint::new(bandwidth, flows.try_iter()?.map(flow).collect::<PyResult<Vec<_>>>()?))
+    Ok(GlobalExchangeConstraint::new(
+        bandwidth.extract()?,
+        flows.try_iter()?.map(flow).collect::<PyResult<Vec<_>>>()?,
+    ))
 }
 
 fn from_python(name: &str, value: &Bound<PyAny>) -> Result<AttributeValue> {
@@ -210,6 +213,12 @@ impl Target {
 
     fn __dir__(this: &Bound<Self>) -> PyResult<Vec<String>> {
         listing(this)
+    }
+
+    fn __setattr__(&self, name: &str, _value: &Bound<PyAny>) -> PyResult<()> {
+        Err(PyAttributeError::new_err(format!(
+            "a Target is read-only; set {name} on the IPUModel, and create a device from that"
+        )))
     }
 
     fn __hash__(&self) -> usize {

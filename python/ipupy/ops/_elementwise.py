@@ -45,20 +45,6 @@ class _Binary(Protocol):
     ) -> Tensor: ...
 
 
-class _Ternary(Protocol):
-    def __call__(
-        self,
-        graph: Graph,
-        a: Operand,
-        b: Operand,
-        c: Operand,
-        prog: Sequence,
-        *,
-        out: Tensor | None = ...,
-        name: str = ...,
-    ) -> Tensor: ...
-
-
 def _named_after(function: Callable[..., Expr], operation: Callable[..., Tensor]) -> object:
     operation.__name__ = operation.__qualname__ = function.__name__
     operation.__doc__ = function.__doc__
@@ -89,20 +75,32 @@ def _binary(function: Callable[..., Expr]) -> _Binary:
     return cast(_Binary, _named_after(function, operation))
 
 
-def _ternary(function: Callable[..., Expr]) -> _Ternary:
-    def operation(
-        graph: Graph,
-        a: Operand,
-        b: Operand,
-        c: Operand,
-        prog: Sequence,
-        *,
-        out: Tensor | None = None,
-        name: str = function.__name__,
-    ) -> Tensor:
-        return map(graph, function, [a, b, c], prog, out=out, name=name)
+def clamp(
+    graph: Graph,
+    a: Operand,
+    low: Operand,
+    high: Operand,
+    prog: Sequence,
+    *,
+    out: Tensor | None = None,
+    name: str = "clamp",
+) -> Tensor:
+    """`a`, but no less than `low` and no more than `high`."""
+    return map(graph, expr.clamp, [a, low, high], prog, out=out, name=name)
 
-    return cast(_Ternary, _named_after(function, operation))
+
+def select(
+    graph: Graph,
+    a: Operand,
+    b: Operand,
+    condition: Operand,
+    prog: Sequence,
+    *,
+    out: Tensor | None = None,
+    name: str = "select",
+) -> Tensor:
+    """`a` where `condition` is true, and `b` elsewhere. The condition comes last, as in PopLibs."""
+    return map(graph, expr.select, [a, b, condition], prog, out=out, name=name)
 
 
 abs = _unary(expr.abs)
@@ -168,6 +166,3 @@ shift_right_sign_extend = _binary(expr.shift_right_sign_extend)
 sub = _binary(expr.sub)
 variance_to_inv_std_dev = _binary(expr.variance_to_inv_std_dev)
 relu_grad = _binary(expr.relu_grad)
-
-clamp = _ternary(expr.clamp)
-select = _ternary(expr.select)

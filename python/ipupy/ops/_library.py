@@ -1,6 +1,7 @@
 """The operations that are more than one function of `expr`."""
 
 from collections.abc import Callable, Iterable
+from typing import overload
 
 from .._native import Copy, Graph, Library, Sequence, Tensor
 from .._types import ReduceOp, Type, TypeLike
@@ -11,8 +12,9 @@ def _into(
     out: Tensor | None, graph: Graph, prog: Sequence, name: str, operation: Callable[[Library], Tensor]
 ) -> Tensor:
     """For operations that choose their own layout: `out` gets a copy of the result."""
+    library = Library(graph, prog, name)
     if out is None:
-        return operation(Library(graph, prog, name))
+        return operation(library)
     steps = Sequence()
     result = operation(Library(graph, steps, name))
     if result.shape != out.shape:
@@ -222,12 +224,18 @@ def bernoulli(
     return _into(out, graph, prog, name, lambda library: library.bernoulli(like, probability))
 
 
-def iota(
-    graph: Graph, t: Tensor, start: int | Sequence, prog: Sequence | None = None, *, name: str = "iota"
+@overload
+def iota(graph: Graph, t: Tensor, start: int, prog: Sequence, *, name: str = ...) -> Tensor: ...
+@overload
+def iota(graph: Graph, t: Tensor, prog: Sequence, *, name: str = ...) -> Tensor: ...
+def iota(  # type: ignore[misc]
+    graph: Graph, t: Tensor, start: int | Sequence = 0, prog: Sequence | None = None, *, name: str = "iota"
 ) -> Tensor:
     """Numbers the elements of `t` in row-major order, and returns `t`. `start` can be left out, for 0."""
     if isinstance(start, Sequence):
         return iota(graph, t, 0, start, name=name)
+    if prog is None:
+        raise TypeError("iota needs a Sequence to append to")
     Library(graph, prog, name).iota(t, start)
     return t
 

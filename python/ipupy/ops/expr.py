@@ -82,7 +82,7 @@ def clamp(a: Operand, low: Operand, high: Operand) -> Expr:
 
 def relu_grad(activations: Operand, gradient: Operand) -> Expr:
     """The gradient at a relu's input, from its activations and the gradient at its output."""
-    return select(gradient, 0, Expr(activations) > 0)
+    return _apply("relu_grad", activations, gradient)
 
 
 def cast(a: Operand, type: TypeLike) -> Expr:

@@ -21,13 +21,13 @@ class VectorList;
 
 namespace ipupy {
 
-[[noreturn]] __attribute__((noinline, cold)) inline void out_of_bounds(std::ptrdiff_t index,
-                                                                      std::size_t size) {
+[[noreturn]] __attribute__((noinline, cold)) inline void out_of_bounds(
+    const void *field, std::ptrdiff_t index, std::size_t size) {
   // On the stack: a writable static would count as state that the workers share.
   char message[96];
   std::snprintf(message, sizeof message, "index %td is out of bounds for a field of size %zu",
                 index, size);
-  fail(message);
+  fail(message, field);
 }
 
 // Elements are mutable even in an Input, because real codelets take plain pointers into one.
@@ -41,7 +41,7 @@ public:
 
   T &operator[](std::size_t index) const {
 #ifdef IPUPY_CHECKED
-    if (index >= count_) out_of_bounds(index, count_);
+    if (index >= count_) out_of_bounds(this, index, count_);
 #endif
     return pointer_[index];
   }

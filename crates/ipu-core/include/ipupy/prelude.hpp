@@ -23,7 +23,7 @@
 namespace ipupy {
 
 // Defined by the runtime that the loader compiles in.
-[[noreturn]] void fail(const char *message);
+[[noreturn]] void fail(const char *message, const void *field = nullptr);
 unsigned tile_id();
 unsigned worker_id();
 unsigned long long random_bits();

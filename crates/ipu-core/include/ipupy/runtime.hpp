@@ -17,6 +17,14 @@
 #endif
 #define IPUPY_EXPORT extern "C" __attribute__((visibility("default"), used))
 
+// Without strict aliasing, any store might change a field's pointer, and a loop would reload it on every turn.
+// Only `compute` reaches the object, and saying so works once all of that is in one function.
+#ifdef IPUPY_QUICK
+#define IPUPY_BODY(name) __attribute__((flatten)) bool name(void *__restrict vertex, unsigned worker)
+#else
+#define IPUPY_BODY(name) bool name(void *vertex, unsigned worker)
+#endif
+
 // Counted code adds to this. Its section keeps it apart from the tiles' statics.
 extern "C" {
 __attribute__((section("ipupy_counter"), used)) unsigned long long ipupy_turns = 0;
@@ -30,10 +38,11 @@ struct Context {
     unsigned workers;
     unsigned long long random;
     unsigned long long turns;
+    const void *culprit;
     char message[256];
 };
 
-// The twin of `Member` in codelets/library.rs.
+// The twin of `Member` in codelets/classes.rs.
 struct Member {
     unsigned offset, role, shape, alignment, kind, size;
 };
@@ -75,7 +84,8 @@ IPUPY_PLAIN static void note(const char *prefix, const char *message) {
     running->failed = true;
 }
 
-IPUPY_PLAIN void fail(const char *message) {
+IPUPY_PLAIN void fail(const char *message, const void *field) {
+    running->context->culprit = field;
     note("", message);
     if (running->workers) setcontext(&running->scheduler);
     siglongjmp(running->escape, 1);

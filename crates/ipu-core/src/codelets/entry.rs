@@ -6,10 +6,11 @@ use std::sync::{Arc, Mutex};
 use smallvec::SmallVec;
 
 use super::discover::Base;
-use super::library::{Codelets, Library, Variant};
+use super::library::{Codelets, Variant};
+use super::loaded::Library;
 use crate::bytes::Line;
 use crate::error::Cause;
-use crate::util::{lock, mix};
+use crate::util::lock;
 use crate::vertex::kernel::{Call, Entry, Form, Kernel, Mode, RawArray, Role, Structure};
 
 /// The twin of `Context` in `ipupy/runtime.hpp`.
@@ -19,6 +20,8 @@ struct Context {
     workers: u32,
     random: u64,
     turns: u64,
+    /// The address of the field that a failure is about, if any.
+    culprit: usize,
     message: [u8; 256],
 }
 
@@ -131,11 +134,15 @@ impl Entry for CppEntry {
         }
 
         let workers = if class.base == Base::MultiVertex { codelets.workers as u32 } else { 1 };
-        let random = [call.replica as u64, call.execution, call.tile.index() as u64, call.number.into()]
-            .into_iter()
-            .fold(mix(call.seed), |key, part| mix(key ^ part));
-        let mut context =
-            Context { tile: call.tile.index() as u32, workers, random, turns: 0, message: [0; 256] };
+        let random = call.random_key([call.tile.index() as u64, call.number.into()]);
+        let mut context = Context {
+            tile: call.tile.index() as u32,
+            workers,
+            random,
+            turns: 0,
+            culprit: 0,
+            message: [0; 256],
+        };
         // SAFETY: the object has the class's layout, and its spans describe the caller's fields.
         let mut run = || unsafe {
             (self.run)(self.body, object.as_mut_ptr(), &mut context, class.traits.waits, self.guarded)
@@ -152,9 +159,14 @@ impl Entry for CppEntry {
             lock(&call.locals.turns).insert((call.replica, call.number), context.turns);
         }
         if succeeded {
-            Ok(())
-        } else {
-            Err(CStr::from_bytes_until_nul(&context.message)?.to_string_lossy().into())
+            return Ok(());
         }
+        let message = CStr::from_bytes_until_nul(&context.message)?.to_string_lossy();
+        Err(
+            match class.fields.iter().find(|(_, offset)| object.as_ptr().addr() + offset == context.culprit) {
+                Some((field, _)) => format!("in field {:?}, {message}", field.name).into(),
+                None => message.into(),
+            },
+        )
     }
 }

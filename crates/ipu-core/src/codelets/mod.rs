@@ -5,10 +5,12 @@
 //!
 //! A codelet is native code, and runs with the user's rights.
 
+mod classes;
 mod counting;
 mod discover;
 mod entry;
 mod library;
+mod loaded;
 mod names;
 mod reach;
 mod toolchain;
@@ -16,8 +18,9 @@ mod toolchain;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use self::classes::{Class, Traits};
 use self::entry::CppKernel;
-use self::library::{Codelets, Traits};
+use self::library::Codelets;
 #[doc(hidden)]
 pub use self::toolchain::cache_directory;
 use crate::error::{Error, Result, ensure, fail};
@@ -140,7 +143,7 @@ fn describe_field(field: &Field) -> String {
 /// Lists the vertices of a file, and their fields, for people to read.
 pub fn describe(path: impl AsRef<Path>, options: &CodeletOptions) -> Result<String> {
     let codelets = load(path.as_ref(), options, crate::target::IpuModel::default().num_worker_contexts)?;
-    let describe = |class: &library::Class| {
+    let describe = |class: &Class| {
         let Traits { waits, has_statics } = class.traits;
         let notes = [(waits, ", whose workers may wait"), (has_statics, ", with statics")]
             .map(|(holds, note)| if holds { note } else { "" });

@@ -8,8 +8,8 @@ use std::process::Command;
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::CodeletOptions;
-use crate::device::locks::make_private;
 use crate::error::{Error, Result, ensure, fail};
+use crate::files::make_private;
 
 static HEADERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/include");
 
@@ -79,6 +79,15 @@ fn find_compiler(wanted: Option<&str>) -> Result<PathBuf> {
     }
 }
 
+/// The contents of all the files in a rule that the compiler has written for `make`.
+fn read_listed(list: &str) -> Option<String> {
+    let paths = list.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
+    let contents = |path: &str| {
+        Some(String::from_utf8_lossy(&std::fs::read(path.replace('\0', " ")).ok()?).into_owned())
+    };
+    paths.split_whitespace().skip(1).map(contents).collect()
+}
+
 /// One source file with its options, and the folder of its builds.
 pub(super) struct Toolchain {
     compiler: PathBuf,
@@ -86,6 +95,8 @@ pub(super) struct Toolchain {
     pub source: PathBuf,
     flags: Vec<OsString>,
     directory: PathBuf,
+    /// Lists the files that make up `text`.
+    includes: String,
     /// The source, and the user's headers that it includes.
     pub text: String,
 }
@@ -114,6 +125,7 @@ impl Toolchain {
             source,
             flags: Vec::new(),
             directory: cache.clone(),
+            includes: String::new(),
             text: String::new(),
         };
         toolchain.directory = cache.join(format!("compiler-{}", digest((&toolchain.compiler, identity))));
@@ -169,43 +181,31 @@ impl Toolchain {
 
     /// Chooses a folder by the contents of every header. The list of those is kept for as long as none changes.
     fn follow_includes(&mut self, base: &Path) -> Result<()> {
-        let read = |list: &str| -> Option<String> {
-            let paths = list.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
-            let contents = |path: &str| {
-                std::fs::read(path.replace('\0', " "))
-                    .ok()
-                    .map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
-            };
-            paths.split_whitespace().skip(1).map(contents).collect()
-        };
         let folder = |text: &str| base.join(digest(text));
-        let lists = base
+        let mut lists = base
             .read_dir()
             .into_iter()
             .flatten()
             .flatten()
             .filter_map(|entry| std::fs::read_to_string(entry.path().join("includes")).ok());
-        self.text =
-            match lists.filter_map(|list| read(&list)).find(|text| folder(text).join("includes").exists()) {
-                Some(text) => text,
-                None => {
-                    let list = self.run(&[
-                        "-MM".into(),
-                        "-MT".into(),
-                        "codelets".into(),
-                        "-x".into(),
-                        "c++".into(),
-                        self.source.clone().into(),
-                    ])?;
-                    let Some(text) = read(&list) else {
-                        fail!(Codelet, "cannot read the headers of {}", self.source.display())
-                    };
-                    publish(folder(&text).join("includes"), |draft| {
-                        std::fs::write(draft, &list).map_err(failed(draft))
-                    })?;
-                    text
-                }
-            };
+        let is_current = |list: String| {
+            let text = read_listed(&list)?;
+            folder(&text).join("includes").exists().then_some((list, text))
+        };
+        (self.includes, self.text) = match lists.find_map(is_current) {
+            Some(known) => known,
+            None => {
+                let flags = ["-MM", "-MT", "codelets", "-x", "c++"].map(OsString::from);
+                let list = self.run(&[&flags[..], &[self.source.clone().into()]].concat())?;
+                let Some(text) = read_listed(&list) else {
+                    fail!(Codelet, "cannot read the headers of {}", self.source.display())
+                };
+                publish(folder(&text).join("includes"), |draft| {
+                    std::fs::write(draft, &list).map_err(failed(draft))
+                })?;
+                (list, text)
+            }
+        };
         self.directory = folder(&self.text);
         Ok(())
     }
@@ -235,7 +235,15 @@ impl Toolchain {
     /// Compiles into the cache, unless it is there already.
     pub fn build(&self, name: &str, arguments: Vec<OsString>) -> Result<PathBuf> {
         publish(self.directory.join(name), |draft| {
-            self.run(&[arguments, vec!["-o".into(), draft.into()]].concat()).map(drop)
+            let outcome = self.run(&[arguments, vec!["-o".into(), draft.into()]].concat());
+            // Some builds are made long after the first, and all in one folder have to be of the same text.
+            ensure!(
+                read_listed(&self.includes).as_ref() == Some(&self.text),
+                Codelet,
+                "{} or one of its headers has changed since add_codelets; build the graph again",
+                self.source.display()
+            );
+            outcome.map(drop)
         })
     }
 

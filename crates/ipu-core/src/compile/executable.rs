@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::dispatch::Dispatch;
 use super::liveness::Lifetime;
+use super::programs::ProgramRef;
 use super::storage::StoragePlan;
 use super::traffic::Move;
 use super::transfers::Transfers;
-use crate::cost::Phase;
+use crate::cost::{EstimateSource, Phase};
 use crate::error::{Result, ensure, fail};
 use crate::graph::{DataStream, Initial, Variable};
 use crate::ids::{Cycles, TileId, VarId};
@@ -96,6 +97,12 @@ pub(crate) struct Step {
 }
 
 impl Step {
+    /// The most doubtful source of its vertices' cycles, in a run that has counted some of them.
+    pub fn counted_source(&self) -> EstimateSource {
+        let Action::Compute(dispatch) = &self.action else { return EstimateSource::Counted };
+        dispatch.timings.iter().map(|timing| timing.source).fold(EstimateSource::Counted, Ord::max)
+    }
+
     pub fn new(name: String, action: Action) -> Step {
         Step {
             name,
@@ -187,28 +194,6 @@ pub(crate) struct Code {
     pub callers_first: Vec<usize>,
 }
 
-/// One of an Engine's programs, by its place in the list or by its name.
-#[derive(Clone, Copy, Debug)]
-#[non_exhaustive]
-pub enum ProgramRef<'a> {
-    /// Its place in the list.
-    Index(usize),
-    /// Its name.
-    Name(&'a str),
-}
-
-impl From<usize> for ProgramRef<'_> {
-    fn from(index: usize) -> Self {
-        ProgramRef::Index(index)
-    }
-}
-
-impl<'a> From<&'a str> for ProgramRef<'a> {
-    fn from(name: &'a str) -> Self {
-        ProgramRef::Name(name)
-    }
-}
-
 impl Code {
     pub fn step_at(&self, site: usize) -> &Step {
         &self.steps[self.sites[site].step]
@@ -289,6 +274,10 @@ pub(crate) struct Executable {
 }
 
 impl Executable {
+    pub fn replicas(&self) -> usize {
+        self.replication_factor.unwrap_or(1)
+    }
+
     /// Visits, in order, what a load writes to the variables that are used: elements, their size, their bytes.
     pub fn for_each_initial_value(
         &self,

@@ -10,12 +10,12 @@ use super::planner::{Planner, Usage};
 use super::races::Writes;
 use super::traffic::Place;
 use super::vertices::{Party, Vertex, for_each_tensor};
+use crate::alloc::Grow;
 use crate::cost::workers::{self, Workload};
 use crate::cost::{EstimateSource, Phase, StepKind, code};
 use crate::error::{Result, ensure, fail};
 use crate::graph::{Argument, ComputeSet, Shortcut, VertexSet};
 use crate::ids::TileId;
-use crate::limits::Grow;
 use crate::tensor::{Region, Shape, Tensor};
 use crate::util::PerTile;
 use crate::vertex::kernel::{Field, Mode, Role, Structure};
@@ -89,7 +89,7 @@ impl<'a> Planner<'a> {
                     tile,
                     estimate,
                     all_workers: declaration.all_workers,
-                    is_counted: doubt == EstimateSource::Guessed,
+                    source: if doubt == EstimateSource::Guessed { EstimateSource::Counted } else { doubt },
                 })?;
             }
             workloads.at(tile).add(self.target, estimate, declaration.all_workers);
@@ -293,7 +293,7 @@ impl<'a> Planner<'a> {
             survey
                 .received
                 .try_reserve(1)
-                .map_err(|_| crate::limits::host_is_full(survey.received.len() * size_of::<Region>()))?;
+                .map_err(|_| crate::alloc::host_is_full(survey.received.len() * size_of::<Region>()))?;
             survey.received.insert((tile, port.region.clone()), buffer);
         }
         Ok(Some(buffer))

@@ -2,7 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use super::executable::{Action, Executable};
+use super::executable::{Access, Action, CrossCopy, Executable, HostCopy};
 use crate::graph::Initial;
 
 impl Executable {
@@ -25,28 +25,45 @@ impl Executable {
             .for_each(|body| (&body.name, &body.node).hash(state));
         self.code.sites.iter().for_each(|site| site.step.hash(state));
         self.code.segments.iter().for_each(|segment| (&segment.sites, segment.cycles).hash(state));
-        for step in &self.code.steps {
-            step.name.hash(state);
-            match &step.action {
-                Action::Compute(dispatch) => {
-                    for (group, task) in dispatch
-                        .groups
-                        .iter()
-                        .flat_map(|group| group.table.tasks.iter().map(move |task| (group, task)))
-                    {
+        self.code.steps.iter().for_each(|step| (&step.name, &step.action).hash(state));
+        state.finish()
+    }
+}
+
+impl Hash for Access {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.region.hash(state);
+    }
+}
+
+impl Hash for Action {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::mem::discriminant(self).hash(state);
+        match self {
+            Action::Nothing => {}
+            Action::Discard(region) => region.hash(state),
+            Action::Compute(dispatch) => {
+                for group in &dispatch.groups {
+                    for task in &group.table.tasks {
                         (group.kind.name(), task.tile, group.table.record(task)).hash(state);
                     }
+                    group.table.hash_gathered_fields(state);
                 }
-                Action::Copy(transfers) => transfers
-                    .pieces
-                    .iter()
-                    .for_each(|piece| (piece.from.0, piece.to.0, piece.run).hash(state)),
-                Action::CrossReplica { copies, .. } => copies.iter().for_each(|copy| {
-                    (&copy.source.region, &copy.destination.region, &copy.pairs).hash(state)
-                }),
-                _ => {}
             }
+            Action::Copy(transfers) => transfers.hash(state),
+            Action::CopyThroughBuffer { source, destination } => (source, destination).hash(state),
+            Action::HostCopy(HostCopy { stream, tensor, rows }) => {
+                (stream.handle(), tensor, rows).hash(state)
+            }
+            Action::CrossReplica { copies, .. } => {
+                for CrossCopy { source, destination, pairs, .. } in copies {
+                    (source, destination, pairs).hash(state);
+                }
+            }
+            Action::Print { tensor, .. } | Action::Test(tensor) | Action::StoreCycles(tensor) => {
+                tensor.hash(state)
+            }
+            Action::Abort { predicate, .. } => predicate.hash(state),
         }
-        state.finish()
     }
 }

@@ -23,8 +23,6 @@ pub(crate) enum Lifetime {
     During(Vec<RangeInclusive<usize>>),
 }
 
-pub(crate) struct Liveness(pub Vec<Lifetime>);
-
 /// What a stretch of program does to liveness.
 #[derive(Clone, Default)]
 struct Effect {
@@ -62,45 +60,44 @@ struct Analysis<'a> {
     position: usize,
 }
 
-impl Liveness {
-    pub(super) fn analyse(
-        code: &Code,
-        num_variables: usize,
-        open_to_host: impl Iterator<Item = VarId>,
-        watch: &Watch,
-    ) -> Result<Liveness> {
-        let mut analysis = Analysis {
-            code,
-            watch,
-            function_effects: vec![Effect::default(); code.functions.len()],
-            live_after_calls: vec![Set::default(); code.functions.len()],
-            lifetimes: vec![Lifetime::Unused; num_variables],
-            live: FxHashMap::default(),
-            position: 0,
-        };
-        for &function in code.callers_first.iter().rev() {
-            analysis.function_effects[function] = analysis.effect(&code.functions[function].node);
-        }
-        // Whatever a program can read before writing comes from an earlier run, or from the load.
-        let kept: Vec<VarId> =
-            code.programs.iter().flat_map(|program| analysis.effect(&program.node).exposed).collect();
-        for var in open_to_host.chain(kept) {
-            analysis.lifetimes[var.index()] = Lifetime::Always;
-        }
-        for program in &code.programs {
-            analysis.walk_body(program, &Set::default())?;
-        }
-        for &function in &code.callers_first {
-            let live_after = std::mem::take(&mut analysis.live_after_calls[function]);
-            analysis.walk_body(&code.functions[function], &live_after)?;
-        }
-        for lifetime in &mut analysis.lifetimes {
-            if let Lifetime::During(ranges) = lifetime {
-                ranges.sort_unstable_by_key(|range| *range.start());
-            }
-        }
-        Ok(Liveness(analysis.lifetimes))
+/// The lifetime of each variable.
+pub(super) fn analyse(
+    code: &Code,
+    num_variables: usize,
+    open_to_host: impl Iterator<Item = VarId>,
+    watch: &Watch,
+) -> Result<Vec<Lifetime>> {
+    let mut analysis = Analysis {
+        code,
+        watch,
+        function_effects: vec![Effect::default(); code.functions.len()],
+        live_after_calls: vec![Set::default(); code.functions.len()],
+        lifetimes: vec![Lifetime::Unused; num_variables],
+        live: FxHashMap::default(),
+        position: 0,
+    };
+    for &function in code.callers_first.iter().rev() {
+        analysis.function_effects[function] = analysis.effect(&code.functions[function].node);
     }
+    // Whatever a program can read before writing comes from an earlier run, or from the load.
+    let kept: Vec<VarId> =
+        code.programs.iter().flat_map(|program| analysis.effect(&program.node).exposed).collect();
+    for var in open_to_host.chain(kept) {
+        analysis.lifetimes[var.index()] = Lifetime::Always;
+    }
+    for program in &code.programs {
+        analysis.walk_body(program, &Set::default())?;
+    }
+    for &function in &code.callers_first {
+        let live_after = std::mem::take(&mut analysis.live_after_calls[function]);
+        analysis.walk_body(&code.functions[function], &live_after)?;
+    }
+    for lifetime in &mut analysis.lifetimes {
+        if let Lifetime::During(ranges) = lifetime {
+            ranges.sort_unstable_by_key(|range| *range.start());
+        }
+    }
+    Ok(analysis.lifetimes)
 }
 
 impl Analysis<'_> {

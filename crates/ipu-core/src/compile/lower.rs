@@ -7,12 +7,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::executable::{Access, Action, Body, Code, Node, Segment, SegmentId, Site, Step, Uses};
 use super::planner::Planner;
+use crate::alloc::Grow;
 use crate::cost::workers::Workload;
 use crate::cost::{TileTime, Timeline, exchange};
 use crate::error::{Result, ensure};
 use crate::graph::{Function, Op, Program, Shortcut};
 use crate::ids::TileId;
-use crate::limits::Grow;
 use crate::tensor::Tensor;
 use crate::util::PerTile;
 use crate::vertex::kernel::Mode;

@@ -14,6 +14,7 @@ mod liveness;
 mod lower;
 mod occupancy;
 mod planner;
+mod programs;
 mod races;
 mod storage;
 mod traffic;
@@ -24,60 +25,24 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use dispatch::{Dispatch, Group, Placed, Task};
-pub use executable::ProgramRef;
 pub(crate) use executable::{
     Access, Action, Code, CrossCopy, Executable, HostCopy, Node, PlannedShortcut, SegmentId, Step,
 };
 pub(crate) use liveness::Lifetime;
+pub use programs::{ProgramRef, Programs};
 pub(crate) use traffic::{Area, Move, Place};
 pub(crate) use transfers::{Transfer, Transfers};
 
-use self::liveness::Liveness;
 use self::lower::Lowering;
 use self::planner::Planner;
 use self::storage::StoragePlan;
 use crate::error::{Error, Result, ensure};
-use crate::graph::{Graph, Program, Sequence};
+use crate::graph::Graph;
 use crate::ids::TileId;
 use crate::observer::Watch;
 use crate::target::Floorplan;
 use crate::tensor::Tensor;
 use crate::vertex::kernel::Mode;
-
-/// The programs of an Engine: one, a list, or a list with names.
-#[derive(Clone, Debug)]
-pub struct Programs(Vec<(Option<String>, Program)>);
-
-impl Programs {
-    /// Programs that can be run by name, as well as by their place in the list.
-    pub fn named(programs: impl IntoIterator<Item = (impl Into<String>, impl Into<Program>)>) -> Programs {
-        Programs(programs.into_iter().map(|(name, program)| (Some(name.into()), program.into())).collect())
-    }
-}
-
-impl<P: Into<Program>> FromIterator<P> for Programs {
-    fn from_iter<I: IntoIterator<Item = P>>(programs: I) -> Programs {
-        Programs(programs.into_iter().map(|program| (None, program.into())).collect())
-    }
-}
-
-impl<P: Into<Program>, const N: usize> From<[P; N]> for Programs {
-    fn from(programs: [P; N]) -> Programs {
-        programs.into_iter().collect()
-    }
-}
-
-impl From<Program> for Programs {
-    fn from(program: Program) -> Programs {
-        [program].into()
-    }
-}
-
-impl From<Sequence> for Programs {
-    fn from(sequence: Sequence) -> Programs {
-        [sequence].into()
-    }
-}
 
 pub(crate) fn compile(
     graph: &Graph,
@@ -104,10 +69,10 @@ pub(crate) fn compile(
     let code = Lowering::lower(&mut planner, &programs.0)?;
     let open_to_host =
         host_writes.values().chain(host_reads.values()).flat_map(|access| access.region.blocks());
-    let liveness =
-        Liveness::analyse(&code, contents.variables.len(), open_to_host.map(|block| block.var), watch)?;
-    let memory = Arc::new(occupancy::report(&planner, &code, &liveness)?);
-    let storage = StoragePlan::new(&contents.variables, &liveness, &code.shortcuts);
+    let lifetimes =
+        liveness::analyse(&code, contents.variables.len(), open_to_host.map(|block| block.var), watch)?;
+    let memory = Arc::new(occupancy::report(&planner, &code, &lifetimes)?);
+    let storage = StoragePlan::new(&contents.variables, &lifetimes, &code.shortcuts);
     Ok(Executable {
         system: root.system.clone(),
         target: root.replica.clone(),
@@ -119,7 +84,7 @@ pub(crate) fn compile(
         code,
         host_writes,
         host_reads,
-        lifetimes: liveness.0,
+        lifetimes,
         storage,
         memory,
     })

@@ -5,15 +5,15 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::executable::{Code, Site};
-use super::liveness::{Lifetime, Liveness};
+use super::liveness::Lifetime;
 use super::planner::Planner;
+use crate::alloc::{Grow, filled};
 use crate::cost::code;
 use crate::error::Result;
-use crate::limits::{Grow, filled};
 use crate::memory::{Footprint, MemoryCategory as Category, MemoryReport, Moment, Resident};
 use crate::target::TargetType;
 
-pub(super) fn report(planner: &Planner, program: &Code, liveness: &Liveness) -> Result<MemoryReport> {
+pub(super) fn report(planner: &Planner, program: &Code, lifetimes: &[Lifetime]) -> Result<MemoryReport> {
     let num_tiles = planner.target.num_tiles();
     let mut categories = code_and_state(planner, program)?;
     let (mut residents, mut footprints) = (Vec::new(), Vec::<Footprint>::new());
@@ -21,7 +21,7 @@ pub(super) fn report(planner: &Planner, program: &Code, liveness: &Liveness) -> 
     // At each site, the footprints that come before it and those that go after it.
     let mut changes = filled((Vec::new(), Vec::new()), program.sites.len())?;
     let mut shared = FxHashMap::default();
-    for (variable, lifetime) in planner.contents.variables.iter().zip(&liveness.0) {
+    for (variable, lifetime) in planner.contents.variables.iter().zip(lifetimes) {
         if matches!(lifetime, Lifetime::Unused) {
             continue;
         }

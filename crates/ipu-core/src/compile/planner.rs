@@ -12,7 +12,6 @@ use crate::cost::code;
 use crate::error::{Error, Result, ensure};
 use crate::graph::{Contents, Root, Variable};
 use crate::ids::{TileId, VarId};
-use crate::limits::Grow;
 use crate::observer::Watch;
 use crate::target::{Floorplan, Target};
 use crate::tensor::{Region, Tensor};
@@ -211,9 +210,7 @@ impl<'a> Planner<'a> {
 
     /// The variables all of whose mapped elements are in `region`.
     pub fn covered_by(&self, region: &Region) -> Result<Vec<VarId>> {
-        let mut spans = Vec::new();
-        region.for_each_span(|var, span| spans.try_push((var, span.start, span.end)))?;
-        spans.sort_unstable();
+        let spans = region.sorted_spans()?;
         let covers = |spans: &&[(VarId, usize, usize)]| {
             let (map, mut reached, mut mapped, mut hint) =
                 (&self.contents.variables[spans[0].0.index()].map, 0, 0, 0);

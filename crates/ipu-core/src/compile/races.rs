@@ -8,10 +8,10 @@ use super::executable::Uses;
 use super::planner::Planner;
 use super::traffic::{Area, Place};
 use super::vertices::{Party, Vertex, describe_party, for_each_tensor};
+use crate::alloc::Grow;
 use crate::error::{Error, Result};
 use crate::graph::VertexSet;
 use crate::ids::VarId;
-use crate::limits::Grow;
 use crate::tensor::Region;
 use crate::vertex::kernel::Role;
 

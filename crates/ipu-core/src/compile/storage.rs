@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
 use super::executable::PlannedShortcut;
-use super::liveness::{Lifetime, Liveness};
+use super::liveness::Lifetime;
 use crate::graph::Variable;
 
 const CACHE_LINE: usize = 64;
@@ -23,13 +23,13 @@ impl StoragePlan {
     /// Temporaries that are never live together share their memory.
     pub(super) fn new(
         variables: &[Variable],
-        liveness: &Liveness,
+        lifetimes: &[Lifetime],
         shortcuts: &[PlannedShortcut],
     ) -> StoragePlan {
         let mut plan = StoragePlan { offsets: vec![None; variables.len()], bytes: 0 };
         let size = |var: usize| variables[var].len() * variables[var].element_type.size();
         let mut temporaries = Vec::new();
-        for (var, lifetime) in liveness.0.iter().enumerate() {
+        for (var, lifetime) in lifetimes.iter().enumerate() {
             match lifetime {
                 Lifetime::Unused => {}
                 Lifetime::Always => plan.offsets[var] = Some(plan.append(size(var))),

@@ -4,11 +4,11 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
+use crate::alloc::Grow;
 use crate::cost::workers::Copies;
 use crate::cost::{Phase, StepKind, TRAFFIC_BINS, code, exchange, links};
 use crate::error::Result;
 use crate::ids::{TileId, VarId};
-use crate::limits::Grow;
 use crate::target::{Floorplan, Target};
 use crate::util::PerTile;
 

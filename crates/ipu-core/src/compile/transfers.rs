@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
+use crate::alloc::Grow;
 use crate::error::Result;
 use crate::ids::VarId;
-use crate::limits::Grow;
 use crate::tensor::{PairedDim, Region};
 use crate::vertex::kernel::Address;
 
@@ -14,7 +14,7 @@ const PIECES: usize = 256;
 const MIN_PIECE_BYTES: usize = 256 << 10;
 
 /// Runs of bytes at regular strides.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Hash)]
 pub(crate) struct Transfer {
     pub from: Address,
     pub to: Address,
@@ -51,7 +51,7 @@ impl Transfer {
 }
 
 /// A whole copy.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Hash)]
 pub(crate) struct Transfers {
     pub pieces: Vec<Transfer>,
     pub bytes: usize,

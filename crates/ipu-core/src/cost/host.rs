@@ -58,11 +58,13 @@ impl Method {
             );
             let first = target.ipu_of(on_ipu[0].0) * target.tiles_per_ipu;
             let done = floorplan.last_release() + busy;
-            tiles.extend((first..first + target.tiles_per_ipu).map(|tile| TileTime {
-                tile: tile.into(),
-                busy,
-                done,
-            }));
+            tiles.extend(
+                (first..target.num_tiles().min(first + target.tiles_per_ipu)).map(|tile| TileTime {
+                    tile: tile.into(),
+                    busy,
+                    done,
+                }),
+            );
         }
         Phase::after_barrier(
             name,

@@ -1,25 +1,10 @@
 //! Locks on chips, between processes. The kernel frees them when their holder dies.
 
-use std::fs::{DirBuilder, File, TryLockError};
-use std::os::unix::fs::{DirBuilderExt, MetadataExt};
-use std::path::{Path, PathBuf};
+use std::fs::{File, TryLockError};
+use std::path::PathBuf;
 
 use crate::error::{Error, Result};
-
-/// Makes `directory` if it is missing, and fails unless it belongs to this user alone.
-pub(crate) fn make_private(directory: &Path) -> std::io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(directory)?;
-    let found = std::fs::symlink_metadata(directory)?;
-    match found.is_dir() && found.uid() == user() && found.mode() & 0o077 == 0 {
-        true => Ok(()),
-        false => Err(std::io::Error::other("it is a link, or other users can reach it; remove it")),
-    }
-}
-
-fn user() -> u32 {
-    // SAFETY: `geteuid` takes nothing, and cannot fail.
-    unsafe { libc::geteuid() }
-}
+use crate::files::{make_private, user};
 
 fn directory() -> PathBuf {
     std::env::temp_dir().join(format!("ipupy-{}", user()))

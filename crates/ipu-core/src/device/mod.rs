@@ -1,6 +1,6 @@
 //! Devices: what an Engine is loaded onto.
 
-pub(crate) mod locks;
+mod locks;
 mod manager;
 mod numa;
 
@@ -243,7 +243,7 @@ impl Device {
     }
 
     /// Fails unless `replicas` of a graph that was built for `target` can be loaded.
-    pub(crate) fn check_runs(&self, target: &Target, replicas: usize) -> Result<()> {
+    pub(crate) fn check_suits(&self, target: &Target, replicas: usize) -> Result<()> {
         self.check_not_null()?;
         ensure!(
             self.origin.machine.is_none() || self.is_attached(),

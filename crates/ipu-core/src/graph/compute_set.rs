@@ -7,9 +7,10 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Graph;
+use crate::alloc::{Grow, filled};
 use crate::error::{Result, ensure, fail};
 use crate::ids::{Identity, TileId};
-use crate::limits::{Grow, MAX_VERTICES, filled};
+use crate::limits::MAX_VERTICES;
 use crate::tensor::Tensor;
 use crate::text::grouped;
 use crate::types::{EquivalentDeviceType, Type, Values};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use super::Graph;
 use super::tile_map::{Assignment, TileMap};
+use crate::alloc::Grow;
 use crate::error::{Result, ensure};
 use crate::ids::{TileId, VarId};
-use crate::limits::Grow;
 use crate::tensor::{Region, Tensor};
 use crate::text::counted;
 use crate::util::even_cut;

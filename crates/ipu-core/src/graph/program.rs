@@ -434,6 +434,8 @@ impl Graph {
 
 /// Times all that `sequence` holds so far. The result, on `tile`, is two `unsigned int`s: `[low, high]`.
 pub fn cycle_count(graph: &Graph, sequence: &mut Sequence, tile: impl Into<TileId>) -> Result<Tensor> {
+    let tile = tile.into();
+    graph.absolute_tile(tile, || "a cycle count".to_owned())?;
     let counter = graph.add_variable(Type::UnsignedInt, &[2], "cycle_count")?;
     graph.set_tile_mapping(&counter, tile)?;
     let mut timed = Sequence::new();

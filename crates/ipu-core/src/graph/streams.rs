@@ -397,8 +397,13 @@ fn host_copy(stream: DataStream, tensor: &Tensor, rows: Option<&Tensor>) -> Resu
         stream.element_type()
     );
     if let Some(rows) = rows {
-        let is_integer = !rows.element_type().is_float() && rows.element_type() != Type::Bool;
-        ensure!(is_integer, Type, "{}: rows are chosen by integers, unlike {}", what(), rows.describe());
+        ensure!(
+            rows.element_type().is_integer(),
+            Type,
+            "{}: rows are chosen by integers, unlike {}",
+            what(),
+            rows.describe()
+        );
     }
     let moved = stream.num_elements().saturating_mul(rows.map_or(1, Tensor::num_elements));
     ensure!(

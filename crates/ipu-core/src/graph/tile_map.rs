@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use crate::alloc::Grow;
 use crate::error::Result;
 use crate::ids::TileId;
-use crate::limits::Grow;
 
 /// A user's wish for some elements. Where wishes overlap, the last wins.
 #[derive(Clone, Debug)]

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use super::Graph;
 use super::tile_map::{Assignment, TileMap};
+use crate::alloc::{Grow, copied};
 use crate::error::{Result, ensure};
 use crate::ids::{TileId, VarId};
-use crate::limits::{Grow, MAX_VARIABLES, copied};
+use crate::limits::MAX_VARIABLES;
 use crate::tensor::{Block, Region, Shape, Tensor, count_elements};
-use crate::text::{counted, grouped};
+use crate::text::grouped;
 use crate::types::{EquivalentDeviceType, Type, Values};
 
 /// What a load puts into some elements.
@@ -71,28 +72,6 @@ impl Variable {
         } else {
             format!("element {index:?} of {noun} {:?}", self.name)
         }
-    }
-}
-
-impl Values<'_> {
-    /// Fails unless these are `count` elements of `element_type`, as `user` needs.
-    pub(crate) fn check(&self, element_type: Type, count: usize, user: impl Fn() -> String) -> Result<()> {
-        let given = self.element_type;
-        ensure!(
-            given.canonical() == element_type.canonical(),
-            Type,
-            "{} holds {element_type}, not {given}",
-            user()
-        );
-        ensure!(
-            self.count() == count,
-            Value,
-            "{} needs {}, not {}",
-            user(),
-            counted(count, "element"),
-            grouped(self.count())
-        );
-        Ok(())
     }
 }
 

@@ -3,9 +3,9 @@
 use super::Graph;
 use super::compute_set::{Argument, Batch, Column, ComputeSet, Estimates};
 use super::mapping::collect_tiles;
+use crate::alloc::Grow;
 use crate::error::{Result, ensure, fail};
 use crate::ids::TileId;
-use crate::limits::Grow;
 use crate::tensor::Tensor;
 use crate::text::counted;
 use crate::types::{EquivalentDeviceType, Values};

@@ -9,9 +9,8 @@ use super::{Expr, Number};
 use crate::cost;
 use crate::error::{Cause, Result, ensure};
 use crate::graph::{Argument, Graph, Sequence};
-use crate::tensor::{Shape, Strides, Tensor};
+use crate::tensor::{Shape, Strides, Tensor, count_elements};
 use crate::types::Type;
-use crate::util::mix;
 use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
 
 /// Computes an expression in one pass. The result is mapped like its first full-size input, or else linearly.
@@ -87,10 +86,7 @@ impl Entry for Elementwise {
         };
         let arrays: SmallVec<[RawArray; 4]> = self.sources.iter().map(array).chain([output]).collect();
         let walk = Walk::new(output.shape, &arrays);
-        let key = [call.replica as u64, call.execution]
-            .into_iter()
-            .fold(mix(call.seed), |key, part| mix(key ^ part));
-        self.code.with_evaluator(walk.run_length(), key, |evaluator| {
+        self.code.with_evaluator(walk.run_length(), call.random_key([]), |evaluator| {
             // SAFETY: the walk stays within the fields, which have the types that the code was assembled for.
             walk.for_each_run(|lanes| unsafe {
                 evaluator.evaluate_run(lanes, walk.run_length(), self.writing)
@@ -134,6 +130,7 @@ impl Builder<'_> {
                 *len = given;
             }
         }
+        count_elements(&shape)?;
         Ok((formula, shape))
     }
 

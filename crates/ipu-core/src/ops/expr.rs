@@ -118,6 +118,11 @@ impl Expr {
         Expr::new(Operation::Select, [self, otherwise.into(), condition.into()], None)
     }
 
+    /// The gradient at a relu's input, from these activations and the `gradient` at its output.
+    pub fn relu_grad(self, gradient: impl Into<Expr>) -> Expr {
+        gradient.into().select(0, self.gt(0))
+    }
+
     /// This, but no less than `low` and no more than `high`.
     pub fn clamp(self, low: impl Into<Expr>, high: impl Into<Expr>) -> Expr {
         self.max(low).min(high)

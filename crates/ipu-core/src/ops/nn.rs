@@ -1,6 +1,7 @@
 //! Operations of neural networks, made of element-wise passes and reductions.
 
 use super::builder::{Builder, build};
+use super::slicing::checked_indices;
 use super::{Expr, ReduceOp};
 use crate::error::{Result, ensure};
 use crate::graph::{Graph, Sequence};
@@ -25,21 +26,6 @@ pub fn arg_max(
         )?;
         builder.part("first", |builder| builder.reduce(&candidates, &[dim], ReduceOp::Min, Type::UnsignedInt))
     })
-}
-
-/// `indices` as `long long`, failing the vertex for any that is not below `len`.
-pub(super) fn checked_indices(indices: &Tensor, len: usize, what: &str) -> Result<Expr> {
-    let is_integer = !indices.element_type().is_float() && indices.element_type() != Type::Bool;
-    ensure!(is_integer, Type, "{what} are integers, unlike {}", indices.describe());
-    let wide = Expr::from(indices).cast(Type::LongLong);
-    let in_range = wide.clone().cast(Type::UnsignedLongLong).lt(len as u64);
-    Ok(wide.require(
-        in_range,
-        format!(
-            "one of the {what} in {:?} is out of range: it must be at least 0 and below {len}",
-            indices.name()
-        ),
-    ))
 }
 
 fn is_class(labels: &Tensor, classes: usize) -> Result<Expr> {

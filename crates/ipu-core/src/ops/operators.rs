@@ -23,7 +23,7 @@ impl Domain {
             Domain::Any => true,
             Domain::Numbers => !is_bool,
             Domain::Floats => is_float,
-            Domain::Integers => !is_float && !is_bool,
+            Domain::Integers => element_type.is_integer(),
             Domain::Bools => is_bool,
             Domain::Bits => !is_float,
         }
@@ -57,7 +57,7 @@ macro_rules! operators {
                 match self { $($enum::$variant => None$(.or(Some(Type::$result)))?,)* }
             }
 
-            fn usual_work(self) -> Work {
+            pub(super) fn usual_work(self) -> Work {
                 match self { $($enum::$variant => $work,)* }
             }
         }
@@ -212,12 +212,6 @@ operators! {
         Sub sub: Numbers, SIMPLE;
         /// `1 / sqrt(first + second)`.
         VarianceToInvStdDev variance_to_inv_std_dev: Floats, ROOT;
-    }
-}
-
-impl UnaryOp {
-    pub(super) fn work(self) -> Work {
-        self.usual_work()
     }
 }
 

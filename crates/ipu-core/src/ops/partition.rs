@@ -10,10 +10,10 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
+use crate::alloc::Grow;
 use crate::error::{Result, ensure};
 use crate::graph::Graph;
 use crate::ids::TileId;
-use crate::limits::Grow;
 use crate::tensor::{Tensor, row_major};
 use crate::util::PerTile;
 

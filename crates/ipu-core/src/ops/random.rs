@@ -11,14 +11,17 @@ use crate::graph::{Graph, Sequence};
 use crate::tensor::Tensor;
 use crate::types::Type;
 
-fn draw(graph: &Graph, like: &Tensor, distribution: Distribution, bound: Option<u64>) -> Expr {
+fn draw(graph: &Graph, like: &Tensor, distribution: Distribution, bound: Option<u64>) -> Result<Expr> {
+    // Taking a number for a call that then fails would change the values of every later one.
+    graph.check_owns(like)?;
     let key = Expr::new(Operation::RandomKey(graph.next_random_stream()), [], Some(Type::UnsignedLongLong));
     let operands = [Expr::position(like.shape()), key].into_iter().chain(bound.map(Expr::from));
-    Expr::new(
-        Operation::Random(distribution),
-        operands,
-        Some(if bound.is_some() { Type::UnsignedLongLong } else { Type::Float }),
-    )
+    let element_type = if bound.is_some() { Type::UnsignedLongLong } else { Type::Float };
+    Ok(Expr::new(Operation::Random(distribution), operands, Some(element_type)))
+}
+
+fn fits_float(number: f64) -> bool {
+    (number as f32).is_finite()
 }
 
 fn generate(
@@ -53,11 +56,11 @@ pub fn uniform(
         (true, ..) => {
             let (low, high) = (real(low), real(high));
             ensure!(
-                low <= high && (high - low).is_finite(),
+                low <= high && fits_float(low) && fits_float(high),
                 Value,
-                "uniform needs finite bounds in order, not {low} and {high}"
+                "uniform needs bounds in order that fit in a float, not {low:?} and {high:?}"
             );
-            let share = draw(graph, like, Distribution::Unit, None);
+            let share = draw(graph, like, Distribution::Unit, None)?;
             (share.clone() * high + (Expr::from(1.0) - share) * low).clamp(low, high)
         }
         (false, Number::Integer(low), Number::Integer(high)) => {
@@ -68,7 +71,7 @@ pub fn uniform(
                 "uniform needs bounds in order that fit in {}, not {low} and {high}",
                 like.element_type()
             );
-            draw(graph, like, Distribution::UpTo, Some((high - low) as u64)) + low as u64
+            draw(graph, like, Distribution::UpTo, Some((high - low) as u64))? + low as u64
         }
         _ => fail!(Type, "uniform needs integer bounds for {}", like.describe()),
     };
@@ -86,14 +89,14 @@ pub fn normal(
 ) -> Result<Tensor> {
     ensure!(like.element_type().is_float(), Type, "normal needs half or float, unlike {}", like.describe());
     ensure!(
-        std_dev >= 0.0 && (mean + std_dev).is_finite(),
+        std_dev >= 0.0 && fits_float(mean) && fits_float(std_dev),
         Value,
         "normal cannot have mean {mean} and standard deviation {std_dev}"
     );
     generate(
         graph,
         like,
-        draw(graph, like, Distribution::Normal, None) * std_dev + mean,
+        draw(graph, like, Distribution::Normal, None)? * std_dev + mean,
         program,
         [name, "normal"],
     )
@@ -115,7 +118,7 @@ pub fn bernoulli(
     generate(
         graph,
         like,
-        draw(graph, like, Distribution::Unit, None).lt(probability),
+        draw(graph, like, Distribution::Unit, None)?.lt(probability),
         program,
         [name, "bernoulli"],
     )

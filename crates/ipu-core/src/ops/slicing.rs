@@ -7,7 +7,6 @@
 use std::ops::Range;
 
 use super::builder::{Builder, build, builtin};
-use super::nn::checked_indices;
 use super::partition::{Cuboid, partition};
 use super::vm::{Code, Formula, Walk, Writing, unsigned};
 use super::{Expr, ReduceOp};
@@ -95,6 +94,20 @@ fn check_update(tensor: &Tensor, update: &Tensor, shape: &[usize]) -> Result<()>
     ensure!(update.element_type() == tensor.element_type(), Type, "{}: their types differ", what());
     ensure!(update.shape() == shape, Value, "{}: it needs shape {shape:?}", what());
     tensor.check_writeable("an update")
+}
+
+/// `indices` as `long long`, failing the vertex for any that is not below `len`.
+pub(super) fn checked_indices(indices: &Tensor, len: usize, what: &str) -> Result<Expr> {
+    ensure!(indices.element_type().is_integer(), Type, "{what} are integers, unlike {}", indices.describe());
+    let wide = Expr::from(indices).cast(Type::LongLong);
+    let in_range = wide.clone().cast(Type::UnsignedLongLong).lt(len as u64);
+    Ok(wide.require(
+        in_range,
+        format!(
+            "one of the {what} in {:?} is out of range: it must be at least 0 and below {len}",
+            indices.name()
+        ),
+    ))
 }
 
 /// Swaps a dimension with the first.

@@ -1,5 +1,6 @@
 //! Where a program's cycles go: each step's cost, times how often it ran.
 
+mod counted;
 mod estimate;
 mod saved;
 mod summary;
@@ -9,10 +10,9 @@ mod trace;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub(crate) use counted::CountedStep;
 pub(crate) use estimate::count_segments;
 use rustc_hash::FxHashMap;
-#[doc(hidden)]
-pub use saved::write_atomically;
 pub(crate) use tally::Tally;
 
 use crate::compile::Executable;
@@ -175,7 +175,10 @@ impl Profile {
                     .collect();
                 let (cycles, estimate_source) = match counted.is_empty() {
                     true => (timeline.length([phase]) * count, phase.source),
-                    false => (counted.iter().map(|each| Cycles(each.cycles)).sum(), EstimateSource::Counted),
+                    false => (
+                        counted.iter().map(|each| Cycles(each.cycles)).sum(),
+                        code.step_at(first).counted_source(),
+                    ),
                 };
                 let (mut total, mut busiest) = (0.0, 0);
                 for time in phase.tiles.iter() {
@@ -208,7 +211,7 @@ impl Profile {
         let machine = Machine {
             version: target.ipu_version.to_string(),
             num_ipus: target.num_ipus,
-            replicas: executable.replication_factor.unwrap_or(1),
+            replicas: executable.replicas(),
             clock_frequency: target.tile_clock_frequency,
         };
         Ok(Profile {

@@ -1,19 +1,19 @@
 //! Profiles and memory reports as files: JSON with a format version.
 
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::Profile;
 use crate::cost::{Activity, TRAFFIC_BINS};
 use crate::error::{Error, Result, ensure};
+use crate::files::{io_error, write_atomically};
 use crate::memory::{MemoryCategory, MemoryReport};
 
 /// Raise it with any change to what is saved, and keep reading the earlier ones.
 const VERSION: u64 = 1;
+const MEMORY_FORMAT: &str = "ipupy memory report";
 
 #[derive(Serialize, Deserialize)]
 struct Envelope<T> {
@@ -22,33 +22,13 @@ struct Envelope<T> {
     contents: T,
 }
 
-fn io_error(path: &Path) -> impl Fn(std::io::Error) -> Error {
-    move |source| Error::Io { path: path.to_owned(), source }
-}
-
-/// A reader finds the old file or all of the new one, whatever happens meanwhile.
-#[doc(hidden)]
-pub fn write_atomically(path: &Path, text: &str) -> Result<()> {
-    let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-    let write = || {
-        if target.exists() && !target.is_file() {
-            return std::fs::write(&target, text);
-        }
-        let permissions =
-            target.metadata().map_or(PermissionsExt::from_mode(0o666), |file| file.permissions());
-        let mut draft = tempfile::Builder::new()
-            .permissions(permissions)
-            .tempfile_in(target.parent().unwrap_or(Path::new(".")))?;
-        draft.write_all(text.as_bytes())?;
-        draft.as_file().sync_all()?;
-        draft.persist(&target).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(io_error(path))
-}
-
 fn encode<T: Serialize>(format: &str, contents: &T) -> String {
     serde_json::to_string(&Envelope { format: format.to_owned(), version: VERSION, contents })
         .unwrap_or_default()
+}
+
+fn without_byte_order_mark(json: &[u8]) -> &[u8] {
+    json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json)
 }
 
 fn decode<T: DeserializeOwned>(
@@ -57,10 +37,9 @@ fn decode<T: DeserializeOwned>(
     json: &[u8],
     is_consistent: fn(&T) -> bool,
 ) -> Result<T> {
-    let json = json.strip_prefix("\u{feff}".as_bytes()).unwrap_or(json);
+    let json = without_byte_order_mark(json);
     let damaged = |error| Error::Value(format!("{origin} is damaged, or is no {wanted}: {error}"));
-    let Envelope { format, version, contents: serde::de::IgnoredAny } =
-        serde_json::from_slice(json).map_err(damaged)?;
+    let Envelope { format, version, contents: IgnoredAny } = serde_json::from_slice(json).map_err(damaged)?;
     ensure!(format == wanted, Value, "{origin} holds {format:?}, not {wanted:?}");
     ensure!(
         version <= VERSION,
@@ -77,7 +56,7 @@ fn decode<T: DeserializeOwned>(
 }
 
 macro_rules! saved {
-    ($type:ident, $format:literal) => {
+    ($type:ident, $format:expr) => {
         impl $type {
             /// Writes a JSON file, atomically. Every later release can read it.
             pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
@@ -104,9 +83,17 @@ macro_rules! saved {
 }
 
 saved!(Profile, "ipupy profile");
-saved!(MemoryReport, "ipupy memory report");
+saved!(MemoryReport, MEMORY_FORMAT);
 
 impl MemoryReport {
+    /// Whether a file says that it holds one of these.
+    #[doc(hidden)]
+    pub fn is_saved_in(path: &Path) -> bool {
+        let json = std::fs::read(path).unwrap_or_default();
+        serde_json::from_slice::<Envelope<IgnoredAny>>(without_byte_order_mark(&json))
+            .is_ok_and(|envelope| envelope.format == MEMORY_FORMAT)
+    }
+
     /// Whether every index that its methods use is in range.
     fn is_consistent(&self) -> bool {
         let tiles = self.peak.len();
@@ -135,6 +122,7 @@ impl Profile {
                     == self.total_cycles.0.into()
             })
             && self.timeline.iter().all(|span| span.step < self.steps.len())
+            && self.traffic_bins == TRAFFIC_BINS
             && self.tile_traffic.iter().all(|&(from, to, _)| from.max(to) < TRAFFIC_BINS.min(tiles))
             && self.ipu_traffic.iter().all(|&(from, to, _)| from.max(to) < crate::limits::MAX_IPUS)
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::Code;
+use crate::compile::{Code, SegmentId};
 use crate::ids::Cycles;
 
 /// All executions of a compute set that was timed by counting.
@@ -30,6 +30,13 @@ impl Tally {
     pub fn of(code: &Code, counts: Vec<u64>) -> Tally {
         let cycles = code.segments.iter().zip(&counts).map(|(segment, &count)| segment.cycles * count).sum();
         Tally { cycles, counts, counted: BTreeMap::new() }
+    }
+
+    /// Books one execution of a segment.
+    #[inline]
+    pub fn book(&mut self, segment: SegmentId, cycles: Cycles) {
+        self.counts[segment.0] += 1;
+        self.cycles += cycles;
     }
 
     /// The first of the slowest.

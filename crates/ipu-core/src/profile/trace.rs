@@ -5,9 +5,9 @@ use std::path::Path;
 use serde_json::json;
 
 use super::Profile;
-use super::saved::write_atomically;
 use crate::cost::Activity;
 use crate::error::Result;
+use crate::files::write_atomically;
 
 impl Profile {
     /// Writes a trace with a track for each activity. All executions of a step in a loop are one event.

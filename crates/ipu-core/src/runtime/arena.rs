@@ -2,8 +2,8 @@
 
 use memmap2::{MmapOptions, MmapRaw};
 
+use crate::alloc::host_is_full;
 use crate::error::{Result, ensure};
-use crate::limits::host_is_full;
 use crate::text::grouped;
 use crate::vertex::kernel::Address;
 

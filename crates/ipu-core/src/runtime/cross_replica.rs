@@ -2,9 +2,9 @@
 
 use super::interpreter::Interpreter;
 use super::peers::Occasion;
+use crate::alloc::Grow;
 use crate::compile::CrossCopy;
 use crate::error::{Result, ensure};
-use crate::limits::Grow;
 
 impl Interpreter<'_> {
     pub(super) fn copy_across(

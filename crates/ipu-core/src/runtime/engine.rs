@@ -11,17 +11,19 @@ use super::fast::FastMachine;
 use super::interpreter::Interpreter;
 use super::peers::{Occasion, Peers, Transport};
 use super::streams::Streams;
+use crate::alloc::filled;
 use crate::compile::{Access, Executable, ProgramRef, Programs, compile};
 use crate::device::{Device, Lease};
 use crate::error::{Result, ensure, fail};
 use crate::graph::Graph;
-use crate::limits::{MAX_THREADS, filled};
+use crate::limits::MAX_THREADS;
 use crate::memory::MemoryReport;
 use crate::observer::{Observer, Unobserved, Watch};
 use crate::profile::{Profile, Tally, count_segments};
 use crate::tensor::Tensor;
 use crate::text::{counted, suggestion};
-use crate::types::{Element, EquivalentDeviceType, Type, Values};
+use crate::types::{Element, EquivalentDeviceType, Values};
+use crate::util::host_cores;
 use crate::vertex::kernel::Mode;
 
 /// The options of [`Engine::with_options`].
@@ -31,7 +33,7 @@ pub struct EngineOptions {
     /// How many host threads run vertices. The default is one for each core. Results do not depend on it.
     pub threads: Option<usize>,
     /// Whether to run the literal machine, which is slower, and finds bugs that the chip hides. Setting the
-    /// environment variable `IPUPY_CHECK` to 1 turns it on for every Engine.
+    /// environment variable `IPUPY_CHECK` to anything but 0 turns it on for every Engine.
     pub checked: bool,
     /// Whether a run times each C++ vertex that has no estimate by the instructions that it really executes.
     pub count_instructions: bool,
@@ -100,31 +102,25 @@ impl Engine {
         programs: impl Into<Programs>,
         options: EngineOptions,
     ) -> Result<Engine> {
-        let cores = || std::thread::available_parallelism().map_or(1, |cores| cores.get().min(MAX_THREADS));
-        let threads = options.threads.unwrap_or_else(cores);
-        ensure!(
-            (1..=MAX_THREADS).contains(&threads),
-            Value,
-            "threads is {threads}, but must be from 1 to {MAX_THREADS}"
-        );
-        let observer = options.observer.unwrap_or_else(|| Arc::new(Unobserved));
+        let threads = options.threads.unwrap_or_else(|| host_cores().min(MAX_THREADS));
+        let observer = options.observer.clone().unwrap_or_else(|| Arc::new(Unobserved));
         let checked = options.checked
             || std::env::var_os("IPUPY_CHECK").is_some_and(|value| !value.is_empty() && value != "0");
-        let mode = if checked { Mode::Checked } else { Mode::Fast };
-        let compiled = compile(
-            graph,
-            &programs.into(),
-            mode,
-            options.count_instructions,
-            &Watch::new(&*observer, "compiling"),
-        )
-        .and_then(|executable| {
-            if options.allow_out_of_memory {
-                Ok(executable)
-            } else {
-                executable.check_fits().map(|()| executable)
+        // Whatever fails here, the other processes have to hear of it.
+        let compiled = (|| {
+            ensure!(
+                (1..=MAX_THREADS).contains(&threads),
+                Value,
+                "threads is {threads}, but must be from 1 to {MAX_THREADS}"
+            );
+            let mode = if checked { Mode::Checked } else { Mode::Fast };
+            let watch = Watch::new(&*observer, "compiling");
+            let executable = compile(graph, &programs.into(), mode, options.count_instructions, &watch)?;
+            if !options.allow_out_of_memory {
+                executable.check_fits()?;
             }
-        });
+            Ok(executable)
+        })();
         let mut peers = options.transport.map(Peers::new);
         let (executable, replicas) = match &mut peers {
             Some(peers) => {
@@ -152,7 +148,7 @@ impl Engine {
 
     /// Allocates the variables and gives them their initial values. It displaces any Engine on that device.
     pub fn load(&mut self, device: &Device) -> Result<()> {
-        device.check_runs(&self.executable.system, self.executable.replication_factor.unwrap_or(1))?;
+        device.check_suits(&self.executable.system, self.executable.replicas())?;
         let machine: Box<dyn Machine> = match self.checked {
             true => Box::new(CheckedMachine::new(
                 &self.executable,
@@ -251,9 +247,7 @@ impl Engine {
         for replica in 0..self.replicas.len() {
             machine.read(&self.executable, access, replica, &mut bytes[replica * size..][..size])?;
         }
-        if access.tensor.element_type() == Type::Bool {
-            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-        }
+        access.tensor.element_type().normalise(bytes);
         Ok(())
     }
 
@@ -282,7 +276,9 @@ impl Engine {
         self.loaded.as_ref()?.machine.audit()
     }
 
-    /// The cycles and memory of the latest run, as far as it came.
+    /// The cycles and memory of the latest run.
+    ///
+    /// If that failed, the steps since its last branch, call or turn of a loop are left out.
     pub fn profile(&self) -> Result<Profile> {
         let Some(run) = &self.latest_run else {
             fail!(Device, "the Engine has not run yet; run it, or use estimate")

@@ -10,11 +10,11 @@ use super::Machine;
 use super::arena::Arena;
 use super::pool::{Pace, Pool};
 use super::strided::Side;
+use crate::alloc::filled;
 use crate::compile::{
     Access, Action, Dispatch, Executable, Group, PlannedShortcut, Step, Task, Transfer, Transfers,
 };
 use crate::error::{Cause, Result};
-use crate::limits::filled;
 use crate::observer::{Unobserved, Watch};
 use crate::vertex::kernel::{Address, Call, Locals};
 
@@ -268,7 +268,7 @@ impl Machine for FastMachine {
         watch: &Watch,
     ) -> Result<bool> {
         let PlannedShortcut { dispatch, spans_replicas, .. } = &executable.code.shortcuts[shortcut];
-        if *spans_replicas && Some(replicas.len()) != executable.replication_factor {
+        if *spans_replicas && replicas.len() < executable.replicas() {
             return Ok(false);
         }
         self.storage.compute(&mut self.pool, dispatch, &mut self.shortcuts[shortcut], replicas, watch)?;

@@ -8,12 +8,13 @@ use super::Machine;
 use super::peers::Peers;
 use super::print::format_tensor;
 use super::streams::{DeviceSide, Streams};
+use crate::alloc::filled;
 use crate::compile::{Access, Action, Executable, Node, SegmentId};
 use crate::error::{Error, Result, fail};
 use crate::ids::Cycles;
-use crate::limits::filled;
 use crate::observer::Watch;
-use crate::profile::Tally;
+use crate::profile::{CountedStep, Tally};
+use crate::util::lock;
 
 type Replicas = SmallVec<[usize; 8]>;
 
@@ -125,60 +126,89 @@ impl<'a> Interpreter<'a> {
 
     fn segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
         let segment = &self.executable.code.segments[id.0];
-        let mut counted = Vec::new();
-        let mut sites = segment.sites.clone();
-        while let Some(site) = sites.next() {
-            self.watch.check()?;
-            if let Some(shortcut) =
-                self.executable.code.sites[site].shortcut.map(|shortcut| shortcut as usize)
-                && self.machine.take_shortcut(self.executable, shortcut, replicas, self.watch)?
-            {
-                sites.start = self.executable.code.shortcuts[shortcut].sites.end;
-                self.watch.advance((sites.start - site) as u64);
-                continue;
-            }
-            self.machine.step(self.executable, site, replicas, self.watch)?;
-            match &self.executable.code.step_at(site).action {
-                Action::CrossReplica { copies, overlaps } => {
-                    self.copy_across(site, copies, *overlaps, replicas)?
-                }
-                Action::HostCopy(copy) => {
-                    let device =
-                        DeviceSide { executable: self.executable, machine: self.machine, copy, replicas };
-                    self.streams.copy(device, self.watch.observer)?;
-                }
-                Action::Print { title, tensor } => {
-                    replicas.iter().try_for_each(|&replica| self.print(title, tensor, replica))?
-                }
-                Action::Abort { predicate, message } => replicas
-                    .iter()
-                    .try_for_each(|&replica| self.abort(predicate.as_ref(), message, replica))?,
-                _ => {}
-            }
-            self.watch.advance(1);
-            if self.executable.counts {
-                counted.extend(
-                    Some((site, self.counted_phases(site, replicas)))
-                        .filter(|(_, phases)| !phases.is_empty()),
-                );
-            }
+        if self.executable.counts {
+            return self.counted_segment(id, replicas);
         }
-        for (nth, &replica) in replicas.iter().enumerate() {
-            let cycles = if counted.is_empty() {
-                segment.cycles
-            } else {
-                self.book_counted(id, &counted, nth, replica)
-            };
-            self.tallies[replica].counts[id.0] += 1;
-            self.tallies[replica].cycles += cycles;
+        let mut site = segment.sites.start;
+        while site < segment.sites.end {
+            site = self.advance(site, replicas)?;
+        }
+        replicas.iter().for_each(|&replica| self.tallies[replica].book(id, segment.cycles));
+        Ok(())
+    }
+
+    /// Like [`Interpreter::segment`], but hands the profile what vertices have counted.
+    #[inline(never)]
+    fn counted_segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
+        let (executable, segment) = (self.executable, &self.executable.code.segments[id.0]);
+        let mut counted: Vec<_> = replicas.iter().map(|_| Vec::new()).collect();
+        let mut site = segment.sites.start;
+        while site < segment.sites.end {
+            let next = self.advance(site, replicas)?;
+            let turns = std::mem::take(&mut *lock(&self.machine.locals().turns));
+            for (steps, replica) in counted.iter_mut().zip(replicas) {
+                let turns = |number| turns.get(&(self.first_replica + replica, number)).copied();
+                steps.extend(CountedStep::of(executable, site, turns));
+            }
+            site = next;
+        }
+        for (steps, &replica) in counted.iter().zip(replicas) {
+            match steps[..] {
+                [] => self.tallies[replica].book(id, segment.cycles),
+                _ => self.tallies[replica].book_counted(executable, id, steps),
+            }
         }
         Ok(())
     }
 
+    /// Runs the step at a site, or the shortcut that begins there. Returns the next site.
+    #[inline(always)]
+    fn advance(&mut self, site: usize, replicas: &[usize]) -> Result<usize> {
+        let executable = self.executable;
+        self.watch.check()?;
+        let next = match executable.code.sites[site].shortcut.map(|shortcut| shortcut as usize) {
+            Some(shortcut) if self.machine.take_shortcut(executable, shortcut, replicas, self.watch)? => {
+                executable.code.shortcuts[shortcut].sites.end
+            }
+            _ => {
+                self.machine.step(executable, site, replicas, self.watch)?;
+                if !matches!(executable.code.step_at(site).action, Action::Compute(_) | Action::Copy(_)) {
+                    self.reach_beyond_tiles(site, replicas)?;
+                }
+                site + 1
+            }
+        };
+        self.watch.advance((next - site) as u64);
+        Ok(next)
+    }
+
+    /// Carries out the part of a step that involves the host or other replicas.
+    #[inline(never)]
+    fn reach_beyond_tiles(&mut self, site: usize, replicas: &[usize]) -> Result<()> {
+        match &self.executable.code.step_at(site).action {
+            Action::CrossReplica { copies, overlaps } => self.copy_across(site, copies, *overlaps, replicas),
+            Action::HostCopy(copy) => {
+                let device =
+                    DeviceSide { executable: self.executable, machine: self.machine, copy, replicas };
+                self.streams.copy(device, self.watch)
+            }
+            Action::Print { title, tensor } => {
+                replicas.iter().try_for_each(|&replica| self.print(title, tensor, replica))
+            }
+            Action::Abort { predicate, message } => {
+                replicas.iter().try_for_each(|&replica| self.abort(predicate.as_ref(), message, replica))
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// Names the replica, if there are several.
     fn label(&self, replica: usize) -> String {
-        let replicated = self.executable.replication_factor.is_some_and(|replicas| replicas > 1);
-        if replicated { format!(" (replica {})", self.first_replica + replica) } else { String::new() }
+        if self.executable.replicas() > 1 {
+            format!(" (replica {})", self.first_replica + replica)
+        } else {
+            String::new()
+        }
     }
 
     fn print(&mut self, title: &str, access: &Access, replica: usize) -> Result<()> {

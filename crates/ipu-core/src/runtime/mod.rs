@@ -2,7 +2,6 @@
 
 mod arena;
 mod checked;
-mod counted;
 mod cross_replica;
 mod engine;
 mod fast;

@@ -71,7 +71,7 @@ impl Peers {
     pub fn meet(&mut self, occasion: Occasion, mut messages: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         self.all_know = true;
         messages.iter_mut().for_each(|message| message.extend(occasion.encode()));
-        let mut received = self.transport.exchange(messages).map_err(Error::Interrupted)?;
+        let mut received = self.transport.exchange(messages).map_err(|cause| Error::Transport { cause })?;
         let is_whole =
             received.len() == self.size && received.iter().all(|message| message.len() >= Occasion::BYTES);
         ensure!(is_whole, Program, "the transport did not return a whole message from each process");

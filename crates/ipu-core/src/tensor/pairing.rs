@@ -8,7 +8,7 @@ use crate::ids::VarId;
 use crate::limits::MAX_RUNS;
 
 /// A dimension, with its stride on each side.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Hash)]
 pub(crate) struct PairedDim {
     pub len: usize,
     pub from: isize,

@@ -5,9 +5,10 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{Strides, row_major};
+use crate::alloc::{Grow, host_is_full};
 use crate::error::{Error, Result};
 use crate::ids::VarId;
-use crate::limits::{Grow, MAX_RUNS, host_is_full};
+use crate::limits::MAX_RUNS;
 use crate::text::grouped;
 
 /// A dimension of a block, in elements.
@@ -135,6 +136,14 @@ impl Block {
         if self.is_contiguous() { self.for_each_run(visit) } else { self.sorted().for_each_run(visit) }
     }
 
+    /// Whether each stride steps over all that the smaller ones reach, so that no element can come twice.
+    fn is_plainly_disjoint(&self) -> bool {
+        let beyond = |reach: isize, dim: &Dim| {
+            (dim.stride > reach).then(|| reach + dim.stride * (dim.len as isize - 1))
+        };
+        self.sorted().dims.iter().rev().try_fold(0, beyond).is_some()
+    }
+
     pub fn is_broadcast(&self) -> bool {
         self.dims.iter().any(|dim| dim.stride == 0)
     }
@@ -213,7 +222,7 @@ impl Region {
 
     /// Refuses a region that would take too long to walk in any order.
     #[inline]
-    pub(super) fn checked(self) -> Result<Region> {
+    pub(super) fn check_spans(self) -> Result<Region> {
         let spans = |block: &Block| match block.is_contiguous() {
             true => 1,
             false => block.sorted().split_run().0.iter().map(|dim| dim.len).product(),
@@ -246,14 +255,23 @@ impl Region {
         self.0.iter().try_for_each(|block| block.for_each_span(&mut |span| visit(block.var, span)))
     }
 
+    /// The variable, start and end of each span, in order.
+    pub fn sorted_spans(&self) -> Result<Vec<(VarId, usize, usize)>> {
+        let mut spans = Vec::new();
+        self.for_each_span(|var, span| spans.try_push((var, span.start, span.end)))?;
+        spans.sort_unstable();
+        Ok(spans)
+    }
+
     /// An element that appears more than once, if any does.
     pub fn find_repeat(&self) -> Result<Option<(VarId, usize)>> {
         if let Some(block) = self.0.iter().find(|block| block.is_broadcast()) {
             return Ok(Some((block.var, block.offset)));
         }
-        let mut spans = Vec::new();
-        self.for_each_span(|var, span| spans.try_push((var, span.start, span.end)))?;
-        spans.sort_unstable();
+        if matches!(self.blocks(), [block] if block.is_plainly_disjoint()) {
+            return Ok(None);
+        }
+        let spans = self.sorted_spans()?;
         let overlap = spans.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[1].1 < pair[0].2);
         Ok(overlap.map(|pair| (pair[1].0, pair[1].1)))
     }

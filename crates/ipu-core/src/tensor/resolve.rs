@@ -16,8 +16,9 @@ use smallvec::SmallVec;
 
 use super::region::{Block, Dim, Dims, Region, too_many_runs};
 use super::{Contents, Shape, Source, Strides, Tensor, count_elements, row_major};
+use crate::alloc::copied;
 use crate::error::{Result, ensure};
-use crate::limits::{MAX_NESTING, MAX_RUNS, copied};
+use crate::limits::{MAX_NESTING, MAX_RUNS};
 
 /// The row-major order of an array that is made of other views along one axis.
 pub(super) struct Composite {
@@ -239,9 +240,9 @@ impl Tensor {
     pub(crate) fn region(&self) -> Result<Region> {
         match self.source.contents {
             Contents::Variable { id, .. } if self.num_elements() > 0 => {
-                Region::of(Block::new(id, self.offset, self.dims())).checked()
+                Region::of(Block::new(id, self.offset, self.dims())).check_spans()
             }
-            _ => self.region_of_at_most(MAX_RUNS)?.checked(),
+            _ => self.region_of_at_most(MAX_RUNS)?.check_spans(),
         }
     }
 

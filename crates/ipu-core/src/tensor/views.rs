@@ -5,8 +5,8 @@ use std::ops::{Bound, RangeBounds};
 use super::region::strides_for;
 use super::resolve::Composite;
 use super::{Shape, Strides, Tensor, count_elements};
+use crate::alloc::Grow;
 use crate::error::{Result, ensure, fail};
-use crate::limits::Grow;
 use crate::types::Type;
 
 impl Tensor {

@@ -19,6 +19,7 @@ use rustc_hash::FxHashMap;
 use crate::error::Cause;
 use crate::ids::{TileId, VarId};
 use crate::types::Type;
+use crate::util::mix;
 
 /// What a vertex does with a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -162,7 +163,7 @@ pub trait Entry: Send + Sync {
 }
 
 /// A byte of storage: a slot in the table of bases, and an offset from that base.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Address(pub(crate) u64);
 
 impl Address {
@@ -233,6 +234,14 @@ pub struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
+    /// Differs with the seed, the replica, the execution and `parts`.
+    pub(crate) fn random_key<const N: usize>(&self, parts: [u64; N]) -> u64 {
+        [self.replica as u64, self.execution]
+            .into_iter()
+            .chain(parts)
+            .fold(mix(self.seed), |key, part| mix(key ^ part))
+    }
+
     #[inline]
     pub fn arguments(&self) -> Arguments<'a> {
         Arguments { record: self.record, bases: self.bases, forms: self.forms.iter() }

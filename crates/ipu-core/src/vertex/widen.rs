@@ -8,8 +8,8 @@ use half::slice::HalfFloatSliceExt;
 use smallvec::SmallVec;
 
 use super::kernel::{Address, Call, Entry, Field, Role};
+use crate::alloc::Grow;
 use crate::error::Cause;
-use crate::limits::Grow;
 use crate::tensor::row_major;
 use crate::types::Type;
 

@@ -134,9 +134,7 @@ impl Tensor {
 
     /// Dimension i of the result is dimension `order[i]` of this.
     fn dim_shuffle(&self, order: Integers) -> Result<Tensor> {
-        let order: Vec<usize> =
-            order.0.iter().map(|dim| dim.position(self.0.rank()).unwrap_or(dim.0 as usize)).collect();
-        Ok(Tensor(self.0.dim_shuffle(&order)?))
+        Ok(Tensor(self.0.dim_shuffle(&dimensions(&self.0, &order)?)?))
     }
 
     /// Inserts a dimension of length 1 before each of `dims`, which count this tensor's own dimensions.

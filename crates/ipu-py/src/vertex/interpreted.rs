@@ -9,6 +9,7 @@ use std::sync::Arc;
 use ipu_core::binding::{Call, Entry, Field, RawArray, Role};
 use ipu_core::{Bool, Cause, Type};
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object};
+use pyo3::exceptions::{PyRuntimeError, PyTypeError};
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyTuple};
 use smallvec::SmallVec;
@@ -70,8 +71,23 @@ impl Function {
                 }
             });
         }
-        self.function.bind(py).call1(PyTuple::new(py, values)?)?;
+        check_returned(&self.function.bind(py).call1(PyTuple::new(py, values)?)?)?;
         write_backs.into_iter().try_for_each(|(view, copy)| view.set_item(PyEllipsis::get(py), copy))
+    }
+}
+
+/// A result that is returned instead of written would otherwise be lost without a word.
+fn check_returned(returned: &Bound<PyAny>) -> PyResult<()> {
+    if returned.is_none() {
+        return Ok(());
+    }
+    match returned.extract() {
+        Ok(true) => Ok(()),
+        Ok(false) => Err(PyRuntimeError::new_err("it returned False")),
+        Err(_) => Err(PyTypeError::new_err(format!(
+            "it returned {}, but a vertex returns nothing or a bool; write its results, as in `out[...] = value`",
+            returned.get_type().name()?
+        ))),
     }
 }
 

@@ -6,13 +6,14 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{Dispatch, Group, Placed, Staged, Table, Task, Timing};
+use crate::alloc::{Grow, host_is_full};
 use crate::compile::traffic::Place;
 use crate::compile::transfers::Transfers;
 use crate::compile::vertices::describe_vertex;
+use crate::cost::EstimateSource;
 use crate::error::{Error, Result};
 use crate::graph::VertexSet;
 use crate::ids::TileId;
-use crate::limits::{Grow, host_is_full};
 use crate::tensor::{Region, Shape, Strides, row_major};
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Address, Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};
@@ -107,7 +108,12 @@ impl<'a> DispatchBuilder<'a> {
             let kernel = &kind.declaration().kernel;
             let counting = counts.then(|| kernel.clone().prepare_counting(self.mode)).flatten();
             if counts && counting.is_none() {
-                table.tasks.iter().for_each(|task| timings[task.number as usize].is_counted = false);
+                for task in &table.tasks {
+                    let source = &mut timings[task.number as usize].source;
+                    if *source == EstimateSource::Counted {
+                        *source = EstimateSource::Guessed;
+                    }
+                }
             }
             match counting.unwrap_or_else(|| kernel.clone().prepare(&table.forms, self.mode)) {
                 Ok(entry) => Ok(Group { kind: kind.clone(), entry, table }),
@@ -122,7 +128,7 @@ impl<'a> DispatchBuilder<'a> {
             }
         };
         let groups = self.tables.into_iter().map(prepare).collect::<Result<_>>()?;
-        if !timings.iter().any(|timing| timing.is_counted) {
+        if !timings.iter().any(|timing| timing.source == EstimateSource::Counted) {
             timings = Vec::new();
         }
         Ok(Dispatch { name: self.name, groups, timings, scratch_bytes: self.scratch_bytes })

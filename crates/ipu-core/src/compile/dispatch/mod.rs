@@ -2,6 +2,7 @@
 
 mod build;
 
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ pub(super) use self::build::{DispatchBuilder, Operand, Port};
 use super::traffic::Place;
 use super::transfers::Transfers;
 use super::vertices::describe_vertex;
+use crate::cost::EstimateSource;
 use crate::error::{Cause, Error};
 use crate::ids::TileId;
 use crate::tensor::{Region, Shape};
@@ -63,7 +65,8 @@ pub(crate) struct Timing {
     pub tile: TileId,
     pub estimate: u64,
     pub all_workers: bool,
-    pub is_counted: bool,
+    /// If it is `Counted`, the estimate is only a fallback.
+    pub source: EstimateSource,
 }
 
 pub(crate) struct Dispatch {
@@ -103,6 +106,12 @@ impl Table {
     #[inline]
     pub fn staged(&self, task: &Task) -> &[Staged] {
         &self.staged[task.extras.start as usize..task.extras.end as usize]
+    }
+
+    /// What the records leave unsaid: where the fields that are not used in place come from.
+    pub(super) fn hash_gathered_fields(&self, state: &mut impl Hasher) {
+        self.staged.iter().for_each(|field| field.transfers.hash(state));
+        self.placed.iter().for_each(|field| field.region.hash(state));
     }
 
     pub fn placed(&self, task: &Task) -> &[Placed] {

@@ -6,9 +6,9 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
+use crate::alloc::Grow;
 use crate::bytes::{copy_bytes, prefetch};
 use crate::error::Cause;
-use crate::limits::Grow;
 use crate::ops::builder::builtin;
 use crate::ops::vm::Lane;
 use crate::ops::vm::loops::{load, store};

@@ -6,6 +6,7 @@ use super::{A, B, OUT, pieces, project, sizes_of};
 use crate::error::Result;
 use crate::graph::{Argument, Shortcut};
 use crate::tensor::Tensor;
+use crate::util::host_cores;
 
 /// The rows and columns of results in a block. A larger one packs each input less often, but outgrows the caches.
 const LARGEST_BLOCK: [usize; 2] = [384, 512];
@@ -27,7 +28,7 @@ pub(super) fn in_host_blocks(
     [a, b, out]: [&Tensor; 3],
 ) -> Result<Option<Shortcut>> {
     let sizes = sizes_of(a, b);
-    let cores = std::thread::available_parallelism().map_or(1, usize::from);
+    let cores = host_cores();
     let mut counts =
         [1, sizes[ROWS].div_ceil(LARGEST_BLOCK[0]), 1, sizes[COLUMNS].div_ceil(LARGEST_BLOCK[1])];
     counts[GROUPS] = sizes[GROUPS].min(BLOCKS_PER_CORE * cores);

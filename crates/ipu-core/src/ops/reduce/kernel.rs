@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::ReduceOp;
+use crate::alloc::filled;
 use crate::error::Cause;
-use crate::limits::filled;
 use crate::ops::vm::loops::for_class;
 use crate::ops::vm::simd::vectorised;
 use crate::ops::vm::{CHUNK, Class, Code, Evaluator, Lane, Walk, Writing};

@@ -189,7 +189,7 @@ impl Assembler {
             op.name(),
             operands[0]
         );
-        self.formula.arithmetic.push((op.work(), given));
+        self.formula.arithmetic.push((op.usual_work(), given));
         if matches!(op, UnaryOp::CountLeadingZeros | UnaryOp::Popcount) {
             value = self.cast(value, unsigned(given));
         }

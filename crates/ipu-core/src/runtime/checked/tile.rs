@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use crate::alloc::{copied, filled};
 use crate::bytes::Line;
 use crate::compile::{Area, Place};
 use crate::error::Result;
-use crate::limits::{copied, filled};
 
 #[derive(Clone)]
 pub(super) enum Why {

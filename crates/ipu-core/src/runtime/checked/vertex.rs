@@ -2,11 +2,12 @@
 
 use super::tile::{Hole, Tile, Why};
 use super::undefined_read;
+use crate::alloc::filled;
 use crate::bytes::Line;
 use crate::compile::{Dispatch, Executable, Group, Placed, Task};
 use crate::error::{Error, Result};
-use crate::limits::filled;
 use crate::types::Type;
+use crate::util::lock;
 use crate::vertex::kernel::{Call, Role};
 
 /// What an Output holds beforehand. For floats it is a NaN, which survives widening and any arithmetic.
@@ -94,9 +95,9 @@ impl Vertex<'_> {
             }
             if role == Role::Output {
                 unwritten[index] = poisoned(now, element_type, 0);
-                // A narrow value can equal the poison by chance, but not two different poisons.
-                if !unwritten[index].is_empty() && element_type.size() <= 2 && element_type != Type::Bool {
-                    let again = second.take().map_or_else(|| self.attempt(tile, call, 1), Ok)?;
+                // A value can equal the poison by chance, but not two different poisons. No arithmetic gives that of a float.
+                if !unwritten[index].is_empty() && !matches!(element_type, Type::Bool | Type::Float) {
+                    let again = second.take().map_or_else(|| self.second_attempt(tile, call), Ok)?;
                     let still = poisoned(&bytes(second.insert(again), index), element_type, 1);
                     unwritten[index].retain(|element| still.binary_search(element).is_ok());
                 }
@@ -112,6 +113,18 @@ impl Vertex<'_> {
             tile.store(place, &bytemuck::cast_slice(&copies[index])[..placed.bytes], holes);
         }
         Ok(())
+    }
+
+    /// Leaves the tile's statics as the first attempt left them.
+    fn second_attempt(&self, tile: &Tile, call: Call) -> Result<Vec<Vec<Line>>> {
+        let statics = lock(&call.locals.statics)
+            .iter()
+            .filter(|((_, replica, tile), _)| (*replica, *tile) == (call.replica, call.tile))
+            .map(|(owner, sections)| (*owner, sections.clone()))
+            .collect::<Vec<_>>();
+        let copies = self.attempt(tile, call, 1);
+        lock(&call.locals.statics).extend(statics);
+        copies
     }
 
     /// Calls the vertex, and returns what its copies hold afterwards.

@@ -10,10 +10,9 @@ use super::{
 };
 use crate::error::{Cause, Error, Result, ensure, fail};
 use crate::graph::DataStream;
-use crate::limits::filled;
 use crate::runtime::Engine;
 use crate::text::{counted, grouped, suggestion};
-use crate::types::{Element, EquivalentDeviceType, Values};
+use crate::types::{Element, Values};
 use crate::util::lock;
 
 impl Values<'_> {
@@ -63,7 +62,7 @@ impl Streams {
     }
 
     /// The port, and its lanes for one replica or for all.
-    fn lanes(
+    pub(super) fn lanes(
         &mut self,
         handle: &str,
         remote: bool,
@@ -94,6 +93,8 @@ impl Port {
             if lanes.contains(&index) {
                 if !matches!(connection, Connection::Ring) {
                     lane.openings.drain(..).for_each(|opening| opening.close());
+                    // No run will meet it now, and it would hold up the next writer.
+                    lane.pipe.iter().for_each(|pipe| *lock(&pipe.failure) = None);
                 }
                 lane.connection = connection.clone();
             } else if matches!(&lane.connection, Connection::Callback { lanes: served, .. } if served.len() > 1)
@@ -165,7 +166,7 @@ impl Engine {
         self.open(handle, replica, true, false).map(StreamWriter)
     }
 
-    /// Like `open_writer`, for a writer that will wait until those before it have closed.
+    /// Like `open_writer`, but it may queue behind others that were opened so. See [`StreamWriter::wait_for_turn`].
     #[doc(hidden)]
     pub fn open_next_writer(&mut self, handle: &str) -> Result<StreamWriter> {
         self.open(handle, None, true, true).map(StreamWriter)
@@ -181,7 +182,7 @@ impl Engine {
         handle: &str,
         replica: Option<usize>,
         is_input: bool,
-        may_be_open: bool,
+        queues: bool,
     ) -> Result<HostEnd> {
         let life = self.streams.life.clone();
         let (port, lanes) = self.streams.lanes(handle, false, replica)?;
@@ -197,7 +198,7 @@ impl Engine {
         for lane in &mut port.lanes[lanes.clone()] {
             lane.openings.retain(|opening| !Closer::is_closed(opening));
             ensure!(
-                may_be_open || lane.openings.is_empty(),
+                lane.openings.iter().all(|opening| queues && opening.queues),
                 Stream,
                 "{} is open already; close it first",
                 stream.describe()
@@ -207,61 +208,11 @@ impl Engine {
             }
             pipes.extend(lane.pipe.clone());
         }
-        let end = HostEnd::open(stream, pipes, life, self.observer.clone());
+        let ahead = queues.then(|| port.lanes[lanes.start].openings.clone());
+        let end = HostEnd::open(stream, pipes, life, self.observer.clone(), ahead);
         port.connect(lanes.clone(), Connection::Ring);
         port.lanes[lanes].iter_mut().for_each(|lane| lane.openings.push(end.closer()));
         Ok(end)
-    }
-
-    /// Writes one row of a remote buffer.
-    pub fn copy_to_remote_buffer<T: EquivalentDeviceType>(
-        &mut self,
-        handle: &str,
-        values: &[T],
-        row: usize,
-        replica: usize,
-    ) -> Result<()> {
-        self.write_remote_row(handle, Values::of(values), row, replica)
-    }
-
-    #[doc(hidden)]
-    pub fn write_remote_row(
-        &mut self,
-        handle: &str,
-        values: Values,
-        row: usize,
-        replica: usize,
-    ) -> Result<()> {
-        let (port, lanes) = self.streams.lanes(handle, true, Some(replica))?;
-        values.check_transfer(&port.stream, port.stream.num_elements())?;
-        port.rows.write(lanes.start, port.row(row as i128, Error::Index)?, values.bytes)
-    }
-
-    /// Reads one row of a remote buffer. One that nothing has written holds zeros.
-    pub fn copy_from_remote_buffer<T: Element>(
-        &mut self,
-        handle: &str,
-        row: usize,
-        replica: usize,
-    ) -> Result<Vec<T>> {
-        let stream = self.stream(handle, true)?;
-        let mut values = filled(T::zeroed(), stream.num_elements())?;
-        Values::of(&values).check_transfer(stream, values.len())?;
-        self.read_remote_row(handle, bytemuck::cast_slice_mut(&mut values), row, replica)?;
-        Ok(values)
-    }
-
-    #[doc(hidden)]
-    pub fn read_remote_row(
-        &mut self,
-        handle: &str,
-        bytes: &mut [u8],
-        row: usize,
-        replica: usize,
-    ) -> Result<()> {
-        let (port, lanes) = self.streams.lanes(handle, true, Some(replica))?;
-        port.rows.read(lanes.start, port.row(row as i128, Error::Index)?, bytes);
-        Ok(())
     }
 
     /// A FIFO or, if `remote`, the stream that reads a remote buffer.

@@ -5,12 +5,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::pipe::{EngineLife, Pipe, wait};
+use crate::alloc::filled;
 use crate::error::{Cause, Result, ensure, fail};
 use crate::graph::DataStream;
-use crate::limits::filled;
-use crate::observer::Observer;
+use crate::observer::{Observer, Watch};
 use crate::types::{Element, EquivalentDeviceType, Values};
 use crate::util::lock;
+
+/// How often a thread that waits for another of the host looks again.
+const POLL: Duration = Duration::from_millis(1);
 
 /// The host's end of some replicas' rings.
 pub(super) struct HostEnd {
@@ -22,16 +25,23 @@ pub(super) struct HostEnd {
     closed: Arc<AtomicBool>,
     /// Keeps the replicas' rings in step when several threads share this end.
     turn: Mutex<()>,
+    /// If this end queues: the openings before it.
+    ahead: Option<Vec<Closer>>,
 }
 
 /// Closes one opening of a stream.
 #[derive(Clone)]
-pub(super) struct Closer(Arc<AtomicBool>, Vec<Arc<Pipe>>);
+pub(super) struct Closer {
+    closed: Arc<AtomicBool>,
+    pipes: Vec<Arc<Pipe>>,
+    /// Whether others may queue behind it.
+    pub queues: bool,
+}
 
 impl Closer {
     pub fn close(&self) {
-        if !self.0.swap(true, SeqCst) {
-            for pipe in &self.1 {
+        if !self.closed.swap(true, SeqCst) {
+            for pipe in &self.pipes {
                 pipe.openings.fetch_sub(1, SeqCst);
                 pipe.wake();
             }
@@ -39,7 +49,7 @@ impl Closer {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.0.load(SeqCst)
+        self.closed.load(SeqCst)
     }
 }
 
@@ -49,6 +59,7 @@ impl HostEnd {
         pipes: Vec<Arc<Pipe>>,
         life: Arc<EngineLife>,
         observer: Arc<dyn Observer>,
+        ahead: Option<Vec<Closer>>,
     ) -> HostEnd {
         for pipe in &pipes {
             pipe.openings.fetch_add(1, SeqCst);
@@ -61,11 +72,12 @@ impl HostEnd {
             observer,
             closed: Arc::default(),
             turn: Mutex::default(),
+            ahead,
         }
     }
 
     pub fn closer(&self) -> Closer {
-        Closer(self.closed.clone(), self.pipes.clone())
+        Closer { closed: self.closed.clone(), pipes: self.pipes.clone(), queues: self.ahead.is_some() }
     }
 
     fn check_open(&self) -> Result<()> {
@@ -90,13 +102,14 @@ impl HostEnd {
         let turn = std::cell::RefCell::new(None);
         let all_ready = |patience| {
             let mine = self.turn.try_lock().ok().or_else(|| {
-                std::thread::sleep(Duration::from_millis(1).min(patience));
+                std::thread::sleep(POLL.min(patience));
                 None
             });
             *turn.borrow_mut() = mine.filter(|_| self.pipes.iter().all(|pipe| ready(pipe, patience)));
             turn.borrow().is_some()
         };
-        if wait(&*self.observer, all_ready, hopeless, deadline)? || was_finished.get() {
+        if wait(&Watch::new(&*self.observer, "waiting"), all_ready, hopeless, deadline)? || was_finished.get()
+        {
             return Ok(turn.into_inner());
         }
         self.check_open()?;
@@ -143,6 +156,22 @@ impl StreamWriter {
                 Ok(())
             })
         })
+    }
+
+    /// Waits until the writers that this has queued behind have closed.
+    #[doc(hidden)]
+    pub fn wait_for_turn(&self) -> Result<()> {
+        let is_next = |patience: Duration| {
+            let is_next = self.0.ahead.iter().flatten().all(Closer::is_closed);
+            if !is_next {
+                std::thread::sleep(patience.min(POLL));
+            }
+            is_next
+        };
+        let hopeless = || self.0.closed.load(SeqCst) || self.0.life.abandoned.load(SeqCst);
+        wait(&Watch::new(&*self.0.observer, "waiting"), is_next, hopeless, None)?;
+        self.0.check_open()?;
+        self.0.life.check_alive(&self.0.stream)
     }
 
     /// Closes the stream with a cause, which ends the run that finds the stream empty.

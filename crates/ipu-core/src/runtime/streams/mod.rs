@@ -18,19 +18,19 @@ use self::ends::Closer;
 use self::pipe::{Pipe, wait};
 use self::remote::RemoteRows;
 use super::Machine;
+use crate::alloc::filled;
 use crate::compile::{Executable, HostCopy};
 use crate::error::{Cause, Error, Result, ensure, fail};
 use crate::graph::{DataStream, ReplicatedStreamMode};
-use crate::limits::filled;
-use crate::observer::Observer;
-use crate::text::grouped;
-use crate::types::Type;
+use crate::observer::Watch;
 use crate::util::lock;
 
 /// Host memory that a stream is connected to.
 #[doc(hidden)]
 pub trait HostBuffer: Send {
     /// Called before each run that can reach it. Returns its size in bytes.
+    ///
+    /// An error comes back as it is, within [`Error::Interrupted`], for the binding to raise.
     fn refresh(&mut self) -> Result<usize, Cause>;
 
     fn read(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
@@ -103,9 +103,7 @@ impl DeviceSide<'_> {
 
     fn collect(&mut self, lane: usize, bytes: &mut [u8]) -> Result<()> {
         self.machine.read(self.executable, &self.copy.tensor, lane, bytes)?;
-        if self.copy.stream.element_type() == Type::Bool {
-            bytes.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
-        }
+        self.copy.stream.element_type().normalise(bytes);
         Ok(())
     }
 }
@@ -162,7 +160,7 @@ impl Streams {
         Ok(())
     }
 
-    pub fn copy(&mut self, mut device: DeviceSide, observer: &dyn Observer) -> Result<()> {
+    pub fn copy(&mut self, mut device: DeviceSide, watch: &Watch) -> Result<()> {
         let stream = &device.copy.stream;
         let port = &mut self.ports[stream.index()];
         if stream.remote_buffer().is_some() {
@@ -177,8 +175,17 @@ impl Streams {
             "the replicas have branched differently, but a transfer of {} is for all of them at once",
             stream.describe()
         );
+        let is_buffered = |lane: &usize| port.lanes[*lane].pipe.as_ref().is_some_and(|pipe| pipe.has_data());
+        ensure!(
+            !(stream.is_input() && lanes.iter().any(serves_many))
+                || lanes.iter().all(is_buffered)
+                || !lanes.iter().any(is_buffered),
+            Stream,
+            "{} still holds transfers for only some replicas, so one callback cannot serve all; connect one for each replica",
+            stream.describe()
+        );
         // All the waiting comes first, so that an interruption leaves the lanes in step.
-        lanes.iter().try_for_each(|&lane| port.wait(lane, &self.life, observer))?;
+        lanes.iter().try_for_each(|&lane| port.wait(lane, &self.life, watch))?;
         // For the same reason callbacks, which can fail, go before rings and arrays.
         let mut lanes = smallvec::SmallVec::<[usize; 8]>::from_slice(lanes);
         lanes.sort_by_key(|&lane| !matches!(port.lanes[lane].connection, Connection::Callback { .. }));
@@ -187,7 +194,7 @@ impl Streams {
 }
 
 impl Port {
-    fn wait(&self, lane: usize, life: &EngineLife, observer: &dyn Observer) -> Result<()> {
+    fn wait(&self, lane: usize, life: &EngineLife, run: &Watch) -> Result<()> {
         let (Connection::Ring, Some(pipe)) = (&self.lanes[lane].connection, &self.lanes[lane].pipe) else {
             return Ok(());
         };
@@ -201,7 +208,9 @@ impl Port {
                 !closed() && pipe.wait_for_room(patience)
             }
         };
-        if wait(observer, ready, closed, None)? {
+        let mut watch = Watch::new(run.observer, "waiting");
+        watch.guard = run.guard;
+        if wait(&watch, ready, closed, None)? {
             return Ok(());
         }
         life.check_alive(&self.stream)?;
@@ -257,42 +266,8 @@ impl Port {
                 }
                 Ok(())
             }
+            // The first of its lanes has served this one too.
             _ => Ok(()),
-        }
-    }
-
-    fn row(&self, row: i128, kind: fn(String) -> Error) -> Result<usize> {
-        let out_of_range = || {
-            kind(format!(
-                "{} has no row {row}: it has {}",
-                self.stream.describe(),
-                grouped(self.stream.depth())
-            ))
-        };
-        usize::try_from(row).ok().filter(|&row| row < self.stream.depth()).ok_or_else(out_of_range)
-    }
-
-    fn copy_rows(&mut self, device: &mut DeviceSide, replica: usize) -> Result<()> {
-        let mut rows = vec![0];
-        if let Some(numbers) = &device.copy.rows {
-            let (element_type, mut bytes) =
-                (numbers.tensor.element_type(), filled(0, numbers.transfers.bytes)?);
-            device.machine.read(device.executable, numbers, replica, &mut bytes)?;
-            let row = |number| self.row(element_type.decode_integer(number), Error::Program);
-            rows = bytes.chunks(element_type.size()).map(row).collect::<Result<_>>()?;
-        }
-        let (mut bytes, len) =
-            (filled(0, device.copy.tensor.transfers.bytes)?, self.stream.transfer_bytes().max(1));
-        if device.copy.stream.is_input() {
-            rows.iter()
-                .zip(bytes.chunks_mut(len))
-                .for_each(|(&row, bytes)| self.rows.read(replica, row, bytes));
-            device.deliver(replica, &bytes)
-        } else {
-            device.collect(replica, &mut bytes)?;
-            rows.iter()
-                .zip(bytes.chunks(len))
-                .try_for_each(|(&row, bytes)| self.rows.write(replica, row, bytes))
         }
     }
 }

@@ -6,12 +6,15 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use crate::alloc::host_is_full;
 use crate::error::{Cause, Error, Result, ensure};
 use crate::graph::DataStream;
-use crate::limits::host_is_full;
-use crate::observer::{Observer, Watch};
+use crate::limits::MAX_STREAM_BYTES;
+use crate::observer::Watch;
 use crate::ring::{self, Consumer, Producer, RingError, Waker};
 use crate::util::lock;
+
+const _: () = assert!(MAX_STREAM_BYTES <= ring::MAX_CAPACITY);
 
 /// The ring of one replica. Each lock belongs to one side, so the two sides never contend.
 pub(super) struct Pipe {
@@ -139,12 +142,11 @@ impl Drop for RunUnderWay {
 ///
 /// `hopeless` is asked before `ready`, so whatever came before the last hope was gone is still seen.
 pub(super) fn wait(
-    observer: &dyn Observer,
+    watch: &Watch,
     ready: impl Fn(Duration) -> bool,
     hopeless: impl Fn() -> bool,
     deadline: Option<Instant>,
 ) -> Result<bool> {
-    let watch = Watch::new(observer, "waiting");
     loop {
         let left =
             deadline.map_or(Watch::INTERVAL, |deadline| deadline.saturating_duration_since(Instant::now()));

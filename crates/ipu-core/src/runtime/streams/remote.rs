@@ -1,23 +1,27 @@
-//! The contents of a remote buffer. A row takes memory once it is written, and reads as zeros until then.
+//! Remote buffers. A row takes memory once it is written, and reads as zeros until then.
 
 use rustc_hash::FxHashMap;
 
-use crate::error::Result;
-use crate::limits::{copied, host_is_full};
+use super::{DeviceSide, Port};
+use crate::alloc::{copied, filled, host_is_full};
+use crate::error::{Error, Result};
+use crate::runtime::Engine;
+use crate::text::grouped;
+use crate::types::{Element, EquivalentDeviceType, Values};
 
 /// By replica and row.
 #[derive(Default)]
 pub(super) struct RemoteRows(FxHashMap<(usize, usize), Vec<u8>>);
 
 impl RemoteRows {
-    pub fn read(&self, replica: usize, row: usize, bytes: &mut [u8]) {
+    fn read(&self, replica: usize, row: usize, bytes: &mut [u8]) {
         match self.0.get(&(replica, row)) {
             Some(stored) => bytes.copy_from_slice(stored),
             None => bytes.fill(0),
         }
     }
 
-    pub fn write(&mut self, replica: usize, row: usize, bytes: &[u8]) -> Result<()> {
+    fn write(&mut self, replica: usize, row: usize, bytes: &[u8]) -> Result<()> {
         match self.0.get_mut(&(replica, row)) {
             Some(stored) => stored.copy_from_slice(bytes),
             None => {
@@ -25,6 +29,96 @@ impl RemoteRows {
                 self.0.insert((replica, row), copied(bytes)?);
             }
         }
+        Ok(())
+    }
+}
+
+impl Port {
+    fn row(&self, row: i128, kind: fn(String) -> Error) -> Result<usize> {
+        let out_of_range = || {
+            kind(format!(
+                "{} has no row {row}: it has {}",
+                self.stream.describe(),
+                grouped(self.stream.depth())
+            ))
+        };
+        usize::try_from(row).ok().filter(|&row| row < self.stream.depth()).ok_or_else(out_of_range)
+    }
+
+    pub(super) fn copy_rows(&mut self, device: &mut DeviceSide, replica: usize) -> Result<()> {
+        let mut rows = vec![0];
+        if let Some(numbers) = &device.copy.rows {
+            let (element_type, mut bytes) =
+                (numbers.tensor.element_type(), filled(0, numbers.transfers.bytes)?);
+            device.machine.read(device.executable, numbers, replica, &mut bytes)?;
+            let row = |number| self.row(element_type.decode_integer(number), Error::Program);
+            rows = bytes.chunks(element_type.size()).map(row).collect::<Result<_>>()?;
+        }
+        let (mut bytes, len) =
+            (filled(0, device.copy.tensor.transfers.bytes)?, self.stream.transfer_bytes().max(1));
+        if device.copy.stream.is_input() {
+            rows.iter()
+                .zip(bytes.chunks_mut(len))
+                .for_each(|(&row, bytes)| self.rows.read(replica, row, bytes));
+            device.deliver(replica, &bytes)
+        } else {
+            device.collect(replica, &mut bytes)?;
+            rows.iter()
+                .zip(bytes.chunks(len))
+                .try_for_each(|(&row, bytes)| self.rows.write(replica, row, bytes))
+        }
+    }
+}
+
+impl Engine {
+    /// Writes one row of a remote buffer.
+    pub fn copy_to_remote_buffer<T: EquivalentDeviceType>(
+        &mut self,
+        handle: &str,
+        values: &[T],
+        row: usize,
+        replica: usize,
+    ) -> Result<()> {
+        self.write_remote_row(handle, Values::of(values), row, replica)
+    }
+
+    #[doc(hidden)]
+    pub fn write_remote_row(
+        &mut self,
+        handle: &str,
+        values: Values,
+        row: usize,
+        replica: usize,
+    ) -> Result<()> {
+        let (port, lanes) = self.streams.lanes(handle, true, Some(replica))?;
+        values.check_transfer(&port.stream, port.stream.num_elements())?;
+        port.rows.write(lanes.start, port.row(row as i128, Error::Index)?, values.bytes)
+    }
+
+    /// Reads one row of a remote buffer. One that nothing has written holds zeros.
+    pub fn copy_from_remote_buffer<T: Element>(
+        &mut self,
+        handle: &str,
+        row: usize,
+        replica: usize,
+    ) -> Result<Vec<T>> {
+        let stream = self.stream(handle, true)?;
+        let mut values = filled(T::zeroed(), stream.num_elements())?;
+        Values::of(&values).check_transfer(stream, values.len())?;
+        self.read_remote_row(handle, bytemuck::cast_slice_mut(&mut values), row, replica)?;
+        Ok(values)
+    }
+
+    #[doc(hidden)]
+    pub fn read_remote_row(
+        &mut self,
+        handle: &str,
+        bytes: &mut [u8],
+        row: usize,
+        replica: usize,
+    ) -> Result<()> {
+        let (port, lanes) = self.streams.lanes(handle, true, Some(replica))?;
+        port.rows.read(lanes.start, port.row(row as i128, Error::Index)?, bytes);
         Ok(())
     }
 }

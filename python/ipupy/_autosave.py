@@ -1,28 +1,13 @@
-"""What reports need from the running script: its source lines, a notebook's display, and IPUPY_REPORT."""
+"""IPUPY_REPORT: saving the latest profile of a script that does not do so itself."""
 
 import atexit
-import html
 import os
 import sys
 from pathlib import Path
-from types import FrameType
 
 from ._native import MemoryReport, Profile
 
-_PACKAGE = os.path.dirname(__file__) + os.sep
 _latest: list[Profile] = []
-
-
-def users_line() -> str | None:
-    """The innermost line outside this package that is running."""
-    frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code.co_filename.startswith(_PACKAGE):
-        frame = frame.f_back
-    return f"{os.path.basename(frame.f_code.co_filename)}:{frame.f_lineno}" if frame else None
-
-
-def summary_html(report: Profile | MemoryReport) -> str:
-    return f"<pre>{html.escape(str(report))}</pre>"
 
 
 def save(report: Profile | MemoryReport, name: str) -> None:

@@ -1,0 +1,57 @@
+//! Timing the compute sets whose vertices count their own instructions.
+
+use super::Tally;
+use crate::compile::{Action, Executable, SegmentId};
+use crate::cost::workers::Workload;
+use crate::cost::{EstimateSource, Phase, StepKind, Timeline};
+use crate::util::PerTile;
+
+/// One execution of a compute set on one replica, as its vertices have counted it.
+pub(crate) struct CountedStep {
+    site: usize,
+    phase: Phase,
+}
+
+impl CountedStep {
+    /// `turns` gives what a vertex has counted, by its number. `None` unless any vertex of the step counts.
+    pub fn of(
+        executable: &Executable,
+        site: usize,
+        turns: impl Fn(u32) -> Option<u64>,
+    ) -> Option<CountedStep> {
+        let target = &executable.target;
+        let Action::Compute(dispatch) = &executable.code.step_at(site).action else { return None };
+        if dispatch.timings.is_empty() {
+            return None;
+        }
+        let mut workloads = PerTile::<Workload>::new(target.num_tiles());
+        for (vertex, number) in dispatch.timings.iter().zip(0..) {
+            let scale = if vertex.all_workers { target.num_worker_contexts as u64 } else { 1 };
+            let counted = turns(number).filter(|_| vertex.source == EstimateSource::Counted);
+            let estimate = counted.map_or(vertex.estimate, |turns| turns * scale);
+            workloads.at(vertex.tile).add(target, estimate, vertex.all_workers);
+        }
+        let busy = workloads.take().into_iter().map(|(tile, workload)| (tile, workload.cycles(target)));
+        Some(CountedStep { site, phase: Phase::local(String::new(), StepKind::Compute, busy) })
+    }
+}
+
+impl Tally {
+    /// Books one execution of a segment, some of whose steps were counted.
+    pub fn book_counted(&mut self, executable: &Executable, segment: SegmentId, counted: &[CountedStep]) {
+        let (code, num_tiles) = (&executable.code, executable.target.num_tiles());
+        let mut timeline = Timeline::new(&executable.floorplan, num_tiles);
+        for CountedStep { site, phase } in counted {
+            let totals = self.counted.entry(*site).or_default();
+            totals.cycles += timeline.length([phase]).0;
+            totals.busy.resize(num_tiles, 0);
+            phase.tiles.iter().for_each(|time| totals.busy[time.tile.index()] += time.busy.0);
+        }
+        let phases = code.sites_of(segment).flat_map(|site| {
+            let own = counted.iter().find(|step| step.site == site).map(|step| &step.phase);
+            let planned = code.step_at(site).phases.iter();
+            planned.map(move |phase| own.filter(|_| phase.kind == StepKind::Compute).unwrap_or(phase))
+        });
+        self.book(segment, timeline.length(phases));
+    }
+}

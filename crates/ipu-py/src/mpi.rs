@@ -1,0 +1,31 @@
+//! The transport between processes.
+
+use ipu_core::{Cause, Transport};
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+
+/// An mpi4py communicator.
+pub struct Mpi {
+    communicator: Py<PyAny>,
+    rank_and_size: (usize, usize),
+}
+
+impl Mpi {
+    pub fn new(communicator: &Bound<PyAny>) -> PyResult<Mpi> {
+        let rank_and_size =
+            communicator.py().import("ipupy._mpi")?.call_method1("join", (communicator,))?.extract()?;
+        Ok(Mpi { communicator: communicator.clone().unbind(), rank_and_size })
+    }
+}
+
+impl Transport for Mpi {
+    fn rank_and_size(&self) -> (usize, usize) {
+        self.rank_and_size
+    }
+
+    fn exchange(&self, messages: Vec<Vec<u8>>) -> std::result::Result<Vec<Vec<u8>>, Cause> {
+        let received: Vec<PyBackedBytes> =
+            Python::attach(|py| self.communicator.call_method1(py, "alltoall", (messages,))?.extract(py))?;
+        Ok(received.iter().map(|message| message.to_vec()).collect())
+    }
+}
