@@ -125,6 +125,7 @@ impl Storage {
         Side { bases: &self.bases[replica], buffer }
     }
 
+    #[inline(always)]
     fn compute(
         &self,
         pool: &mut Pool,
@@ -134,44 +135,58 @@ impl Storage {
         watch: &Watch,
     ) -> Result<()> {
         for (group, pace) in dispatch.groups.iter().zip(paces) {
-            let (table, entry) = (&group.table, &*group.entry);
-            let (tasks, counts) = (&table.tasks[..], &executions[..]);
-            pool.run_group(
-                group,
-                tasks.len() * replicas.len(),
-                pace,
-                watch,
-                #[inline(always)]
-                move |index: usize, thread: usize| {
+            let (table, tasks) = (&group.table, &group.table.tasks[..]);
+            let count = tasks.len() * replicas.len();
+            if let Some(bare) = &group.bare {
+                pool.run(count, pace, watch, &move |index, _| {
                     let (replica, task) = replica_and_item(replicas, tasks, index);
-                    let call = Call {
-                        record: table.record(task),
-                        bases: &self.bases[replica],
-                        forms: &table.forms,
-                        tile: task.tile,
-                        number: task.number,
-                        locals: &self.locals,
-                        replica: self.first_replica + replica,
-                        replica_bytes: self.replica_bytes,
-                        seed: self.seed,
-                        execution: counts[replica],
-                        owner: Some(&self.owner),
-                    };
-                    // SAFETY: the compiler wrote the record for this entry, and its race check keeps other vertices
-                    // off these fields. Each replica has its own variables, and each thread its own scratch.
-                    let outcome = unsafe {
-                        if table.stages(task) {
-                            call_staged(group, task, &call, thread * self.scratch_bytes)
-                        } else {
-                            entry.call(&call)
-                        }
-                    };
+                    // SAFETY: as in `Storage::call`.
+                    let outcome = unsafe { bare.call_with(table.record(task), &self.bases[replica]) };
                     outcome.map_err(|cause| dispatch.failure(group, task, cause))
-                },
-            )?;
+                })?;
+            } else {
+                pool.run_group(group, count, pace, watch, |index, thread| {
+                    let (replica, task) = replica_and_item(replicas, tasks, index);
+                    let outcome = self.call(group, task, replica, executions[replica], thread);
+                    outcome.map_err(|cause| dispatch.failure(group, task, cause))
+                })?;
+            }
         }
         replicas.iter().for_each(|&replica| executions[replica] += 1);
         Ok(())
+    }
+
+    #[inline(always)]
+    fn call(
+        &self,
+        group: &Group,
+        task: &Task,
+        replica: usize,
+        execution: u64,
+        thread: usize,
+    ) -> Result<(), Cause> {
+        let call = Call {
+            record: group.table.record(task),
+            bases: &self.bases[replica],
+            forms: &group.table.forms,
+            tile: task.tile,
+            number: task.number,
+            locals: &self.locals,
+            replica: self.first_replica + replica,
+            replica_bytes: self.replica_bytes,
+            seed: self.seed,
+            execution,
+            owner: Some(&self.owner),
+        };
+        // SAFETY: the compiler wrote the record for this entry, and its race check keeps other vertices
+        // off these fields. Each replica has its own variables, and each thread its own scratch.
+        unsafe {
+            if group.table.stages(task) {
+                call_staged(group, task, &call, thread * self.scratch_bytes)
+            } else {
+                group.entry.call(&call)
+            }
+        }
     }
 }
 

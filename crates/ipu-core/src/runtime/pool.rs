@@ -86,7 +86,7 @@ impl Pool {
     }
 
     /// Like [`Pool::run`], for tasks that call a group's vertices.
-    #[inline]
+    #[inline(never)]
     pub fn run_group(
         &mut self,
         group: &Group,

@@ -183,6 +183,7 @@ impl Region {
     }
 
     /// Consecutive elements of a variable.
+    #[inline]
     pub fn range(var: VarId, range: Range<usize>) -> Region {
         if range.is_empty() {
             Region::default()

@@ -239,6 +239,10 @@ impl Tensor {
     #[inline]
     pub(crate) fn region(&self) -> Result<Region> {
         match self.source.contents {
+            // Most fields are such, and a graph can have millions.
+            Contents::Variable { id, .. } if self.strides[..] == [1] => {
+                Ok(Region::range(id, self.offset..self.offset + self.shape[0]))
+            }
             Contents::Variable { id, .. } if self.num_elements() > 0 => {
                 Region::of(Block::new(id, self.offset, self.dims())).check_spans()
             }

@@ -151,6 +151,11 @@ pub trait Entry: Send + Sync {
     /// memory. During the call nothing else may write any field, or read a field that this writes.
     unsafe fn call(&self, call: &Call) -> Result<(), Cause>;
 
+    /// A quicker way to the same as [`Entry::call`], for code that needs nothing but its fields.
+    fn bare(&self) -> Option<Bare> {
+        None
+    }
+
     /// Whether all calls have to come from the thread that runs the program, within [`Entry::session`].
     fn is_serial(&self) -> bool {
         false
@@ -159,6 +164,39 @@ pub trait Entry: Send + Sync {
     /// Surrounds a series of serial calls, to take a lock once for all of them.
     fn session(&self, calls: &mut dyn FnMut()) {
         calls();
+    }
+}
+
+/// A C function of a record and the table of bases. For a small vertex, making a [`Call`] takes as long as it does.
+#[derive(Clone)]
+pub struct Bare {
+    /// Returns 0, or else a number for `explain`. Calling it is as unsafe as [`Entry::call`].
+    pub code: unsafe extern "C" fn(record: *const u64, bases: *const usize) -> u64,
+    /// It also keeps the code alive.
+    pub explain: Arc<dyn Fn(u64) -> Cause + Send + Sync>,
+}
+
+impl Bare {
+    /// # Safety
+    /// As for [`Entry::call`].
+    #[inline(always)]
+    pub(crate) unsafe fn call_with(&self, record: &[u64], bases: &[usize]) -> Result<(), Cause> {
+        // SAFETY: passed on from the caller.
+        match unsafe { (self.code)(record.as_ptr(), bases.as_ptr()) } {
+            0 => Ok(()),
+            failure => Err((self.explain)(failure)),
+        }
+    }
+}
+
+impl Entry for Bare {
+    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
+        // SAFETY: passed on from the caller.
+        unsafe { self.call_with(call.record, call.bases) }
+    }
+
+    fn bare(&self) -> Option<Bare> {
+        Some(self.clone())
     }
 }
 

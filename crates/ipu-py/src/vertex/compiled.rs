@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ipu_core::binding::{Call, Entry, Field, Form, Kernel, Mode, Widened};
+use ipu_core::binding::{Bare, Entry, Field, Form, Kernel, Mode, Widened};
 use ipu_core::{Cause, Type};
 use pyo3::prelude::*;
 
@@ -12,13 +12,11 @@ pub struct Compiler {
     pub fields: Vec<Field>,
 }
 
-/// Takes a record and the table of bases. Returns 0, or what `Compiler.raise_failure` takes.
-type Code = unsafe extern "C" fn(*const u64, *const usize) -> u64;
-
-struct Compiled {
-    code: Code,
-    /// It owns the code.
-    compiler: Arc<Compiler>,
+impl Compiler {
+    fn explain(&self, failure: u64) -> Cause {
+        let raised = Python::attach(|py| self.compiler.call_method1(py, "raise_failure", (failure,)).err());
+        raised.map_or_else(|| "the compiled code failed".into(), Cause::from)
+    }
 }
 
 impl Kernel for Compiler {
@@ -30,23 +28,12 @@ impl Kernel for Compiler {
         let address: usize =
             Python::attach(|py| self.compiler.call1(py, (forms, mode == Mode::Checked))?.extract(py))?;
         // SAFETY: the compiler returns the address of a C function of this type.
-        let code = unsafe { std::mem::transmute::<usize, Code>(address) };
-        let entry = Arc::new(Compiled { code, compiler: self.clone() });
+        let code = unsafe { std::mem::transmute::<usize, unsafe extern "C" fn(_, _) -> _>(address) };
+        let compiler = self.clone();
+        let entry = Arc::new(Bare { code, explain: Arc::new(move |failure| compiler.explain(failure)) });
         if self.fields.iter().any(|field| field.element_type == Type::Half) {
             return Ok(Arc::new(Widened { fields: self.fields.clone(), inner: entry }));
         }
         Ok(entry)
-    }
-}
-
-impl Entry for Compiled {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        // SAFETY: the code was compiled for the forms of this record.
-        match unsafe { (self.code)(call.record.as_ptr(), call.bases.as_ptr()) } {
-            0 => Ok(()),
-            failure => Ok(Python::attach(|py| {
-                self.compiler.compiler.call_method1(py, "raise_failure", (failure,)).map(drop)
-            })?),
-        }
     }
 }

@@ -54,6 +54,7 @@ pub(in crate::compile) struct DispatchBuilder<'a> {
     tables: Vec<(&'a VertexKind, Forms, Table)>,
     index: FxHashMap<(usize, Forms), usize>,
     latest: usize,
+    num_vertices: usize,
     scratch_bytes: usize,
 }
 
@@ -65,6 +66,7 @@ impl<'a> DispatchBuilder<'a> {
             tables: Vec::new(),
             index: FxHashMap::default(),
             latest: 0,
+            num_vertices: set.len,
             scratch_bytes: 0,
         }
     }
@@ -94,6 +96,9 @@ impl<'a> DispatchBuilder<'a> {
         }
         let scratch_bytes =
             self.tables[self.latest].2.add(kind.fields(), tile, number, operands, self.mode)?;
+        if number == 0 {
+            self.tables[0].2.expect_alike(self.num_vertices);
+        }
         self.scratch_bytes = self.scratch_bytes.max(scratch_bytes);
         Ok(())
     }
@@ -116,7 +121,12 @@ impl<'a> DispatchBuilder<'a> {
                 }
             }
             match counting.unwrap_or_else(|| kernel.clone().prepare(&table.forms, self.mode)) {
-                Ok(entry) => Ok(Group { kind: kind.clone(), entry, table }),
+                Ok(entry) => Ok(Group {
+                    kind: kind.clone(),
+                    bare: entry.bare().filter(|_| table.staged.is_empty()),
+                    entry,
+                    table,
+                }),
                 Err(cause) => {
                     let vertex =
                         describe_vertex(kind.name(), table.tasks[0].number, &self.name, table.tasks[0].tile);
@@ -136,6 +146,13 @@ impl<'a> DispatchBuilder<'a> {
 }
 
 impl Table {
+    /// Makes room for so many vertices like its first. Growing by steps would leave holes all over the heap.
+    fn expect_alike(&mut self, vertices: usize) {
+        // It is only a guess, so it may fail.
+        let _ = self.tasks.try_reserve_exact(vertices - 1);
+        let _ = self.records.try_reserve_exact(self.records.len().saturating_mul(vertices - 1));
+    }
+
     fn num_extras(&self) -> u32 {
         (self.staged.len() + self.placed.len()) as u32
     }

@@ -15,7 +15,7 @@ use crate::error::{Cause, Error};
 use crate::ids::TileId;
 use crate::tensor::{Region, Shape};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Entry, Form};
+use crate::vertex::kernel::{Bare, Entry, Form};
 
 /// A field that is gathered into the calling thread's scratch memory just before the call.
 pub(crate) struct Staged {
@@ -48,6 +48,8 @@ pub(crate) struct Task {
 pub(crate) struct Group {
     pub kind: VertexKind,
     pub entry: Arc<dyn Entry>,
+    /// The same code, if it is bare and no field has to be gathered for it.
+    pub bare: Option<Bare>,
     pub table: Table,
 }
 
