@@ -9,10 +9,13 @@ const FLOATS: usize = 2000;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     let device = IpuModel::default().create_device()?;
-    let (graph, mut options) = (Graph::new(device.target()), EngineOptions::default());
+    let graph = Graph::new(device.target());
+    let mut options = EngineOptions::default();
     graph.add_codelets(SOURCE, &Default::default())?;
-    let (x, step) = (graph.add_variable(Type::Float, &[TILES, FLOATS], "x")?, graph.add_compute_set("scale"));
-    let (input, mut output) = (vec![1.0f32; TILES * FLOATS], vec![0.0f32; TILES * FLOATS]);
+    let x = graph.add_variable(Type::Float, &[TILES, FLOATS], "x")?;
+    let step = graph.add_compute_set("scale");
+    let input = vec![1.0f32; TILES * FLOATS];
+    let mut output = vec![0.0f32; TILES * FLOATS];
     graph.map_rows(&x, 0..TILES)?;
     graph.set_initial_value(&x, &input)?;
     graph.add_vertices(

@@ -58,8 +58,8 @@ fn copies(criterion: &mut Criterion) -> Result<()> {
         let (from, to) = (spread(&graph, &shape)?, spread(&graph, &shape)?);
         graph.create_host_write("from", &from)?;
         let mut engine = loaded(&device, &graph, Program::copy(&from.dim_shuffle(&[1, 0, 2])?, &to)?)?;
-        let (source, mut destination) =
-            (vec![1.0f32; from.num_elements()], vec![2.0f32; from.num_elements()]);
+        let source = vec![1.0f32; from.num_elements()];
+        let mut destination = vec![2.0f32; from.num_elements()];
         engine.write_tensor("from", &source)?;
         group.throughput(Throughput::Bytes(4 * source.len() as u64));
         group.bench_function(format!("all_to_all_1472_tiles_{}b", 4 * floats), |bencher| {
@@ -80,8 +80,10 @@ fn compilation(criterion: &mut Criterion) {
         });
     let compile = |count: usize| {
         let (_, graph) = chip()?;
-        let (a, step) = (spread(&graph, &[count])?, graph.add_compute_set("add"));
-        let (b, sum) = (graph.clone_tensor(&a, "b")?, graph.clone_tensor(&a, "sum")?);
+        let a = spread(&graph, &[count])?;
+        let step = graph.add_compute_set("add");
+        let b = graph.clone_tensor(&a, "b")?;
+        let sum = graph.clone_tensor(&a, "sum")?;
         graph.add_vertices(
             &step,
             Vertices::new(&add, tiles(count)).connect("a", &a).connect("b", &b).connect("sum", &sum),

@@ -52,7 +52,8 @@ fn add_plate(graph: &Graph, name: &str) -> Result<Tensor> {
 
 /// One block for each tile, from a plate or from a strip of it for each block.
 fn blocks(plate: &Tensor) -> Result<Tensor> {
-    let (height, width) = (plate.shape()[0] / DOWN, plate.shape()[1] / ACROSS);
+    let height = plate.shape()[0] / DOWN;
+    let width = plate.shape()[1] / ACROSS;
     plate.reshape(&[DOWN, height, ACROSS, width])?.dim_shuffle(&[0, 2, 1, 3])?.reshape(&[
         DOWN * ACROSS,
         height,
@@ -69,7 +70,8 @@ fn borders(plate: &Tensor, size: usize, dim: usize) -> Result<(Tensor, Tensor)> 
 }
 
 fn add_step(graph: &Graph, kind: &VertexKind, old: &Tensor, new: &Tensor) -> Result<Program> {
-    let ((north, south), (west, east)) = (borders(old, HEIGHT, 0)?, borders(old, WIDTH, 1)?);
+    let (north, south) = borders(old, HEIGHT, 0)?;
+    let (west, east) = borders(old, WIDTH, 1)?;
     let vertices = Vertices::new(kind, 0..DOWN * ACROSS)
         .connect("old", &blocks(old)?)
         .connect("north", &north)
@@ -95,7 +97,8 @@ fn step_plainly(plate: &[f32]) -> Vec<f32> {
 fn main() -> Result<()> {
     let device = IpuModel::preset("ipu2")?.create_device()?;
     let graph = Graph::new(device.target());
-    let (even, odd) = (add_plate(&graph, "even")?, add_plate(&graph, "odd")?);
+    let even = add_plate(&graph, "even")?;
+    let odd = add_plate(&graph, "odd")?;
     graph.create_host_write("plate", &even)?;
     graph.create_host_read("plate", &even)?;
     let kind =

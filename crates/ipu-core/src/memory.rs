@@ -164,7 +164,8 @@ impl MemoryReport {
                  Use Repeat or functions for steps that recur, and exchange fewer, longer pieces."
             );
         }
-        let (needed, capacity) = (self.peak[tile.index()], self.capacity.unwrap_or(0));
+        let needed = self.peak[tile.index()];
+        let capacity = self.capacity.unwrap_or(0);
         let when = match self.peak_step(tile) {
             Some(step) => format!("at step {step:?}"),
             None if self.moments.len() == 1 => format!("at step {:?}", self.moments[0].name),

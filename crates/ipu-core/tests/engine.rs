@@ -36,8 +36,8 @@ fn a_closure_sees_rows_slices_and_state() -> Result<()> {
     let kind = VertexKind::new("sum_rows", ["grid", "sums", "flag", "negate"], function);
     let (device, graph) = small_graph()?;
     let grid = graph.add_constant(&[3, 4], &(0..12).collect::<Vec<i32>>(), "grid")?;
-    let (sums, flag) =
-        (graph.add_variable(Type::Half, &[3], "sums")?, graph.add_variable(Type::Bool, &[], "flag")?);
+    let sums = graph.add_variable(Type::Half, &[3], "sums")?;
+    let flag = graph.add_variable(Type::Bool, &[], "flag")?;
     let step = graph.add_compute_set("step");
     let vertex = graph.add_vertex(&step, &kind)?;
     for (tile, (name, tensor)) in
@@ -101,7 +101,8 @@ proptest! {
     #[test]
     fn a_large_rotated_transpose_moves_every_element(rows in 1usize..400, columns in 1usize..400, depth in 1usize..4, cut in 0usize..400) {
         let (device, graph) = small_graph()?;
-        let (cut, values) = (cut % columns, (0..(rows * columns * depth) as u32).collect::<Vec<_>>());
+        let cut = cut % columns;
+        let values = (0..(rows * columns * depth) as u32).collect::<Vec<_>>();
         let source = graph.add_constant(&[rows, columns, depth], &values, "source")?;
         let destination = graph.add_variable(Type::UnsignedInt, &[columns, rows, depth], "destination")?;
         graph.set_tile_mapping(&source, 0)?;

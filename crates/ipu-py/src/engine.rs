@@ -186,8 +186,9 @@ impl Engine {
         progress: Option<bool>,
         comm: Option<&Bound<PyAny>>,
     ) -> Result<Engine> {
-        let (py, programs, mut options) =
-            (programs.py(), self::programs(programs)?, EngineOptions::default());
+        let py = programs.py();
+        let programs = self::programs(programs)?;
+        let mut options = EngineOptions::default();
         options.threads = optional_count(threads, "threads")?;
         options.allow_out_of_memory = allow_out_of_memory;
         options.seed = seed.count("seed")? as u64;
@@ -252,7 +253,8 @@ impl Engine {
         r#fn: Bound<PyAny>,
         replica: Option<Integer>,
     ) -> Result<()> {
-        let (mut claim, replica) = (self.claim()?, optional_count(replica, "replica")?);
+        let mut claim = self.claim()?;
+        let replica = optional_count(replica, "replica")?;
         let stream = handle.find(claim.engine(), false)?;
         if !r#fn.is_callable() {
             fail!(
@@ -274,7 +276,8 @@ impl Engine {
     /// The host's end of the stream's ring, a StreamWriter or a StreamReader, for use while a program runs.
     #[pyo3(signature = (handle, replica = None))]
     fn open_stream(&self, py: Python, handle: Handle, replica: Option<Integer>) -> Result<Py<PyAny>> {
-        let (mut claim, replica) = (self.claim()?, optional_count(replica, "replica")?);
+        let mut claim = self.claim()?;
+        let replica = optional_count(replica, "replica")?;
         let engine = claim.engine();
         let stream = handle.find(engine, false)?;
         let end = if stream.is_input() {
@@ -289,7 +292,9 @@ impl Engine {
 
     /// Fills the stream's ring from a thread of its own, after any earlier feed. Closing the result stops it.
     fn feed<'py>(&self, handle: Handle, iterable: &Bound<'py, PyAny>) -> Result<Bound<'py, StreamWriter>> {
-        let (py, transfers, mut claim) = (iterable.py(), iterable.try_iter()?, self.claim()?);
+        let py = iterable.py();
+        let transfers = iterable.try_iter()?;
+        let mut claim = self.claim()?;
         let stream = handle.find(claim.engine(), false)?;
         let writer = Bound::new(py, StreamWriter(claim.engine().open_next_writer(stream.handle())?))?;
         py.import("ipupy._background")?.call_method1("feed", (&writer, transfers))?;

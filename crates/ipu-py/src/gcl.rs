@@ -85,10 +85,8 @@ impl Collectives {
     }
 
     fn all_reduce(&self, t: &Tensor, op: &Bound<PyAny>, within: bool) -> Result<Tensor> {
-        let (op, all_reduce) = (
-            Choice::parse(op)?,
-            if within { gcl::all_reduce_within_replica } else { gcl::all_reduce_cross_replica },
-        );
+        let op = Choice::parse(op)?;
+        let all_reduce = if within { gcl::all_reduce_within_replica } else { gcl::all_reduce_cross_replica };
         self.add(|graph, program, options| all_reduce(graph, &t.0, op, program, options)).map(Tensor)
     }
 

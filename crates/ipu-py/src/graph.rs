@@ -307,8 +307,8 @@ impl Graph {
             let index = kind.field_index(name.cast::<PyString>()?.to_str()?)?;
             arguments[index] = vertex::argument(kind, index, &value)?;
         }
-        let (tile, perf_estimate) =
-            (tile.map(Integer::tile).transpose()?, perf_estimate.map(estimate).transpose()?);
+        let tile = tile.map(Integer::tile).transpose()?;
+        let perf_estimate = perf_estimate.map(estimate).transpose()?;
         Ok(VertexRef(self.0.add_connected_vertex(&cs.0, kind, &mut arguments, tile, perf_estimate)?))
     }
 

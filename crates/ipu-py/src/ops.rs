@@ -42,11 +42,9 @@ impl Formula {
     }
 
     fn apply(&self, name: &str, others: Vec<PyRef<Formula>>) -> Result<Formula> {
-        let (first, unary, binary) = (
-            self.0.clone(),
-            UnaryOp::ALL.iter().find(|op| op.name() == name),
-            BinaryOp::ALL.iter().find(|op| op.name() == name),
-        );
+        let first = self.0.clone();
+        let unary = UnaryOp::ALL.iter().find(|op| op.name() == name);
+        let binary = BinaryOp::ALL.iter().find(|op| op.name() == name);
         Ok(Formula(match (&others[..], unary, binary, name) {
             ([], Some(&op), ..) => ops::Expr::unary(op, first),
             ([second], _, Some(&op), _) => ops::Expr::binary(op, first, &second.0),
@@ -213,7 +211,8 @@ impl Library {
     }
 
     fn softmax(&self, t: &Tensor, dim: Integer, log: bool) -> Result<Tensor> {
-        let (dim, softmax) = (dimension(&t.0, dim)?, if log { ops::log_softmax } else { ops::softmax });
+        let dim = dimension(&t.0, dim)?;
+        let softmax = if log { ops::log_softmax } else { ops::softmax };
         self.add(|graph, program, name| softmax(graph, &t.0, dim, program, name)).map(Tensor)
     }
 

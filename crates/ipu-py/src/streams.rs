@@ -94,7 +94,8 @@ pub fn fifo_options(mode: Option<&Bound<PyAny>>, depth: Integer) -> Result<Strea
 
 pub fn copy(source: &Bound<PyAny>, destination: &Bound<PyAny>, offset: Option<&Tensor>) -> Result<Program> {
     let tensor = |side: &Bound<PyAny>| side.cast::<Tensor>().ok().map(|tensor| tensor.get().0.clone());
-    let (rows, is_input) = (offset.map(|rows| &rows.0), tensor(source).is_none());
+    let rows = offset.map(|rows| &rows.0);
+    let is_input = tensor(source).is_none();
     let (other, ours) = if is_input { (source, tensor(destination)) } else { (destination, tensor(source)) };
     Ok(match (ours, other.cast::<RemoteBuffer>(), other.cast::<DataStream>(), tensor(other)) {
         (Some(ours), Ok(buffer), ..) if is_input => {
@@ -161,8 +162,9 @@ impl ArrayBuffer {
 impl HostBuffer for ArrayBuffer {
     fn refresh(&mut self) -> std::result::Result<usize, Cause> {
         Python::attach(|py| {
-            let (given, element_type, what) =
-                (self.given.bind(py), self.stream.element_type(), self.stream.describe());
+            let given = self.given.bind(py);
+            let element_type = self.stream.element_type();
+            let what = self.stream.describe();
             if !self.stream.is_input() {
                 py.import("ipupy._host")?
                     .call_method1("check_output", (given, python_type(py, element_type)?, &what))?;

@@ -54,7 +54,8 @@ pub(super) struct Class {
 pub(super) fn wrapper(classes: &[Found]) -> String {
     let mut text = "#include <ipupy/runtime.hpp>\n".to_owned();
     for (number, Found { name, base, members }) in classes.iter().enumerate() {
-        let (name, class) = (name.replace("(anonymous namespace)::", ""), format!("ipupy_class_{number}"));
+        let name = name.replace("(anonymous namespace)::", "");
+        let class = format!("ipupy_class_{number}");
         let members: String = members
             .iter()
             .map(|member| {

@@ -62,7 +62,10 @@ fn add_to_counter(turns: u64) -> String {
 }
 
 pub(super) fn instrument(assembly: &str) -> String {
-    let (mut output, mut run, mut total, mut is_runtime) = (String::new(), String::new(), 0, false);
+    let mut output = String::new();
+    let mut run = String::new();
+    let mut total = 0;
+    let mut is_runtime = false;
     for line in assembly.lines() {
         let code = line.split('#').next().unwrap_or_default().trim();
         let (mnemonic, operands) = code.split_once(char::is_whitespace).unwrap_or((code, ""));

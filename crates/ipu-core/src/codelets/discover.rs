@@ -64,11 +64,13 @@ pub(super) fn discover(library: &[u8]) -> Result<Discovery, Cause> {
             .map_or(Ok(&[][..]), |section| section.data())
             .map(|data| EndianSlice::new(data, NativeEndian))
     };
-    let (dwarf, mut discovery) = (gimli::Dwarf::load(section)?, Discovery::default());
+    let dwarf = gimli::Dwarf::load(section)?;
+    let mut discovery = Discovery::default();
     let mut headers = dwarf.units();
     while let Some(header) = headers.next()? {
         let unit = dwarf.unit(header)?;
-        let (mut records, mut order) = (FxHashMap::<usize, Record>::default(), Vec::new());
+        let mut records = FxHashMap::<usize, Record>::default();
+        let mut order = Vec::new();
         // Around the current entry: each scope's offset, and its name unless it cannot be named from outside.
         let mut scopes: Vec<(usize, Option<String>)> = Vec::new();
         let (mut entries, mut depth) = (unit.entries(), 0);
@@ -81,10 +83,8 @@ pub(super) fn discover(library: &[u8]) -> Result<Discovery, Cause> {
                 .transpose()?
                 .map(|name| name.to_string_lossy().into_owned());
             let (parent, prefix) = scopes.last().cloned().unwrap_or((0, Some(String::new())));
-            let (offset, name) = (
-                entry.offset().0,
-                prefix.as_ref().zip(own.as_ref()).map(|(prefix, own)| format!("{prefix}{own}")),
-            );
+            let offset = entry.offset().0;
+            let name = prefix.as_ref().zip(own.as_ref()).map(|(prefix, own)| format!("{prefix}{own}"));
             let referent =
                 if let Some(AttributeValue::UnitRef(referent)) = entry.attr_value(dw::DW_AT_type)? {
                     Some(referent.0)

@@ -103,13 +103,15 @@ impl CppEntry {
 
 impl Entry for CppEntry {
     unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        let (codelets, mut arguments) = (&self.kernel.codelets, call.arguments());
+        let codelets = &self.kernel.codelets;
+        let mut arguments = call.arguments();
         let class = &codelets.classes[self.kernel.class];
         // Many codelets declare a constructor and never define it, so the object is only ever zeroed bytes.
         let mut lines =
             SmallVec::<[Line; 4]>::from_elem(Line([0; 64]), class.size.div_ceil(size_of::<Line>()));
         let object: &mut [u8] = bytemuck::cast_slice_mut(&mut lines);
-        let (mut lists, mut vectors) = (Vec::<Vec<Span>>::new(), Vec::<Vec<u64>>::new());
+        let mut lists = Vec::<Vec<Span>>::new();
+        let mut vectors = Vec::<Vec<u64>>::new();
         let span = |array: RawArray| [array.data as usize, array.count()];
         for (field, offset) in &class.fields {
             let span: Span = match (field.structure, field.role) {

@@ -57,8 +57,8 @@ impl KindSource for File {
                 .clone()
                 .map_or(Ok(()), |problem| fail!(Codelet, "vertex {name:?} {problem}"))
                 .map(|()| {
-                    let (found, kernel) =
-                        (&self.0.classes[class], CppKernel { codelets: self.0.clone(), class });
+                    let found = &self.0.classes[class];
+                    let kernel = CppKernel { codelets: self.0.clone(), class };
                     let declaration = Declaration::new(
                         name,
                         found.fields.iter().map(|(field, _)| field.clone()).collect(),

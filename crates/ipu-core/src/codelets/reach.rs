@@ -25,8 +25,9 @@ pub(super) fn analyse(object: &[u8], bodies: usize) -> Result<Vec<Reach>, Cause>
         file.symbols().filter_map(|symbol| Some((symbol.name().ok()?, symbol))).collect();
     let reach = |body: usize| {
         let start = symbols.get(&*format!("ipupy_body_{body}")).ok_or("an entry is missing")?;
-        let (mut reach, mut pending, mut seen) =
-            (Reach::default(), Vec::from_iter(start.section_index()), FxHashSet::default());
+        let mut reach = Reach::default();
+        let mut pending = Vec::from_iter(start.section_index());
+        let mut seen = FxHashSet::default();
         while let Some(index) = pending.pop() {
             let section = file.section_by_index(index)?;
             let name = section.name()?;

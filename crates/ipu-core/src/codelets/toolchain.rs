@@ -110,8 +110,9 @@ impl Toolchain {
     ) -> Result<Toolchain> {
         let source = std::path::absolute(source).map_err(failed(source))?;
         let contents = std::fs::read(&source).map_err(failed(&source))?;
-        let (compiler, cache, headers) =
-            (find_compiler(compiler)?, cache_directory()?, header_files(&HEADERS));
+        let compiler = find_compiler(compiler)?;
+        let cache = cache_directory()?;
+        let headers = header_files(&HEADERS);
         let include = cache.join(format!("include-{}", digest(&headers)));
         for (path, contents) in headers {
             publish(include.join(path), |draft| std::fs::write(draft, contents).map_err(failed(draft)))?;

@@ -17,7 +17,8 @@ impl Planner<'_> {
         user: &dyn Fn() -> String,
         mut visit: impl FnMut(&mut Self, Place, Place, usize) -> Result<()>,
     ) -> Result<()> {
-        let (mut sources, mut destinations) = (self.locator.fork(), self.locator.fork());
+        let mut sources = self.locator.fork();
+        let mut destinations = self.locator.fork();
         from.pair_with(to, |pairing| {
             pairing.for_each_run(|mut read, written| {
                 destinations.locate(

@@ -11,11 +11,14 @@ use crate::util::PerTile;
 
 impl Planner<'_> {
     pub fn plan_cross_replica(&mut self, name: &str, legs: &[Leg]) -> Result<Step> {
-        let (target, replicas, user) =
-            (self.target, self.root.replication_factor.unwrap_or(1), format!("step {name:?}"));
+        let target = self.target;
+        let replicas = self.root.replication_factor.unwrap_or(1);
+        let user = format!("step {name:?}");
         let (mut usage, mut copies) = (Usage::default(), Vec::new());
-        let (mut all_read, mut all_written) = (Region::default(), Region::default());
-        let (mut loads, mut flows) = (PerTile::<links::Load>::new(target.num_tiles()), links::Flows::new());
+        let mut all_read = Region::default();
+        let mut all_written = Region::default();
+        let mut loads = PerTile::<links::Load>::new(target.num_tiles());
+        let mut flows = links::Flows::new();
         for Leg { source, destination, pairs } in legs {
             let highest = pairs.iter().map(|&(from, to)| from.max(to)).max().unwrap_or(0);
             ensure!(
@@ -24,7 +27,8 @@ impl Planner<'_> {
                 "{user} names replica {highest}, but the graph has replicas 0 to {}",
                 replicas - 1
             );
-            let (source, destination) = (self.access(source, &user)?, self.access(destination, &user)?);
+            let source = self.access(source, &user)?;
+            let destination = self.access(destination, &user)?;
             destination.tensor.check_writeable(&user)?;
             usage.read(&source.region);
             usage.write(&destination.region);
@@ -75,7 +79,8 @@ impl Planner<'_> {
         }
         let phases = (!flows.is_empty())
             .then(|| links::phase(&self.root.system, self.floorplan, name.to_owned(), &loads, &flows));
-        let (uses, buffers) = (usage.finish(&self.contents.variables), self.buffers.finish());
+        let uses = usage.finish(&self.contents.variables);
+        let buffers = self.buffers.finish();
         Ok(Step {
             phases: phases.into_iter().collect(),
             uses,

@@ -214,8 +214,9 @@ impl Code {
 
     /// The FIFOs that a program can reach.
     pub fn streams_of(&self, program: usize) -> Vec<usize> {
-        let (mut bodies, mut seen, mut streams) =
-            (vec![&self.programs[program]], vec![false; self.functions.len()], BTreeSet::new());
+        let mut bodies = vec![&self.programs[program]];
+        let mut seen = vec![false; self.functions.len()];
+        let mut streams = BTreeSet::new();
         while let Some(body) = bodies.pop() {
             for site in body.sites.clone() {
                 if let Action::HostCopy(copy) = &self.step_at(site).action

@@ -55,8 +55,11 @@ impl<'a> Planner<'a> {
             "the program uses compute set {name:?}, which belongs to another graph"
         );
         let set: &'a VertexSet = &self.contents.compute_sets[compute_set.index];
-        let (mut survey, mut dispatch) = (Survey::default(), DispatchBuilder::new(set, self.mode));
-        let (mut operands, mut source, mut previous) = (Vec::new(), EstimateSource::Modelled, None);
+        let mut survey = Survey::default();
+        let mut dispatch = DispatchBuilder::new(set, self.mode);
+        let mut operands = Vec::new();
+        let mut source = EstimateSource::Modelled;
+        let mut previous = None;
         let mut timings = Vec::new();
         for vertex in Vertex::all(set) {
             let (kind, tile) = (&vertex.batch.kind, vertex.tile());
@@ -232,7 +235,8 @@ impl<'a> Planner<'a> {
         port: &Port,
         survey: &mut Survey,
     ) -> Result<Option<Place>> {
-        let (tile, &Field { role, alignment, .. }) = (vertex.tile(), &vertex.fields()[field]);
+        let tile = vertex.tile();
+        let &Field { role, alignment, .. } = &vertex.fields()[field];
         let is_shareable = role == Role::Input && !port.needs_snapshot;
         if is_shareable
             && !survey.received.is_empty()

@@ -27,7 +27,8 @@ impl Planner<'_> {
         } else {
             (tensor.name(), stream.handle())
         };
-        let (name, user) = (format!("copy {from} -> {to}"), format!("the Copy from {from:?} to {to:?}"));
+        let name = format!("copy {from} -> {to}");
+        let user = format!("the Copy from {from:?} to {to:?}");
         let copy = HostCopy {
             stream: stream.clone(),
             tensor: self.access(tensor, &user)?,
@@ -85,7 +86,8 @@ impl Planner<'_> {
         if !stream.is_input() {
             phases.reverse();
         }
-        let (uses, buffers) = (usage.finish(&self.contents.variables), self.buffers.finish());
+        let uses = usage.finish(&self.contents.variables);
+        let buffers = self.buffers.finish();
         Ok(Step { phases, uses, buffers, ..Step::new(name, Action::HostCopy(copy)) })
     }
 }

@@ -63,8 +63,8 @@ pub(crate) fn compile(
             };
             handles.iter().map(access).collect()
         };
-    let (host_writes, host_reads) =
-        (accesses(&contents.host_writes, "write")?, accesses(&contents.host_reads, "read")?);
+    let host_writes = accesses(&contents.host_writes, "write")?;
+    let host_reads = accesses(&contents.host_reads, "read")?;
 
     let code = Lowering::lower(&mut planner, &programs.0)?;
     let open_to_host =

@@ -16,7 +16,8 @@ use crate::target::TargetType;
 pub(super) fn report(planner: &Planner, program: &Code, lifetimes: &[Lifetime]) -> Result<MemoryReport> {
     let num_tiles = planner.target.num_tiles();
     let mut categories = code_and_state(planner, program)?;
-    let (mut residents, mut footprints) = (Vec::new(), Vec::<Footprint>::new());
+    let mut residents = Vec::new();
+    let mut footprints = Vec::<Footprint>::new();
 
     // At each site, the footprints that come before it and those that go after it.
     let mut changes = filled((Vec::new(), Vec::new()), program.sites.len())?;
@@ -54,8 +55,11 @@ pub(super) fn report(planner: &Planner, program: &Code, lifetimes: &[Lifetime]) 
         (0..num_tiles).map(|tile| categories.iter().map(|bytes| bytes[tile]).sum()).collect();
 
     // Each tile's temporaries now, and its temporaries and buffers at its peak so far.
-    let (mut current, mut highest) = (vec![0u64; num_tiles], vec![(0u64, 0u64); num_tiles]);
-    let (mut peak_moment, mut moments, mut total) = (vec![None; num_tiles], Vec::new(), 0);
+    let mut current = vec![0u64; num_tiles];
+    let mut highest = vec![(0u64, 0u64); num_tiles];
+    let mut peak_moment = vec![None; num_tiles];
+    let mut moments = Vec::new();
+    let mut total = 0;
     let mut names = FxHashMap::default();
     let mut buffer_sites = vec![Vec::new(); program.steps.len()];
     for (site, (arriving, leaving)) in changes.iter().enumerate() {

@@ -212,8 +212,10 @@ impl<'a> Planner<'a> {
     pub fn covered_by(&self, region: &Region) -> Result<Vec<VarId>> {
         let spans = region.sorted_spans()?;
         let covers = |spans: &&[(VarId, usize, usize)]| {
-            let (map, mut reached, mut mapped, mut hint) =
-                (&self.contents.variables[spans[0].0.index()].map, 0, 0, 0);
+            let map = &self.contents.variables[spans[0].0.index()].map;
+            let mut reached = 0;
+            let mut mapped = 0;
+            let mut hint = 0;
             for &(_, start, end) in *spans {
                 let fresh = map.pieces(start.max(reached)..end, &mut hint);
                 mapped += fresh

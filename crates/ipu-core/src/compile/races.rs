@@ -124,7 +124,8 @@ impl Planner<'_> {
         };
         let variable = &self.contents.variables[var.index()];
         let element = variable.describe_element(variable.element_at(tile, offset).unwrap_or(0));
-        let (first, second) = (describe_party(set, first), describe_party(set, second));
+        let first = describe_party(set, first);
+        let second = describe_party(set, second);
         let text = format!(
             "{first} and {second} write parts of one {granularity}-byte word, at {element} on {tile}; on the chip, one write can undo the other"
         );

@@ -87,7 +87,8 @@ pub(super) struct Traffic<'a> {
 
 impl<'a> Traffic<'a> {
     pub fn new(target: &'a Target, system: &'a Target, floorplan: &'a Floorplan, keeps_moves: bool) -> Self {
-        let (stations, code_bytes) = (PerTile::new(target.num_tiles()), vec![0; target.num_tiles()]);
+        let stations = PerTile::new(target.num_tiles());
+        let code_bytes = vec![0; target.num_tiles()];
         Traffic {
             target,
             system,
@@ -223,7 +224,9 @@ impl<'a> Traffic<'a> {
             self.let_few_words_ride(tile)?;
         }
         self.book_multicasts();
-        let (mut on_chip, mut on_links, mut copies) = (Vec::new(), Vec::new(), Vec::new());
+        let mut on_chip = Vec::new();
+        let mut on_links = Vec::new();
+        let mut copies = Vec::new();
         let mut copied_bytes = 0;
         for (tile, station) in self.stations.take() {
             self.code_bytes[tile.index()] += code::instructions(self.target, station.instructions);

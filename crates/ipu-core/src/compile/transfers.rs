@@ -77,7 +77,8 @@ impl Transfers {
     ) -> Result<Transfers> {
         let bytes = source.len() * size;
         let largest = (bytes / PIECES).max(MIN_PIECE_BYTES);
-        let (mut pieces, mut uncut) = (Vec::new(), SmallVec::<[Transfer; 2]>::new());
+        let mut pieces = Vec::new();
+        let mut uncut = SmallVec::<[Transfer; 2]>::new();
         source.pair_with(destination, |pairing| {
             let in_bytes = |dim: &PairedDim| PairedDim {
                 len: dim.len,

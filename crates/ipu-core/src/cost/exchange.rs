@@ -52,7 +52,8 @@ pub(crate) fn phase(
     let mut sent = vec![Cycles(0); loads.last().map_or(0, |(tile, _)| tile.index() + 1 - first)];
     // The tiles of a supertile pool their buses if all receive the same. So does a sender that serves only such.
     let pool = if target.supports_super_tile_send_receive { target.tiles_per_super_tile } else { 1 };
-    let (mut width_in, mut width_out) = (vec![1; sent.len()], vec![pool as u64; sent.len()]);
+    let mut width_in = vec![1; sent.len()];
+    let mut width_out = vec![pool as u64; sent.len()];
     for tiles in loads.chunk_by(|a, b| a.0.index() / pool == b.0.index() / pool) {
         let is_pooled =
             tiles.len() == pool && tiles.iter().all(|(_, load)| load.signature == tiles[0].1.signature);
@@ -73,7 +74,9 @@ pub(crate) fn phase(
         let (tile, release) = (*tile, floorplan.release(*tile));
         let receiving = transfer(target, load.words_in.div_ceil(width_in[tile.index() - first]))
             .max(Cycles(load.control_events));
-        let (mut first_word, mut last_word, mut farthest) = (None, Cycles(0), Cycles(0));
+        let mut first_word = None;
+        let mut last_word = Cycles(0);
+        let mut farthest = Cycles(0);
         for &sender in &load.senders {
             let latency = floorplan.latency(sender, tile);
             let arrival = floorplan.release(sender) + latency;

@@ -35,7 +35,9 @@ impl<'a> Timeline<'a> {
         phases: impl IntoIterator<Item = &'p Phase>,
         mut reached: impl FnMut(Cycles),
     ) -> Cycles {
-        let (mut finished, mut current, mut barrier) = (Cycles(0), Cycles(0), None);
+        let mut finished = Cycles(0);
+        let mut current = Cycles(0);
+        let mut barrier = None;
         for phase in phases {
             if let Some(extra) = phase.barrier {
                 finished += current;

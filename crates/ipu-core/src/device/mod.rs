@@ -265,7 +265,8 @@ impl Device {
             counted(replicas, "replica")
         );
         for name in IpuModel::ATTRIBUTES {
-            let (ours, theirs) = (self.target.attribute(name)?, target.attribute(name)?);
+            let ours = self.target.attribute(name)?;
+            let theirs = target.attribute(name)?;
             ensure!(
                 ours == theirs,
                 Device,

@@ -106,10 +106,8 @@ impl Slots {
         let roles = if into_slots { [Role::Output, Role::Input] } else { [Role::Input, Role::Output] };
         let fields = [("slots", roles[0], element_type), ("pieces", roles[1], element_type)];
         let entry = Rotate { groups: self.groups, into_slots, element_size: element_type.size() };
-        let (kind, mut step) = (
-            builtin("gcl::Rotate".to_owned(), Layout::Rows, fields, entry),
-            builder.part("rotate", Builder::step)?,
-        );
+        let kind = builtin("gcl::Rotate".to_owned(), Layout::Rows, fields, entry);
+        let mut step = builder.part("rotate", Builder::step)?;
         for (slots, pieces) in self.rows.iter().zip(pieces) {
             for (tile, columns) in partition(builder.graph, &slots.index(0)?, &builder.name)? {
                 let cuboid = Cuboid([0..self.groups.size, columns.0[0].clone()].into_iter().collect());
@@ -152,10 +150,15 @@ fn reduce(
     gathers: bool,
     options: &CollectiveOptions,
 ) -> Result<Tensor> {
-    let (graph, element_type, hop) = (builder.graph, tensor.element_type(), op.hop(tensor)?);
+    let graph = builder.graph;
+    let element_type = tensor.element_type();
+    let hop = op.hop(tensor)?;
     let mut slots = Slots { groups: Groups::of(graph, options)?, rows: Vec::new() };
-    let (size, out) = (slots.groups.size, graph.clone_tensor(tensor, &builder.name)?);
-    let (mut shares, mut inputs, mut outputs) = (Vec::new(), Vec::new(), Vec::new());
+    let size = slots.groups.size;
+    let out = graph.clone_tensor(tensor, &builder.name)?;
+    let mut shares = Vec::new();
+    let mut inputs = Vec::new();
+    let mut outputs = Vec::new();
     for (ipu, ranges) in ranges_by_ipu(graph, tensor)?.iter().enumerate() {
         let (own, tiles) = (select(tensor, ranges)?, on_ipu(graph, ipu)?);
         let shape = [size, own.num_elements().div_ceil(size)];
@@ -257,13 +260,12 @@ pub fn all_to_all_cross_replica(
             tensor.describe(),
             groups.size
         );
-        let (out, first) = (graph.clone_tensor(tensor, &builder.name)?, tensor.index(0)?);
+        let out = graph.clone_tensor(tensor, &builder.name)?;
+        let first = tensor.index(0)?;
         let row = builder.linear_variable(tensor.element_type(), first.shape())?;
-        let (sent, received, shape) = (
-            Slots::like(builder, groups, &row)?,
-            Slots::like(builder, groups, &row)?,
-            [groups.size, row.num_elements()],
-        );
+        let sent = Slots::like(builder, groups, &row)?;
+        let received = Slots::like(builder, groups, &row)?;
+        let shape = [groups.size, row.num_elements()];
         sent.rotate(builder, &[tensor.reshape(&shape)?], true)?;
         let leg =
             |by: isize| Ok(groups.leg(sent.slot(by, Part::Whole)?, received.slot(-by, Part::Whole)?, by));

@@ -48,7 +48,8 @@ pub enum CollectiveOperator {
 impl CollectiveOperator {
     /// What a hop does, if this suits the tensor.
     fn hop(self, tensor: &Tensor) -> Result<Option<BinaryOp>> {
-        let (is_bool, is_float) = (tensor.element_type() == Type::Bool, tensor.element_type().is_float());
+        let is_bool = tensor.element_type() == Type::Bool;
+        let is_float = tensor.element_type().is_float();
         let (hop, suits) = match self {
             Self::Add | Self::SquareAdd => (Some(BinaryOp::Add), !is_bool),
             Self::Mean => (Some(BinaryOp::Add), is_float),

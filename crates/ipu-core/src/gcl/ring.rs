@@ -131,8 +131,11 @@ impl Builder<'_> {
 
     /// Compiles the first, a middle and the last step of each pass on a copy of the graph.
     fn ring_cycles(&self, ring: &dyn Ring, passes: &[Pass], method: Method) -> Result<Cycles> {
-        let (graph, chains) = (self.graph.scratch_copy()?, chains(method, ring.members()));
-        let (steps, mut programs, mut counts) = (chains[0].hops, Vec::new(), Vec::new());
+        let graph = self.graph.scratch_copy()?;
+        let chains = chains(method, ring.members());
+        let steps = chains[0].hops;
+        let mut programs = Vec::new();
+        let mut counts = Vec::new();
         let samples =
             [(1, steps.min(1)), (steps, steps.saturating_sub(1).min(1)), (2, steps.saturating_sub(2))];
         for (&pass, (distance, count)) in passes
@@ -237,10 +240,8 @@ const MEMORY_DIVISOR: usize = 8;
 
 /// Spreads each half of one of `pieces` over half of a graph's tiles.
 pub(super) fn spread(graph: &Graph, piece: &Tensor, pieces: usize) -> Result<()> {
-    let (tiles, bytes) = (
-        graph.target().num_tiles(),
-        BYTES_WORTH_A_TILE.min(graph.target().bytes_per_tile() / MEMORY_DIVISOR / pieces),
-    );
+    let tiles = graph.target().num_tiles();
+    let bytes = BYTES_WORTH_A_TILE.min(graph.target().bytes_per_tile() / MEMORY_DIVISOR / pieces);
     let options = LinearMapping {
         min_elements_per_tile: Some(bytes / piece.element_type().size()),
         ..LinearMapping::default()

@@ -88,7 +88,8 @@ impl Entry for AllReduce {
     unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
         let mut arguments = call.arguments();
         let (input, output) = (arguments.array(), arguments.array());
-        let (owner, is_second_half) = (arguments.state::<u32>() as usize, arguments.state::<u32>() != 0);
+        let owner = arguments.state::<u32>() as usize;
+        let is_second_half = arguments.state::<u32>() != 0;
         if self.groups.rank(call.replica) != owner {
             return Ok(());
         }
@@ -102,7 +103,8 @@ impl Entry for AllReduce {
         let buffers = buffers.each_mut().map(|buffer| buffer.as_mut_ptr().cast::<u8>());
         let mut streamer = Streamer::default();
         for block in chunks(0..input.count() * size, BLOCK_BYTES) {
-            let (from, to) = (input.data.wrapping_add(block.start), output.data.wrapping_add(block.start));
+            let from = input.data.wrapping_add(block.start);
+            let to = output.data.wrapping_add(block.start);
             // SAFETY: a shortcut that spans replicas runs only with all of them in this process, laid out alike. No
             // vertex writes the input, and of each group only the owner comes here to write the output.
             unsafe {
@@ -150,7 +152,8 @@ impl Builder<'_> {
         let element_type = shares[0].input.element_type();
         let (mut vertices, mut bytes) = (Vec::new(), 0usize);
         for Share { input, output } in shares.iter().filter(|share| share.input.num_elements() > 0) {
-            let (len, regions) = (input.num_elements(), [input.region()?, output.region()?]);
+            let len = input.num_elements();
+            let regions = [input.region()?, output.region()?];
             if regions.iter().any(|region| region.num_runs() > SHORT_RUN + len / SHORT_RUN) {
                 return Ok(None);
             }
@@ -205,7 +208,8 @@ mod tests {
     #[test]
     fn only_the_fast_machine_has_shortcuts() -> Result<()> {
         let device = IpuModel { num_ipus: 2, tiles_per_ipu: 4, ..IpuModel::default() }.create_device()?;
-        let (graph, mut program) = (Graph::replicated(device.target(), 2)?, Sequence::new());
+        let graph = Graph::replicated(device.target(), 2)?;
+        let mut program = Sequence::new();
         let t = graph.add_variable(Type::Float, &[100, 100], "t")?;
         graph.map_linearly(&t, &Default::default())?;
         let product = ops::matmul(&graph, &t, &t, &Default::default(), &mut program, "")?;

@@ -38,8 +38,8 @@ impl Ranks {
         );
         let (width, mut lanes) = (ipus / ranks, Vec::new());
         for rank in 0..ranks {
-            let (by_ipu, own) =
-                (ranges_by_ipu(graph, &tensor.index(rank)?)?, rank * width..(rank + 1) * width);
+            let by_ipu = ranges_by_ipu(graph, &tensor.index(rank)?)?;
+            let own = rank * width..(rank + 1) * width;
             if let Some(stray) = (0..ipus).find(|ipu| !own.contains(ipu) && !by_ipu[*ipu].is_empty()) {
                 fail!(
                     TileMapping,
@@ -181,7 +181,8 @@ pub fn all_gather_within_replica(
     options: &CollectiveOptions,
 ) -> Result<Tensor> {
     build(graph, program, &options.name, "all_gather", |builder| {
-        let (like, mut ranks) = (&chunks.original_input, Ranks::of(graph, &chunks.original_input, options)?);
+        let like = &chunks.original_input;
+        let mut ranks = Ranks::of(graph, &chunks.original_input, options)?;
         let ipus = ranks.ipus().count();
         ensure!(
             chunks.chunks.len() == ipus,

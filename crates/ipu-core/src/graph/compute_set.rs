@@ -326,8 +326,8 @@ impl Graph {
 
     #[inline]
     pub(super) fn check_argument(&self, kind: &VertexKind, field: &Field, argument: &Argument) -> Result<()> {
-        let (what, expected) =
-            (|| format!("field {:?} of vertex {:?}", field.name, kind.name()), field.element_type);
+        let what = || format!("field {:?} of vertex {:?}", field.name, kind.name());
+        let expected = field.element_type;
         // A tensor may have `extra` dimensions before those of the field's own rank.
         let check_tensor = |tensor: &Tensor, extra: usize| {
             self.check_owns(tensor)?;

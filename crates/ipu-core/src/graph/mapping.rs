@@ -182,7 +182,9 @@ impl Graph {
                 return Ok(variable.map.clone());
             }
         }
-        let (mut assignments, mut position, mut hint) = (Vec::<Assignment>::new(), 0, 0);
+        let mut assignments = Vec::<Assignment>::new();
+        let mut position = 0;
+        let mut hint = 0;
         region.for_each_run(|var, run| {
             for piece in variables[var.index()].map.pieces(run, &mut hint) {
                 let elements = position..position + piece.elements.len();

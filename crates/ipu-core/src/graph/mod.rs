@@ -107,7 +107,9 @@ impl Graph {
     }
 
     fn with_replicas(system: &Target, replica: Target, replication_factor: Option<usize>) -> Graph {
-        let (identity, system, contents) = (Identity::new(), system.clone(), Mutex::default());
+        let identity = Identity::new();
+        let system = system.clone();
+        let contents = Mutex::default();
         let root = Root { identity, system, replica: replica.clone(), replication_factor, contents };
         Graph { root: Arc::new(root), target: replica, first_tile: 0 }
     }
@@ -245,8 +247,8 @@ fn add_handle(
 impl fmt::Debug for Graph {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let contents = self.contents();
-        let (tiles, variables) =
-            (counted(self.target.num_tiles(), "tile"), counted(contents.variables.len(), "variable"));
+        let tiles = counted(self.target.num_tiles(), "tile");
+        let variables = counted(contents.variables.len(), "variable");
         write!(f, "Graph({tiles}, {variables}, {})", counted(contents.compute_sets.len(), "compute set"))
     }
 }

@@ -297,8 +297,9 @@ impl Graph {
     }
 
     fn description(&self, handle: &str, element_type: Type, num_elements: usize) -> Description {
-        let (graph, handle, replication_factor) =
-            (self.root.identity, handle.to_owned(), self.replication_factor());
+        let graph = self.root.identity;
+        let handle = handle.to_owned();
+        let replication_factor = self.replication_factor();
         let (mode, options) = Default::default();
         Description {
             graph,
@@ -326,7 +327,8 @@ impl Graph {
             description: Arc::new(Description { index: streams.len(), ..description }),
             stream_type,
         };
-        let (elements, size) = (stream.num_elements(), stream.element_type().size());
+        let elements = stream.num_elements();
+        let size = stream.element_type().size();
         let bytes = (elements.max(1) as u128 * size as u128).saturating_mul(buffered as u128);
         ensure!(
             bytes <= MAX_STREAM_BYTES as u128,

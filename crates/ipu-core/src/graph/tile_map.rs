@@ -78,7 +78,9 @@ impl TileMap {
 
         let mut intervals: Vec<Interval> = Vec::new();
         let mut shares = FxHashMap::<TileId, usize>::default();
-        let (mut covering, mut layers, mut position) = (BinaryHeap::new(), layers.into_iter().peekable(), 0);
+        let mut covering = BinaryHeap::new();
+        let mut layers = layers.into_iter().peekable();
+        let mut position = 0;
         while position < self.len() {
             while covering.peek().is_some_and(|&(_, end, _)| end <= position) {
                 covering.pop();
@@ -115,7 +117,8 @@ impl TileMap {
                 return None;
             }
             *hint = self.find(elements.start, *hint);
-            let (interval, end) = (self.intervals[*hint], self.intervals[*hint + 1].start.min(elements.end));
+            let interval = self.intervals[*hint];
+            let end = self.intervals[*hint + 1].start.min(elements.end);
             let start = std::mem::replace(&mut elements.start, end);
             Some(Piece {
                 tile: interval.tile,

@@ -168,7 +168,8 @@ impl Graph {
         self.check_owns(tensor)?;
         values.check(tensor.element_type(), tensor.num_elements(), || tensor.describe())?;
         tensor.check_writeable("set_initial_value")?;
-        let (region, bytes) = (tensor.region()?, Arc::new(copied(values.bytes)?));
+        let region = tensor.region()?;
+        let bytes = Arc::new(copied(values.bytes)?);
         let (mut contents, mut start) = (self.contents(), 0);
         for block in region.blocks() {
             let initial = Initial::Values { block: block.clone(), bytes: bytes.clone(), start };

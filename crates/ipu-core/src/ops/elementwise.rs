@@ -159,7 +159,8 @@ impl Builder<'_> {
     }
 
     pub(crate) fn map_into(&mut self, expr: &Expr, out: &Tensor) -> Result<()> {
-        let ((formula, shape), name) = (self.assemble(expr, Some(out.element_type()))?, &self.name);
+        let (formula, shape) = self.assemble(expr, Some(out.element_type()))?;
+        let name = &self.name;
         let result_type = formula.code.result_type;
         self.graph.check_owns(out)?;
         ensure!(
@@ -193,8 +194,9 @@ impl Builder<'_> {
 
     fn add_elementwise(&mut self, formula: Formula, out: &Tensor) -> Result<()> {
         let Formula { code, inputs, arithmetic } = formula;
-        let (mut fields, mut sources, mut operands) =
-            (vec![("out".to_owned(), Role::Output, out.element_type())], Vec::new(), Vec::new());
+        let mut fields = vec![("out".to_owned(), Role::Output, out.element_type())];
+        let mut sources = Vec::new();
+        let mut operands = Vec::new();
         let mut streamed = vec![out.element_type()];
         for (number, input) in inputs.into_iter().enumerate() {
             match input {

@@ -137,7 +137,8 @@ pub fn softmax_cross_entropy(
     let fits = logits.rank() == last + 1 && logits.shape().starts_with(labels.shape());
     ensure!(fits, Value, "{} needs one label for each row, unlike {}", logits.describe(), labels.describe());
     build(graph, program, name, "softmax_cross_entropy", |builder| {
-        let (is_label, softmax) = (is_class(labels, logits.shape()[last])?, builder.softmax(logits, last)?);
+        let is_label = is_class(labels, logits.shape()[last])?;
+        let softmax = builder.softmax(logits, last)?;
         let surprise = -softmax.logarithms(builder)?;
         let loss = builder.part("loss", |builder| {
             let terms = builder.map(&surprise.select(0.0, &is_label))?;

@@ -18,7 +18,8 @@ pub(super) enum Domain {
 
 impl Domain {
     pub fn contains(self, element_type: Type) -> bool {
-        let (is_float, is_bool) = (element_type.is_float(), element_type == Type::Bool);
+        let is_float = element_type.is_float();
+        let is_bool = element_type == Type::Bool;
         match self {
             Domain::Any => true,
             Domain::Numbers => !is_bool,

@@ -51,7 +51,9 @@ pub fn uniform(
         Number::Integer(integer) => integer as f64,
         Number::Real(real) => real,
     };
-    let (low, high, range) = (low.into(), high.into(), like.element_type().integer_range());
+    let low = low.into();
+    let high = high.into();
+    let range = like.element_type().integer_range();
     let values = match (like.element_type().is_float(), low, high) {
         (true, ..) => {
             let (low, high) = (real(low), real(high));

@@ -134,8 +134,10 @@ struct Indexing {
 impl Entry for Indexing {
     unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
         let mut arguments = call.arguments();
-        let (block, indices, rows, first) =
-            (arguments.array(), arguments.array(), arguments.array(), arguments.state::<u32>());
+        let block = arguments.array();
+        let indices = arguments.array();
+        let rows = arguments.array();
+        let first = arguments.state::<u32>();
         let row =
             |array: RawArray<'_>, row: usize| array.data.wrapping_offset(row as isize * array.strides[0]);
         let run = |code: &Code, owned: bool| {
@@ -296,8 +298,8 @@ impl Builder<'_> {
             ("rows", rows_role, element_type),
             ("first", Role::State, Type::UnsignedInt),
         ];
-        let (kind, mut step) =
-            (builtin(format!("ops::{name}<{element_type}>"), Layout::Strided, fields, entry), self.step()?);
+        let kind = builtin(format!("ops::{name}<{element_type}>"), Layout::Strided, fields, entry);
+        let mut step = self.step()?;
         for (band, tile, cuboid) in &grid.blocks {
             let rows = rows(*band, *tile, &cuboid.0[1])?;
             let work =
@@ -318,15 +320,16 @@ impl Builder<'_> {
     }
 
     fn gather(&mut self, table: &Tensor, indices: &Tensor) -> Result<Tensor> {
-        let (bits, count) = (unsigned(table.element_type()), indices.num_elements());
+        let bits = unsigned(table.element_type());
+        let count = indices.num_elements();
         let shape = [&[count], &table.shape()[1..]].concat();
         if count == 0 || table.num_elements() == 0 {
             return self.linear_variable(table.element_type(), &shape);
         }
         let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(bits)?;
         let grid = self.grid(&matrix, count)?;
-        let (partials, replica) =
-            (self.variable(bits, &[grid.bands, count, matrix.shape()[1]])?, self.replica.clone());
+        let partials = self.variable(bits, &[grid.bands, count, matrix.shape()[1]])?;
+        let replica = self.replica.clone();
         self.add_indexing(&matrix, indices, &grid, None, |band, tile, columns| {
             let rows = partials.index(band)?.slice(columns.clone(), 1)?;
             replica.set_tile_mapping(&rows, tile).map(|()| rows)

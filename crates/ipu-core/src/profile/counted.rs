@@ -39,7 +39,8 @@ impl CountedStep {
 impl Tally {
     /// Books one execution of a segment, some of whose steps were counted.
     pub fn book_counted(&mut self, executable: &Executable, segment: SegmentId, counted: &[CountedStep]) {
-        let (code, num_tiles) = (&executable.code, executable.target.num_tiles());
+        let code = &executable.code;
+        let num_tiles = executable.target.num_tiles();
         let mut timeline = Timeline::new(&executable.floorplan, num_tiles);
         for CountedStep { site, phase } in counted {
             let totals = self.counted.entry(*site).or_default();

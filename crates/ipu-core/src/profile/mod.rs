@@ -77,7 +77,8 @@ fn spans(
     first_steps: &[usize],
     timeline: &mut Timeline,
 ) -> Vec<Span> {
-    let (code, num_tiles) = (&executable.code, executable.target.num_tiles() as u128);
+    let code = &executable.code;
+    let num_tiles = executable.target.num_tiles() as u128;
     let mut spans = Vec::new();
     for (segment, &count) in code.segments.iter().zip(&tally.counts).filter(|(_, count)| **count > 0) {
         let phases = || {
@@ -137,7 +138,9 @@ pub struct StepProfile {
 
 impl Profile {
     pub(crate) fn new(executable: &Executable, tally: &Tally) -> Result<Profile> {
-        let (code, target, total_cycles) = (&executable.code, &executable.target, tally.cycles);
+        let code = &executable.code;
+        let target = &executable.target;
+        let total_cycles = tally.cycles;
         ensure!(
             total_cycles.0 <= i64::MAX as u64,
             Program,
@@ -145,7 +148,8 @@ impl Profile {
         );
 
         // The sites of one step within one block are listed as one, with their counts.
-        let (mut places, mut executed) = (FxHashMap::default(), Vec::<Vec<(usize, u64)>>::new());
+        let mut places = FxHashMap::default();
+        let mut executed = Vec::<Vec<(usize, u64)>>::new();
         for (segment, &count) in code.segments.iter().zip(&tally.counts).filter(|(_, count)| **count > 0) {
             for site in segment.sites.clone() {
                 let place = *places
@@ -159,11 +163,13 @@ impl Profile {
         let mut timeline = Timeline::new(&executable.floorplan, target.num_tiles());
         let mut tile_cycles = vec![vec![0; target.num_tiles()]; Activity::ALL.len()];
         tile_cycles[Activity::Sync as usize].fill(total_cycles.0);
-        let (mut steps, mut first_steps) = (Vec::new(), vec![0; code.sites.len()]);
-        let (mut tile_traffic, mut ipu_traffic) = (TrafficSum::default(), TrafficSum::default());
+        let mut steps = Vec::new();
+        let mut first_steps = vec![0; code.sites.len()];
+        let mut tile_traffic = TrafficSum::default();
+        let mut ipu_traffic = TrafficSum::default();
         for sites in executed {
-            let (first, count) =
-                (sites[0].0, sites.iter().fold(0u64, |sum, site| sum.saturating_add(site.1)));
+            let first = sites[0].0;
+            let count = sites.iter().fold(0u64, |sum, site| sum.saturating_add(site.1));
             sites.iter().for_each(|site| first_steps[site.0] = steps.len());
             for phase in &code.step_at(first).phases {
                 tile_traffic.add(&phase.tile_traffic, count);

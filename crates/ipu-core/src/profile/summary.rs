@@ -29,8 +29,8 @@ impl Profile {
         for &activity in Activity::ALL {
             let mean = self.mean(activity);
             if mean > 0.0 || !matches!(activity, Activity::GlobalExchange | Activity::HostExchange) {
-                let (name, time) =
-                    (activity.name().replace('_', " "), duration(mean / self.machine.clock_frequency));
+                let name = activity.name().replace('_', " ");
+                let time = duration(mean / self.machine.clock_frequency);
                 writeln!(f, "  {name:<22}{:>16}{time:>12}{:>8}", grouped(mean.round()), self.share(mean))?;
             }
         }
@@ -46,8 +46,9 @@ impl Profile {
             format!("{:<17}{:>9}{:>15}{:>8}{:>9}  estimate", "kind", "count", "cycles", "share", "balance");
         writeln!(f, "\n{:<width$}    {heading}", "Costliest steps")?;
         for (name, step) in &steps {
-            let (count, share, balance) =
-                (grouped(step.count), self.share(step.cycles.0 as f64), 100.0 * step.balance);
+            let count = grouped(step.count);
+            let share = self.share(step.cycles.0 as f64);
+            let balance = 100.0 * step.balance;
             let (kind, source) = (step.kind.name(), step.estimate_source.name());
             writeln!(
                 f,
@@ -72,11 +73,11 @@ impl Profile {
         else {
             return writeln!(f, "\nTile balance: no tile computes");
         };
-        let (balance, working) = (
-            100.0 * self.mean(Activity::Compute) / busiest as f64,
-            compute.iter().filter(|&&cycles| cycles > 0).count(),
-        );
-        let (working, tiles, busiest) = (grouped(working), grouped(compute.len()), grouped(busiest));
+        let balance = 100.0 * self.mean(Activity::Compute) / busiest as f64;
+        let working = compute.iter().filter(|&&cycles| cycles > 0).count();
+        let working = grouped(working);
+        let tiles = grouped(compute.len());
+        let busiest = grouped(busiest);
         writeln!(
             f,
             "\nTile balance: {balance:.1}%; {working} of {tiles} tiles compute, and tile {tile} is busiest with {busiest} cycles"

@@ -18,8 +18,9 @@ impl Profile {
         for span in &self.timeline {
             let step = &self.steps[span.step];
             let args = json!({"count": span.count, "cycles": span.cycles, "estimate": step.estimate_source.name(), "source": step.source_line});
-            let (track, ts, dur) =
-                (step.kind.activity() as usize, microseconds(start), microseconds(span.cycles));
+            let track = step.kind.activity() as usize;
+            let ts = microseconds(start);
+            let dur = microseconds(span.cycles);
             events.push(json!({"ph": "X", "name": step.name, "cat": step.kind.name(), "pid": 0, "tid": track, "ts": ts, "dur": dur, "args": args}));
             if span.sync > 0 {
                 events.push(json!({"ph": "X", "name": step.name, "cat": "sync", "pid": 0, "tid": Activity::Sync as usize, "ts": ts, "dur": microseconds(span.sync)}));

@@ -190,7 +190,9 @@ pub fn channel(capacity: usize) -> Result<(Producer, Consumer), RingError> {
     if !(1..=MAX_CAPACITY).contains(&capacity) {
         return Err(RingError::Capacity);
     }
-    let (writing, reading, fences) = (Parker::new(), Parker::new(), Fences::new());
+    let writing = Parker::new();
+    let reading = Parker::new();
+    let fences = Fences::new();
     let posts = [&writing, &reading].map(|parker| Post {
         count: AtomicUsize::new(0).into(),
         parked: AtomicBool::new(false),

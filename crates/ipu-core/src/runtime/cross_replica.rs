@@ -16,7 +16,8 @@ impl Interpreter<'_> {
     ) -> Result<()> {
         let (executable, share) = (self.executable, self.tallies.len());
         if let Some(absent) = (0..share).find(|replica| present.binary_search(replica).is_err()) {
-            let (name, first) = (&executable.code.step_at(site).name, self.first_replica);
+            let name = &executable.code.step_at(site).name;
+            let first = self.first_replica;
             crate::error::fail!(
                 Program,
                 "the replicas have diverged: replica {} has reached {name:?} without replica {}",

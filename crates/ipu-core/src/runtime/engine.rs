@@ -185,7 +185,8 @@ impl Engine {
         let (executable, code) = (&self.executable, &self.executable.code);
         let lease = self.loaded.as_ref().map(|loaded| loaded.lease.clone());
         let still_loaded = || lease.as_ref().map_or(Ok(()), Lease::check);
-        let (machine, mut watch) = (machine(&mut self.loaded)?, Watch::new(&*self.observer, "running"));
+        let machine = machine(&mut self.loaded)?;
+        let mut watch = Watch::new(&*self.observer, "running");
         watch.guard = Some(&still_loaded);
         let outlook = self.outlooks.entry(program).or_insert_with(|| Outlook::of(executable, program));
         outlook.streams.iter().try_for_each(|&stream| self.streams.prepare(stream))?;
@@ -216,7 +217,8 @@ impl Engine {
     #[doc(hidden)]
     pub fn write_values(&mut self, handle: &str, values: Values) -> Result<()> {
         let access = find_handle(&self.executable.host_writes, "write", handle)?;
-        let (count, size) = (access.tensor.num_elements(), access.transfers.bytes);
+        let count = access.tensor.num_elements();
+        let size = access.transfers.bytes;
         let copies = if values.count() == count * self.replicas.len() { self.replicas.len() } else { 1 };
         values.check(access.tensor.element_type(), count * copies, || format!("host write {handle:?}"))?;
         let machine = machine(&mut self.loaded)?;
@@ -238,7 +240,8 @@ impl Engine {
     #[doc(hidden)]
     pub fn read_bytes(&mut self, handle: &str, bytes: &mut [u8]) -> Result<()> {
         let access = find_handle(&self.executable.host_reads, "read", handle)?;
-        let (machine, size) = (machine(&mut self.loaded)?, access.transfers.bytes);
+        let machine = machine(&mut self.loaded)?;
+        let size = access.transfers.bytes;
         ensure!(
             bytes.len() == size * self.replicas.len(),
             Value,
@@ -333,10 +336,8 @@ impl fmt::Debug for Engine {
         } else {
             "not loaded"
         };
-        let (programs, tiles) = (
-            counted(self.executable.code.programs.len(), "program"),
-            counted(self.executable.target.num_tiles(), "tile"),
-        );
+        let programs = counted(self.executable.code.programs.len(), "program");
+        let tiles = counted(self.executable.target.num_tiles(), "tile");
         write!(f, "Engine({programs}, {tiles}, {loaded})")
     }
 }

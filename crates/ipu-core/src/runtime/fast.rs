@@ -229,7 +229,8 @@ unsafe fn call_staged(group: &Group, task: &Task, call: &Call, scratch: usize) -
 
 /// Nothing interrupts such a copy, so a transfer is never half done.
 fn copy_with_host(pool: &mut Pool, transfers: &Transfers, copy: impl Fn(&Transfer) + Sync) -> Result<()> {
-    let (pace, watch) = (&mut Pace::of_copying(transfers.bytes), &Watch::new(&Unobserved, "copying"));
+    let pace = &mut Pace::of_copying(transfers.bytes);
+    let watch = &Watch::new(&Unobserved, "copying");
     pool.run(transfers.pieces.len(), pace, watch, &|index, _| {
         copy(&transfers.pieces[index]);
         Ok(())
@@ -299,7 +300,8 @@ impl Machine for FastMachine {
     }
 
     fn copy_across(&mut self, transfers: &Transfers, pairs: &[(usize, usize)], watch: &Watch) -> Result<()> {
-        let (pieces, pace) = (&transfers.pieces, &mut Pace::of_copying(transfers.bytes * pairs.len()));
+        let pieces = &transfers.pieces;
+        let pace = &mut Pace::of_copying(transfers.bytes * pairs.len());
         self.pool.run(pieces.len() * pairs.len(), pace, watch, &|index, _| {
             let (from, to) = pairs[index / pieces.len()];
             // SAFETY: `plan_cross_replica` found the two sides disjoint, and no replica receives twice.

@@ -140,7 +140,8 @@ impl<'a> Interpreter<'a> {
     /// Like [`Interpreter::segment`], but hands the profile what vertices have counted.
     #[inline(never)]
     fn counted_segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
-        let (executable, segment) = (self.executable, &self.executable.code.segments[id.0]);
+        let executable = self.executable;
+        let segment = &self.executable.code.segments[id.0];
         let mut counted: Vec<_> = replicas.iter().map(|_| Vec::new()).collect();
         let mut site = segment.sites.start;
         while site < segment.sites.end {

@@ -46,7 +46,8 @@ impl Floorplan {
         let rows = model.tiles_per_ipu.div_ceil(COLUMNS * TILES_PER_ROW).max(real_rows);
         let mut sites: Vec<Site> = (0..model.tiles_per_ipu)
             .map(|tile| {
-                let (column, row) = (tile / TILES_PER_ROW / rows, tile / TILES_PER_ROW % rows);
+                let column = tile / TILES_PER_ROW / rows;
+                let row = tile / TILES_PER_ROW % rows;
                 let position = column.min(COLUMNS - 1 - column);
                 let from_centre = (2 * position).abs_diff(COLUMNS / 2 - 1) / 2;
                 let release = match model.relative_sync_delay {

@@ -78,7 +78,10 @@ impl Pairing {
 impl Block {
     /// The largest box that begins at element `position`, with its dimensions innermost first.
     pub(super) fn box_from(&self, position: usize) -> (usize, Dims) {
-        let (mut offset, mut dims, mut rest, mut aligned) = (self.offset, Dims::new(), position, true);
+        let mut offset = self.offset;
+        let mut dims = Dims::new();
+        let mut rest = position;
+        let mut aligned = true;
         for dim in self.dims.iter().rev() {
             let index = rest % dim.len;
             rest /= dim.len;
@@ -98,7 +101,8 @@ impl Region {
         let (mut sources, mut destinations) = (self.blocks(), to.blocks());
         let (mut read, mut written) = (0, 0);
         while let (Some(source), Some(destination)) = (sources.first(), destinations.first()) {
-            let ((from, mut a), (to, mut b)) = (source.box_from(read), destination.box_from(written));
+            let (from, mut a) = source.box_from(read);
+            let (to, mut b) = destination.box_from(written);
             let (mut dims, mut i, mut j) = (SmallVec::new(), 0, 0);
             let mut moved = 1;
             while i < a.len() && j < b.len() {

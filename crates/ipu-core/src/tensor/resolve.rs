@@ -134,8 +134,8 @@ impl Composite {
         let mut slabs = dims.first().map_or(1, |outer| outer.len as isize);
         for (axis, &len) in self.shape.iter().enumerate() {
             let bounds = if axis == self.axis { span.clone() } else { 0..len };
-            let (mut below, mut above) =
-                (origin[axis] - bounds.start as isize, bounds.end as isize - 1 - origin[axis]);
+            let mut below = origin[axis] - bounds.start as isize;
+            let mut above = bounds.end as isize - 1 - origin[axis];
             for (dim, step) in dims.iter().zip(&steps).skip(1) {
                 let reach = step[axis].saturating_mul(dim.len as isize - 1);
                 let room = if reach < 0 { &mut below } else { &mut above };

@@ -49,7 +49,8 @@ impl Tensor {
     /// The part at `index` of `dim`, which it drops.
     pub fn index_along(&self, index: usize, dim: usize) -> Result<Tensor> {
         self.check_index(index, dim)?;
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let mut shape = self.shape.clone();
+        let mut strides = self.strides.clone();
         shape.remove(dim);
         strides.remove(dim);
         Ok(self.restrided(self.offset_along(dim, index), shape, strides))
@@ -83,7 +84,8 @@ impl Tensor {
     pub fn step_by(&self, step: usize, dim: usize) -> Result<Tensor> {
         ensure!(step > 0, Value, "cannot step through {} by 0", self.describe());
         let len = self.dim(dim)?;
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let mut shape = self.shape.clone();
+        let mut strides = self.strides.clone();
         shape[dim] = len.div_ceil(step);
         strides[dim] *= if step < len { step as isize } else { 1 };
         Ok(self.restrided(self.offset, shape, strides))
@@ -130,7 +132,8 @@ impl Tensor {
     pub fn expand(&self, dims: &[usize]) -> Result<Tensor> {
         let mut dims = dims.to_vec();
         dims.sort_unstable();
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let mut shape = self.shape.clone();
+        let mut strides = self.strides.clone();
         for &dim in dims.iter().rev() {
             ensure!(dim <= self.rank(), Index, "cannot insert a dimension at {dim} of {}", self.describe());
             shape.insert(dim, 1);
@@ -158,7 +161,8 @@ impl Tensor {
     /// The whole of `dim`, `n` times over: like concatenating `n` copies.
     pub fn broadcast(&self, n: usize, dim: usize) -> Result<Tensor> {
         let len = self.dim(dim)?;
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let mut shape = self.shape.clone();
+        let mut strides = self.strides.clone();
         let mut merged = shape.clone();
         merged[dim] = len.saturating_mul(n);
         count_elements(&merged)?;
@@ -242,7 +246,8 @@ impl Tensor {
             "a window of {size} does not fit in dimension {dim} of {}",
             self.describe()
         );
-        let (mut shape, mut strides) = (self.shape.clone(), self.strides.clone());
+        let mut shape = self.shape.clone();
+        let mut strides = self.strides.clone();
         shape[dim] = size;
         shape.insert(0, (len - size) / step + 1);
         strides.insert(0, if step < len { self.strides[dim] * step as isize } else { 0 });

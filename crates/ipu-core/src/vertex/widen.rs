@@ -28,7 +28,8 @@ impl Entry for Widened {
         FLOATS.with_borrow_mut(|buffers| {
             buffers.resize_with(buffers.len().max(self.fields.len()), Vec::new);
             // The new record has a base of its own for each tensor.
-            let (mut record, mut bases) = (SmallVec::<[u64; 32]>::new(), SmallVec::<[usize; 8]>::new());
+            let mut record = SmallVec::<[u64; 32]>::new();
+            let mut bases = SmallVec::<[usize; 8]>::new();
             let mut written = SmallVec::<[_; 4]>::new();
             let mut arguments = call.arguments();
             for (field, floats) in self.fields.iter().zip(buffers) {

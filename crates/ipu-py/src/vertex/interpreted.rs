@@ -45,8 +45,9 @@ impl Function {
     /// As for [`Entry::call`].
     unsafe fn call_attached(&self, py: Python, call: &Call) -> PyResult<()> {
         let base = call.owner.map(|owner| storage(py, owner)).transpose()?;
-        let (mut arguments, mut values, mut write_backs) =
-            (call.arguments(), SmallVec::<[_; 8]>::new(), Vec::new());
+        let mut arguments = call.arguments();
+        let mut values = SmallVec::<[_; 8]>::new();
+        let mut write_backs = Vec::new();
         for (field, dtype) in &self.fields {
             let dtype = dtype.bind(py);
             values.push(match field.role {

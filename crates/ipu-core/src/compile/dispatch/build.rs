@@ -166,7 +166,9 @@ impl Table {
         operands: &[(usize, Operand)],
         mode: Mode,
     ) -> Result<usize> {
-        let (record, first_extra, mut scratch) = (self.records.len(), self.num_extras(), 0);
+        let record = self.records.len();
+        let first_extra = self.num_extras();
+        let mut scratch = 0;
         for &(index, ref operand) in operands {
             let (field, form) = (&fields[index], &mut self.forms[index]);
             let port = match operand {
@@ -179,8 +181,8 @@ impl Table {
             let size = field.element_type.size();
             let (address, strides) = match in_place(field, port) {
                 _ if mode == Mode::Checked => {
-                    let (slot, Port { place, region, shape, .. }) =
-                        (self.placed.len() - first_extra as usize, port);
+                    let slot = self.placed.len() - first_extra as usize;
+                    let Port { place, region, shape, .. } = port;
                     self.placed.try_push(Placed {
                         field: index,
                         place: *place,
@@ -198,8 +200,8 @@ impl Table {
                 }
                 None if port.region.blocks().is_empty() => (Address::in_buffer(0), row_major(&port.shape)),
                 None => {
-                    let (word, transfers) =
-                        (self.records.len() - record, Transfers::to_buffer(&port.region, size)?);
+                    let word = self.records.len() - record;
+                    let transfers = Transfers::to_buffer(&port.region, size)?;
                     let offset = scratch;
                     scratch += transfers.bytes.next_multiple_of(MAX_ALIGNMENT);
                     self.staged.try_push(Staged {

@@ -196,7 +196,8 @@ impl Product {
     /// # Safety
     /// As for `Entry::call`.
     unsafe fn multiply(&self, [a, b, out]: [Matrix; 3], packed: &mut Packed) -> Result<(), Cause> {
-        let (padded_rows, strips) = (a.rows.next_multiple_of(ROWS), b.columns.div_ceil(COLUMNS));
+        let padded_rows = a.rows.next_multiple_of(ROWS);
+        let strips = b.columns.div_ceil(COLUMNS);
         resized(&mut packed.results, strips * padded_rows, ZEROS)?.fill(ZEROS);
         let whole = self.layers.is_empty().then_some(0..a.columns);
         for layer in self.layers.iter().cloned().chain(whole) {

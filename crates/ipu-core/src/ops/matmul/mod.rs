@@ -56,7 +56,8 @@ fn problem<'a>(
     [a, b, &[sizes[0], sizes[1], sizes[3]]]
         .into_iter()
         .try_for_each(|shape| count_elements(shape).map(drop))?;
-    let (partials, proportion) = (options.partials_type, options.available_memory_proportion);
+    let partials = options.partials_type;
+    let proportion = options.available_memory_proportion;
     if let Some(odd) =
         [inputs, partials, options.out_type.unwrap_or(inputs)].into_iter().find(|each| !each.is_float())
     {
@@ -135,10 +136,8 @@ pub fn matmul(
     );
     [a, b].into_iter().try_for_each(|operand| graph.check_owns(operand))?;
     let problem = problem(graph.target(), a.element_type(), a.shape(), b.shape(), options)?;
-    let (out_type, shape) = (
-        options.out_type.unwrap_or(a.element_type()),
-        [&a.shape()[..a.rank() - 1], &[problem.sizes[COLUMNS]]].concat(),
-    );
+    let out_type = options.out_type.unwrap_or(a.element_type());
+    let shape = [&a.shape()[..a.rank() - 1], &[problem.sizes[COLUMNS]]].concat();
     build(graph, program, name, "matmul", |builder| {
         if problem.sizes.contains(&0) {
             let out = builder.linear_variable(out_type, &shape)?;
@@ -168,10 +167,8 @@ pub fn create_matmul_inputs(
     options: &MatMulOptions,
 ) -> Result<(Tensor, Tensor)> {
     let problem = problem(graph.target(), element_type, shapes[0], shapes[1], options)?;
-    let (a, b) = (
-        graph.add_variable(element_type, shapes[0], names[0])?,
-        graph.add_variable(element_type, shapes[1], names[1])?,
-    );
+    let a = graph.add_variable(element_type, shapes[0], names[0])?;
+    let b = graph.add_variable(element_type, shapes[1], names[1])?;
     if problem.sizes.contains(&0) {
         [&a, &b].into_iter().try_for_each(|operand| graph.map_linearly(operand, &Default::default()))?;
         return Ok((a, b));
@@ -262,7 +259,8 @@ impl Builder<'_> {
             };
             for layer in 0..depth {
                 (index[INNER], block[INNER]) = (layer, piece(sizes[INNER], plan.grains[INNER], depth, layer));
-                let (tile, partial) = (self.tile(tile_number(plan, index)), partials.index(layer)?);
+                let tile = self.tile(tile_number(plan, index));
+                let partial = partials.index(layer)?;
                 self.replica.set_tile_mapping(&partial, tile)?;
                 let tensors = [project(&block, A).of(a)?, project(&block, B).of(b)?, partial];
                 step.add(

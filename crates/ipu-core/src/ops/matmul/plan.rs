@@ -84,8 +84,8 @@ impl Problem<'_> {
         inner_split: usize,
     ) -> (Cycles, usize) {
         let [groups, rows, inner, columns] = block;
-        let (inputs, results) =
-            (groups * inner * (rows + columns) * self.inputs.size(), groups * rows * columns);
+        let inputs = groups * inner * (rows + columns) * self.inputs.size();
+        let results = groups * rows * columns;
         let partials = results * self.partials.size();
         let multiply = superstep + transfer(self.target, words(inputs)) + self.vertex_cycles(unit, block);
         if inner_split == 1 {
@@ -101,7 +101,9 @@ impl Problem<'_> {
 
     /// The fastest plan within the budget or, if none is, the smallest.
     pub fn plan(&self) -> Plan {
-        let (unit, floorplan, tiles) = (self.unit(), Floorplan::new(self.target), self.target.num_tiles());
+        let unit = self.unit();
+        let floorplan = Floorplan::new(self.target);
+        let tiles = self.target.num_tiles();
         let superstep = floorplan.last_release() + floorplan.worst_latency() + launch(self.target);
         let rank = |plan: &Plan| (plan.bytes.saturating_sub(self.budget), plan.cycles);
         let splits = |axis: usize| SERIAL_SPLITS.into_iter().filter(move |&steps| steps <= self.sizes[axis]);

@@ -217,7 +217,8 @@ impl Builder<'_> {
 
         let num_partials: usize = boxes.iter().map(|(_, cuboid)| results_of(cuboid).len()).sum();
         if num_partials == out.num_elements() {
-            let (reducer, mut step) = (Reducer::new(self, op, [given, accumulator, out_type])?, self.step()?);
+            let reducer = Reducer::new(self, op, [given, accumulator, out_type])?;
+            let mut step = self.step()?;
             for (tile, cuboid) in &boxes {
                 self.replica.set_tile_mapping(&cuboid.of(&results)?, *tile)?;
                 reducer.add(&mut step, self.target(), *tile, cuboid.of(&input)?, cuboid.of(&results)?)?;
@@ -226,10 +227,11 @@ impl Builder<'_> {
         }
 
         let runs = self.part("on tile", |builder| {
-            let (reducer, mut step) =
-                (Reducer::new(builder, op, [given, accumulator, accumulator])?, builder.step()?);
-            let (partials, mut used, mut runs) =
-                (builder.variable(accumulator, &[num_partials])?, 0, Vec::new());
+            let reducer = Reducer::new(builder, op, [given, accumulator, accumulator])?;
+            let mut step = builder.step()?;
+            let partials = builder.variable(accumulator, &[num_partials])?;
+            let mut used = 0;
+            let mut runs = Vec::new();
             for (tile, cuboid) in &boxes {
                 let (own, first) = (results_of(cuboid), used);
                 own.of(&results)?.region()?.for_each_run(|_, run| {
@@ -294,7 +296,8 @@ impl Builder<'_> {
         op: ReduceOp,
         accumulator: Type,
     ) -> Result<Vec<Segment>> {
-        let (reducer, mut step) = (Reducer::new(self, op, [accumulator; 3])?, self.step()?);
+        let reducer = Reducer::new(self, op, [accumulator; 3])?;
+        let mut step = self.step()?;
         for (turn, segment) in segments
             .iter_mut()
             .enumerate()
@@ -312,8 +315,8 @@ impl Builder<'_> {
     }
 
     fn combine(&mut self, segments: &[Segment], op: ReduceOp, accumulator: Type, out: &Tensor) -> Result<()> {
-        let (reducer, mut step) =
-            (Reducer::new(self, op, [accumulator, accumulator, out.element_type()])?, self.step()?);
+        let reducer = Reducer::new(self, op, [accumulator, accumulator, out.element_type()])?;
+        let mut step = self.step()?;
         for (turn, segment) in segments.iter().enumerate() {
             self.add_combination(
                 &reducer,

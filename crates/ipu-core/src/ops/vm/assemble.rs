@@ -193,8 +193,8 @@ impl Assembler {
         if matches!(op, UnaryOp::CountLeadingZeros | UnaryOp::Popcount) {
             value = self.cast(value, unsigned(given));
         }
-        let (class, failure) =
-            (Class::of(value.element_type), Some("the square root of a negative integer".to_owned()));
+        let class = Class::of(value.element_type);
+        let failure = Some("the square root of a negative integer".to_owned());
         value = self.apply(table::unary(op, class), &[value], op.result_type().unwrap_or(given), failure);
         if op == UnaryOp::CountLeadingZeros && given.size() < class.size() {
             let widening =

@@ -130,8 +130,8 @@ unsafe fn convert<A: Copy, B: Copy>(from: Lane, to: Lane, count: usize, convert:
         match (from.stride, to.stride == size_of::<B>() as isize) {
             (0, true) => from_raw_parts_mut(to.at(0), count).fill(convert(*from.at(0))),
             (stride, true) if stride == size_of::<A>() as isize => {
-                let (from, to) =
-                    (from_raw_parts(from.at::<A>(0), count), from_raw_parts_mut(to.at::<B>(0), count));
+                let from = from_raw_parts(from.at::<A>(0), count);
+                let to = from_raw_parts_mut(to.at::<B>(0), count);
                 vectorised(|| to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from)));
             }
             _ => (0..count).for_each(|i| *to.at(i) = convert(*from.at(i))),

@@ -190,7 +190,8 @@ impl CheckedMachine {
             })?;
             Ok(replica)
         };
-        let (first_replica, replicas) = (replicas.start, replicas.map(load).collect::<Result<Vec<_>>>()?);
+        let first_replica = replicas.start;
+        let replicas = replicas.map(load).collect::<Result<Vec<_>>>()?;
         let audit = Audit {
             moved_bytes: 0,
             peak_bytes: replicas[0].tiles.iter().map(|tile| lock(tile).held_bytes()).collect(),

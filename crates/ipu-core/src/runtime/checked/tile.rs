@@ -56,7 +56,8 @@ impl Memory {
         let overlapping =
             self.holes.range(..range.end).rev().take_while(|(start, hole)| **start + hole.len > range.start);
         let clip = |(&start, hole): (&usize, &Hole)| {
-            let (from, to) = (start.max(range.start), (start + hole.len).min(range.end));
+            let from = start.max(range.start);
+            let to = (start + hole.len).min(range.end);
             (
                 from - range.start,
                 Hole { len: to - from, why: hole.why.clone(), origin: hole.origin.after(from - start) },
@@ -71,10 +72,8 @@ impl Memory {
         while let Some((&start, hole)) =
             self.holes.range(..range.end).next_back().filter(|(start, hole)| **start + hole.len > range.start)
         {
-            let (before, after) = (
-                self.holes_in(start..range.start.max(start)),
-                self.holes_in(range.end..(start + hole.len).max(range.end)),
-            );
+            let before = self.holes_in(start..range.start.max(start));
+            let after = self.holes_in(range.end..(start + hole.len).max(range.end));
             self.holes.remove(&start);
             self.holes.extend(before.into_iter().map(|(_, hole)| (start, hole)));
             self.holes.extend(after.into_iter().map(|(_, hole)| (range.end, hole)));

@@ -23,7 +23,8 @@ fn poison(element_type: Type, attempt: u8) -> [u8; 8] {
 /// The indices of the elements that still hold their poison.
 fn poisoned(bytes: &[u8], element_type: Type, attempt: u8) -> Vec<usize> {
     fn find<const N: usize>(bytes: &[u8], poison: &[u8]) -> Vec<usize> {
-        let (elements, poison) = (bytes.as_chunks::<N>().0, poison.as_chunks::<N>().0[0]);
+        let elements = bytes.as_chunks::<N>().0;
+        let poison = poison.as_chunks::<N>().0[0];
         // Counting vectorises, and nearly always settles it.
         if elements.iter().filter(|&&element| element == poison).count() == 0 {
             return Vec::new();
@@ -79,8 +80,8 @@ impl Vertex<'_> {
         let mut unwritten = vec![Vec::new(); fields.len()];
         let mut second = None;
         for (index, placed, place) in filled() {
-            let ((_, role, element_type), now) =
-                (self.field(placed), &bytemuck::cast_slice(&copies[index])[..placed.bytes]);
+            let (_, role, element_type) = self.field(placed);
+            let now = &bytemuck::cast_slice(&copies[index])[..placed.bytes];
             if role == Role::Input && now != tile.bytes(place, placed.bytes) {
                 let changed = now
                     .iter()

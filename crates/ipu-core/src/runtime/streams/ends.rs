@@ -214,7 +214,9 @@ impl StreamReader {
         timeout: Option<Duration>,
         until_idle: bool,
     ) -> Result<bool> {
-        let (end, life, len) = (&self.0, &self.0.life, self.0.stream.transfer_bytes());
+        let end = &self.0;
+        let life = &self.0.life;
+        let len = self.0.stream.transfer_bytes();
         let is_idle =
             || life.runs_ended.load(SeqCst) > end.runs_before && life.runs_under_way.load(SeqCst) == 0;
         let finished = || until_idle && (is_idle() || end.closed.load(SeqCst));

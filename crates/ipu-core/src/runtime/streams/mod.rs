@@ -230,7 +230,9 @@ impl Port {
     }
 
     fn transfer(&mut self, device: &mut DeviceSide, lane: usize) -> Result<()> {
-        let (stream, num_lanes, len) = (&self.stream, self.lanes.len(), self.stream.transfer_bytes());
+        let stream = &self.stream;
+        let num_lanes = self.lanes.len();
+        let len = self.stream.transfer_bytes();
         let Lane { connection, pipe, .. } = &mut self.lanes[lane];
         match (connection, pipe) {
             // What the ring has accepted comes first, even if the stream has been connected anew.

@@ -48,14 +48,14 @@ impl Port {
     pub(super) fn copy_rows(&mut self, device: &mut DeviceSide, replica: usize) -> Result<()> {
         let mut rows = vec![0];
         if let Some(numbers) = &device.copy.rows {
-            let (element_type, mut bytes) =
-                (numbers.tensor.element_type(), filled(0, numbers.transfers.bytes)?);
+            let element_type = numbers.tensor.element_type();
+            let mut bytes = filled(0, numbers.transfers.bytes)?;
             device.machine.read(device.executable, numbers, replica, &mut bytes)?;
             let row = |number| self.row(element_type.decode_integer(number), Error::Program);
             rows = bytes.chunks(element_type.size()).map(row).collect::<Result<_>>()?;
         }
-        let (mut bytes, len) =
-            (filled(0, device.copy.tensor.transfers.bytes)?, self.stream.transfer_bytes().max(1));
+        let mut bytes = filled(0, device.copy.tensor.transfers.bytes)?;
+        let len = self.stream.transfer_bytes().max(1);
         if device.copy.stream.is_input() {
             rows.iter()
                 .zip(bytes.chunks_mut(len))
