@@ -1,4 +1,4 @@
-# Each target does its own set-up. All that it needs is Python 3.11 or later, Rust and a C compiler.
+# Each target does its own set-up. All that it needs is Python 3.11 or later, Rust, gcc and g++.
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 # Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.

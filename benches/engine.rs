@@ -1,11 +1,13 @@
-//! Dispatch, copies and compilation. Each name carries its size, and each reports a rate.
+//! Dispatch, copies, kernels and compilation. Each name carries its size, and each reports a rate.
 
 use std::hint::black_box;
 
 use criterion::{Criterion, Throughput};
+use ipu_core::gcl::{self, CollectiveOperator};
+use ipu_core::ops::{self, Expr, ReduceOp};
 use ipu_core::{
-    Device, Engine, Graph, InOut, Input, IpuModel, Output, Program, Result, Tensor, Type, VertexKind,
-    Vertices,
+    Device, Engine, Graph, InOut, Input, IpuModel, Output, Program, Result, Sequence, Tensor, Type,
+    VertexKind, Vertices, f16,
 };
 
 const TILES: usize = 1472;
@@ -72,6 +74,73 @@ fn copies(criterion: &mut Criterion) -> Result<()> {
     Ok(())
 }
 
+/// Untouched memory is all one page of zeros, which would never leave the cache.
+fn with_ones(graph: &Graph, tensor: Tensor) -> Result<Tensor> {
+    match tensor.element_type() {
+        Type::Half => graph.set_initial_value(&tensor, &vec![f16::ONE; tensor.num_elements()])?,
+        _ => graph.set_initial_value(&tensor, &vec![1.0f32; tensor.num_elements()])?,
+    }
+    Ok(tensor)
+}
+
+fn kernels(criterion: &mut Criterion) -> Result<()> {
+    const FLOATS: usize = 30_000_000;
+    const SIDE: usize = 2048;
+    let mut group = criterion.benchmark_group("kernels");
+    let mut time = |name: &str, throughput, add: &dyn Fn(&Graph, &mut Sequence) -> Result<Tensor>| {
+        let (device, graph) = chip()?;
+        let mut program = Sequence::new();
+        add(&graph, &mut program)?;
+        let mut engine = loaded(&device, &graph, program.into())?;
+        group.throughput(throughput).bench_function(name, |bencher| bencher.iter(|| engine.run(0).unwrap()));
+        Result::<()>::Ok(())
+    };
+    let vector = |graph: &Graph| {
+        let vector = graph.add_variable(Type::Float, &[FLOATS], "")?;
+        graph.map_linearly(&vector, &Default::default())?;
+        with_ones(graph, vector)
+    };
+    time("triad_30m_floats", Throughput::Bytes(3 * 4 * FLOATS as u64), &|graph, program| {
+        ops::map(graph, &(Expr::from(vector(graph)?) * 3.0 + vector(graph)?), program, "")
+    })?;
+    time("sum_30m_floats", Throughput::Bytes(4 * FLOATS as u64), &|graph, program| {
+        ops::reduce(graph, &vector(graph)?, &[0], ReduceOp::Add, None, program, "")
+    })?;
+    for element_type in [Type::Float, Type::Half] {
+        let operations = Throughput::Elements(2 * SIDE.pow(3) as u64);
+        time(&format!("matmul_2048_cubed_{element_type}"), operations, &|graph, program| {
+            let options = Default::default();
+            let (a, b) =
+                ops::create_matmul_inputs(graph, element_type, [&[SIDE; 2]; 2], ["a", "b"], &options)?;
+            ops::matmul(graph, &with_ones(graph, a)?, &with_ones(graph, b)?, &options, program, "")
+        })?;
+    }
+    Ok(())
+}
+
+fn all_reduce(criterion: &mut Criterion) -> Result<()> {
+    const REPLICAS: usize = 16;
+    const BYTES: usize = 16 << 20;
+    let mut model = IpuModel::default();
+    model.num_ipus = REPLICAS;
+    let device = model.create_device()?;
+    let graph = Graph::replicated(device.target(), REPLICAS)?;
+    let mut program = Sequence::new();
+    let terms = with_ones(&graph, spread(&graph, &[4096, BYTES / 4 / 4096])?)?;
+    gcl::all_reduce_cross_replica(
+        &graph,
+        &terms,
+        CollectiveOperator::Add,
+        &mut program,
+        &Default::default(),
+    )?;
+    let mut engine = loaded(&device, &graph, program.into())?;
+    let mut group = criterion.benchmark_group("collectives");
+    group.throughput(Throughput::Bytes((REPLICAS * BYTES) as u64));
+    group.bench_function("all_reduce_16_replicas_16mib", |bencher| bencher.iter(|| engine.run(0).unwrap()));
+    Ok(())
+}
+
 fn compilation(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("compile");
     let add =
@@ -100,6 +169,8 @@ fn main() -> Result<()> {
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
     dispatch(&mut criterion)?;
     copies(&mut criterion)?;
+    kernels(&mut criterion)?;
+    all_reduce(&mut criterion)?;
     compilation(&mut criterion);
     criterion.final_summary();
     Ok(())

@@ -25,7 +25,7 @@
 //! engine.write_tensor("x", &vec![1.5f32; x.num_elements()])?;
 //! engine.run(0)?;
 //! assert!(engine.read_tensor::<f32>("y")?.iter().all(|&y| y == 3.0));
-//! assert_eq!(engine.profile()?.total_cycles.0, 600);
+//! assert_eq!(engine.profile()?.total_cycles().0, 600);
 //! # Ok::<(), ipu_core::Error>(())
 //! ```
 

@@ -79,6 +79,8 @@ pub(crate) struct Moment {
 }
 
 /// How much memory each tile of one replica needs, and for what.
+///
+/// To keep one, use [`MemoryReport::save`]. Its bare serde form has no version, and is not checked when it is read.
 #[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct MemoryReport {
     pub(crate) capacity: Option<u64>,

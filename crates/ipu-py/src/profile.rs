@@ -93,7 +93,7 @@ report!(Profile {
     /// The length of the run.
     #[getter]
     fn total_cycles(&self) -> u64 {
-        self.0.total_cycles.0
+        self.0.total_cycles().0
     }
 
     /// The length of the run at the tiles' clock frequency.
@@ -124,13 +124,13 @@ report!(Profile {
             estimate_source: step.estimate_source.name(),
             source_line: step.source_line.clone(),
         };
-        self.0.steps.iter().map(convert).collect()
+        self.0.steps().iter().map(convert).collect()
     }
 
     /// The memory of each tile.
     #[getter]
     fn memory(&self) -> MemoryReport {
-        MemoryReport(self.0.memory.clone())
+        MemoryReport(self.0.memory().clone())
     }
 
     /// Writes Chrome's trace format, which Perfetto opens.
@@ -139,7 +139,7 @@ report!(Profile {
     }
 
     fn __repr__(&self) -> String {
-        format!("Profile(total_cycles={}, steps={})", self.0.total_cycles.0, self.0.steps.len())
+        format!("Profile(total_cycles={}, steps={})", self.0.total_cycles().0, self.0.steps().len())
     }
 });
 

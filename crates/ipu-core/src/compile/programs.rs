@@ -25,6 +25,24 @@ impl<P: Into<Program>, const N: usize> From<[P; N]> for Programs {
     }
 }
 
+impl<P: Into<Program>> From<Vec<P>> for Programs {
+    fn from(programs: Vec<P>) -> Programs {
+        programs.into_iter().collect()
+    }
+}
+
+impl From<&Program> for Programs {
+    fn from(program: &Program) -> Programs {
+        [program].into()
+    }
+}
+
+impl From<&Sequence> for Programs {
+    fn from(sequence: &Sequence) -> Programs {
+        [sequence].into()
+    }
+}
+
 impl From<Program> for Programs {
     fn from(program: Program) -> Programs {
         [program].into()

@@ -108,6 +108,7 @@ impl Extent {
 
 /// Something that the tiles can run.
 #[derive(Clone)]
+#[must_use = "a program does nothing until it is given to an Engine"]
 pub struct Program {
     op: Arc<Op>,
     pub(crate) source_line: Option<Arc<str>>,

@@ -20,6 +20,12 @@ pub struct Vertices {
     estimates: Estimates,
 }
 
+impl std::fmt::Debug for Vertices {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Vertices").field("kind", &self.kind).finish_non_exhaustive()
+    }
+}
+
 impl Vertices {
     /// One vertex for each of `tiles`, which may repeat.
     pub fn new(kind: &VertexKind, tiles: impl IntoIterator<Item = impl Into<TileId>>) -> Vertices {

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::{BinaryOp, UnaryOp};
+use half::f16;
+
 use crate::limits::MAX_NESTING;
 use crate::tensor::{Shape, Strides, Tensor, row_major};
 use crate::types::Type;
@@ -38,7 +40,19 @@ macro_rules! numbers {
     )*)*};
 }
 
-numbers!(Bool: bool; Integer: i32, u32, i64, u64; Real: f32, f64;);
+impl From<usize> for Number {
+    fn from(number: usize) -> Number {
+        Number::Integer(number as i128)
+    }
+}
+
+impl From<usize> for Expr {
+    fn from(number: usize) -> Expr {
+        Number::from(number).into()
+    }
+}
+
+numbers!(Bool: bool; Integer: i8, u8, i16, u16, i32, u32, i64, u64; Real: f16, f32, f64;);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Distribution {

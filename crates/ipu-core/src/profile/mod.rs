@@ -24,15 +24,13 @@ use crate::memory::MemoryReport;
 /// The predicted cycles and memory of one run. `Display` gives its summary.
 ///
 /// Its size does not depend on how often a loop ran. Where replicas diverge, it describes the slowest.
+///
+/// To keep one, use [`Profile::save`]. Its bare serde form has no version, and is not checked when it is read.
 #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
-#[non_exhaustive]
 pub struct Profile {
-    /// The length of the run.
-    pub total_cycles: Cycles,
-    /// The steps that ran, in the order of the program's text.
-    pub steps: Vec<StepProfile>,
-    /// The memory of each tile.
-    pub memory: Arc<MemoryReport>,
+    total_cycles: Cycles,
+    steps: Vec<StepProfile>,
+    memory: Arc<MemoryReport>,
     machine: Machine,
     tile_cycles: Vec<Vec<u64>>,
     /// The program's text, step by step. The spans add up to the total, unless vertices were counted.
@@ -231,6 +229,21 @@ impl Profile {
             tile_traffic: tile_traffic.finish(),
             ipu_traffic: ipu_traffic.finish(),
         })
+    }
+
+    /// The length of the run.
+    pub fn total_cycles(&self) -> Cycles {
+        self.total_cycles
+    }
+
+    /// The steps that ran, in the order of the program's text.
+    pub fn steps(&self) -> &[StepProfile] {
+        &self.steps
+    }
+
+    /// The memory of each tile.
+    pub fn memory(&self) -> &Arc<MemoryReport> {
+        &self.memory
     }
 
     /// The length of the run at the tiles' clock frequency.

@@ -232,6 +232,12 @@ pub struct Waker {
     side: usize,
 }
 
+impl std::fmt::Debug for Waker {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Waker").finish_non_exhaustive()
+    }
+}
+
 impl Waker {
     /// Makes the current wait, or else the next, fail with [`RingError::Woken`].
     pub fn wake(&self) {
@@ -366,6 +372,12 @@ pub struct Writable<'a> {
     len: usize,
 }
 
+impl std::fmt::Debug for Writable<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Writable").field("len", &self.len).finish_non_exhaustive()
+    }
+}
+
 impl Writable<'_> {
     /// The room, in two parts. The second is empty unless the room wraps round, which it never does if all
     /// records have one size that divides the capacity.
@@ -405,6 +417,12 @@ impl Writable<'_> {
 pub struct Readable<'a> {
     end: &'a mut End<1>,
     len: usize,
+}
+
+impl std::fmt::Debug for Readable<'_> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Readable").field("len", &self.len).finish_non_exhaustive()
+    }
 }
 
 impl Readable<'_> {

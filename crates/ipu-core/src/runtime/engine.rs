@@ -47,6 +47,18 @@ pub struct EngineOptions {
     pub observer: Option<Arc<dyn Observer>>,
 }
 
+impl fmt::Debug for EngineOptions {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("EngineOptions")
+            .field("threads", &self.threads)
+            .field("checked", &self.checked)
+            .field("count_instructions", &self.count_instructions)
+            .field("allow_out_of_memory", &self.allow_out_of_memory)
+            .field("seed", &self.seed)
+            .finish_non_exhaustive()
+    }
+}
+
 struct Loaded {
     lease: Lease,
     machine: Box<dyn Machine>,

@@ -39,6 +39,8 @@ impl VertexKind {
 }
 
 /// A function of up to twelve fields that can be a vertex. See [`VertexKind::new`].
+///
+/// It is implemented for functions and closures, and is not for other crates to implement.
 pub trait VertexFn<P, const N: usize>: Send + Sync + 'static {
     #[doc(hidden)]
     fn fields(&self, names: [&str; N]) -> Vec<Field>;

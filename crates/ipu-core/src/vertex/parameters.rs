@@ -1,5 +1,6 @@
 //! The types through which a Rust vertex sees its fields.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
@@ -40,6 +41,12 @@ pub struct Rows<'a, F> {
     field: PhantomData<F>,
 }
 
+impl<F> fmt::Debug for Rows<'_, F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rows").field("shape", &self.shape()).finish_non_exhaustive()
+    }
+}
+
 impl<F> Rows<'_, F> {
     /// The shape of the connected tensor.
     pub fn shape(&self) -> &[usize] {
@@ -61,6 +68,7 @@ impl<F> Rows<'_, F> {
 macro_rules! tensor_field {
     ($(#[$doc:meta])* $name:ident, $slice:ty, $borrow:ident) => {
         $(#[$doc])*
+        #[derive(Debug)]
         pub struct $name<'a, T> {
             elements: $slice,
             shape: &'a [usize],

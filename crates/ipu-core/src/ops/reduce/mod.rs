@@ -23,6 +23,8 @@ use crate::vertex::kernel::{Layout, Role};
 
 /// A stage costs a sync, a latency and a launch, which is about as much as receiving and adding this many elements.
 const ELEMENTS_WORTH_A_STAGE: usize = 512;
+/// Within a stage that is there anyway, another tile is worth taking for far fewer.
+const ELEMENTS_WORTH_A_TILE: usize = ELEMENTS_WORTH_A_STAGE / 4;
 
 /// How a reduction combines elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -272,7 +274,7 @@ impl Builder<'_> {
     ) -> Result<TileId> {
         let stacked = stack(&partials.iter().map(|(_, partial)| partial.clone()).collect::<Vec<_>>())?;
         let len = out.num_elements();
-        let pieces = (4 * len * partials.len()).div_ceil(ELEMENTS_WORTH_A_STAGE).min(len).min(partials.len());
+        let pieces = (len * partials.len()).div_ceil(ELEMENTS_WORTH_A_TILE).min(len).min(partials.len());
         let tile =
             |piece: usize| partials[(even_cut(partials.len(), pieces, piece) + turn) % partials.len()].0;
         for piece in 0..pieces {

@@ -4,20 +4,23 @@
 //! into a grid of blocks, and every block's tile gets all of the indices. To read, each gives the rows that it has
 //! and zeros for the rest, and those are combined.
 
+mod kernel;
+
 use std::ops::Range;
 
+use self::kernel::Indexing;
 use super::builder::{Builder, build, builtin};
 use super::partition::{Cuboid, partition};
-use super::vm::{Code, Formula, Walk, Writing, unsigned};
+use super::vm::{Formula, unsigned};
 use super::{Expr, ReduceOp};
 use crate::cost;
-use crate::error::{Cause, Result, ensure};
+use crate::error::{Result, ensure};
 use crate::graph::{Argument, Graph, Sequence};
 use crate::ids::TileId;
 use crate::tensor::Tensor;
 use crate::types::Type;
 use crate::util::even_cut;
-use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
+use crate::vertex::kernel::{Layout, Role};
 
 /// A block of fewer elements is not worth a tile.
 const MIN_BLOCK: usize = 256;
@@ -119,56 +122,6 @@ fn to_front(tensor: &Tensor, dim: usize) -> Result<Tensor> {
 
 fn as_matrix(tensor: &Tensor, rows: usize, like: &Tensor) -> Result<Tensor> {
     tensor.reshape(&[rows, like.shape()[1..].iter().product()])
-}
-
-/// Works on the rows of a block that the indices name. Its fields are the block, the indices, a row for each
-/// index, and the number of the block's first row.
-struct Indexing {
-    /// Of the block's row and the index's row.
-    code: Code,
-    is_gather: bool,
-    /// What a gather gives for rows of other blocks.
-    zero: Code,
-}
-
-impl Entry for Indexing {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        let mut arguments = call.arguments();
-        let block = arguments.array();
-        let indices = arguments.array();
-        let rows = arguments.array();
-        let first = arguments.state::<u32>();
-        let row =
-            |array: RawArray<'_>, row: usize| array.data.wrapping_offset(row as isize * array.strides[0]);
-        let run = |code: &Code, owned: bool| {
-            code.with_evaluator(block.columns(), 0, |evaluator| {
-                for position in 0..indices.count() {
-                    // SAFETY: the field holds this many `unsigned int`s.
-                    let local = unsafe { *row(indices, position).cast::<u32>() }.wrapping_sub(first) as usize;
-                    if (local < block.shape[0]) == owned {
-                        let theirs = RawArray {
-                            data: row(rows, position),
-                            shape: &rows.shape[1..],
-                            strides: &rows.strides[1..],
-                        };
-                        let ours = RawArray {
-                            data: row(block, if owned { local } else { 0 }),
-                            strides: &block.strides[1..],
-                            ..theirs
-                        };
-                        let (from, to) = if self.is_gather { (ours, theirs) } else { (theirs, ours) };
-                        let walk = Walk::new(to.shape, &[from, to]);
-                        // SAFETY: both rows lie within their fields, and only the one that is written is read in place.
-                        walk.for_each_run(|lanes| unsafe {
-                            evaluator.evaluate_run(lanes, walk.run_length(), Writing::InPlace)
-                        })?;
-                    }
-                }
-                Ok(())
-            })
-        };
-        run(&self.code, true).and_then(|()| if self.is_gather { run(&self.zero, false) } else { Ok(()) })
-    }
 }
 
 /// The blocks of a table, each with the number of its band of rows.
