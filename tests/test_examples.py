@@ -35,8 +35,20 @@ def test_example(example, checked, tmp_path):
     assert_runs(example, tmp_path, checked, one_epoch)
 
 
+def code_on(page, language):
+    return "\n".join(re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.DOTALL))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda path: path.stem)
 def test_the_code_on_a_page(page, tmp_path):
-    script = tmp_path / "page.py"
-    script.write_text("\n".join(re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)))
+    script = tmp_path / "script.py"
+    script.write_text(code_on(page, "python"))
     assert_runs(script, tmp_path)
+
+
+def test_the_commands_for_profiles(tmp_path):
+    page = ROOT / "docs" / "profiling.md"
+    (tmp_path / "script.py").write_text(code_on(page, "python"))
+    environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    subprocess.run(["sh", "-ec", code_on(page, "sh")], cwd=tmp_path, env=environment, check=True, timeout=300)
+    assert "norm" in (tmp_path / "report.html").read_text()

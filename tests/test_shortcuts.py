@@ -65,7 +65,7 @@ def test_an_all_reduce_of_integers_wraps_as_its_ring_does(op, dtype):
 
 
 def test_an_all_reduce_saturates_as_its_ring_does():
-    values = RANDOM.choice([-60_000, 60_000], (5, 2, 30)).astype(np.float16)
+    values = RANDOM.choice([-60_000, 60_000, np.inf], (5, 2, 30)).astype(np.float16)
     assert_both_modes_agree(values, "add", accurate_half=True)
 
 

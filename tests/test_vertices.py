@@ -3,7 +3,7 @@ import gc
 import ipupy as ipu
 import numpy as np
 import pytest
-from helpers import F32, Rig, double, same
+from helpers import F32, Rig, double, python, same
 
 VALUES = np.arange(24, dtype=F32).reshape(4, 6)
 
@@ -226,3 +226,27 @@ def test_a_function_that_would_never_run_is_refused():
 
     with pytest.raises(TypeError, match="plain function"):
         ipu.vertex(generator)
+
+
+def test_an_interruption_is_heard_between_vertices_of_different_kinds():
+    script = """
+        import signal
+
+        @ipu.vertex(jit=True)
+        def spin(x: ipu.InOut[F32]):
+            for _ in range(100_000_000):
+                x.flat[0] = 0.5 * x.flat[0] + 1
+
+        rig = Rig()
+        fields = [rig.data(np.zeros((1,) * rank, F32), 0) for rank in range(1, 7)]
+        rig.graph.create_host_read("done", ipu.concat([t.flatten() for t in fields]))
+        engine = rig.load(rig.step(spin, *((0, {"x": t}) for t in fields)))
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.01)
+        try:
+            engine.run()
+        except KeyboardInterrupt:
+            print(np.count_nonzero(engine.read_tensor("done")))
+    """
+    result = python(script)
+    assert int(result.stdout) < 6, result.stderr

@@ -180,7 +180,11 @@ impl Builder<'_> {
             chains,
             element_type,
             hop: code(Expr::binary(hop, &running, &term))?,
-            begin: code(term)?,
+            // The ring only copies the first element, so an infinity stays one.
+            begin: match op.before_hops(&other) {
+                Some(term) => code(term)?,
+                None => Formula::of_operands(&other, &operands, false)?,
+            },
             meet: code(Expr::binary(hop, &running, &other))?,
             finish: op.after_hops(&running, groups.size).map(code).transpose()?,
             streams: Writing::apart(bytes.saturating_mul(groups.replicas)) == Writing::Streamed,

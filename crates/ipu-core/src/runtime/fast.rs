@@ -134,7 +134,10 @@ impl Storage {
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<()> {
-        for (group, pace) in dispatch.groups.iter().zip(paces) {
+        for (nth, (group, pace)) in dispatch.groups.iter().zip(paces).enumerate() {
+            if nth > 0 {
+                watch.check()?;
+            }
             let (table, tasks) = (&group.table, &group.table.tasks[..]);
             let count = tasks.len() * replicas.len();
             if let Some(bare) = &group.bare {

@@ -217,6 +217,7 @@ impl CheckedMachine {
     ) -> Result<()> {
         let replica = &self.replicas[index];
         for group in &dispatch.groups {
+            watch.check()?;
             let run = |number: usize, _| {
                 let task = &group.table.tasks[number];
                 let call = Call {

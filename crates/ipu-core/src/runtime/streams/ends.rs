@@ -1,7 +1,7 @@
 //! The host's ends of an open stream.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::pipe::{EngineLife, Pipe, wait};
@@ -12,7 +12,7 @@ use crate::observer::{Observer, Watch};
 use crate::types::{Element, EquivalentDeviceType, Values};
 use crate::util::lock;
 
-/// How often a thread that waits for another of the host looks again.
+/// How often a thread looks whether another that shares its end has finished.
 const POLL: Duration = Duration::from_millis(1);
 
 /// The host's end of some replicas' rings.
@@ -22,17 +22,43 @@ pub(super) struct HostEnd {
     life: Arc<EngineLife>,
     observer: Arc<dyn Observer>,
     runs_before: u64,
-    closed: Arc<AtomicBool>,
+    closed: Arc<Latch>,
     /// Keeps the replicas' rings in step when several threads share this end.
     turn: Mutex<()>,
     /// If this end queues: the openings before it.
     ahead: Option<Vec<Closer>>,
 }
 
+/// Whether an opening has closed, which those that queue behind it can wait for.
+#[derive(Default)]
+struct Latch {
+    is_set: AtomicBool,
+    lock: Mutex<()>,
+    changed: Condvar,
+}
+
+impl Latch {
+    fn is_set(&self) -> bool {
+        self.is_set.load(SeqCst)
+    }
+
+    /// Returns whether it was clear.
+    fn set(&self) -> bool {
+        let _held = lock(&self.lock);
+        self.changed.notify_all();
+        !self.is_set.swap(true, SeqCst)
+    }
+
+    fn wait(&self, patience: Duration) -> bool {
+        drop(self.changed.wait_timeout_while(lock(&self.lock), patience, |()| !self.is_set()));
+        self.is_set()
+    }
+}
+
 /// Closes one opening of a stream.
 #[derive(Clone)]
 pub(super) struct Closer {
-    closed: Arc<AtomicBool>,
+    closed: Arc<Latch>,
     pipes: Vec<Arc<Pipe>>,
     /// Whether others may queue behind it.
     pub queues: bool,
@@ -40,7 +66,7 @@ pub(super) struct Closer {
 
 impl Closer {
     pub fn close(&self) {
-        if !self.closed.swap(true, SeqCst) {
+        if self.closed.set() {
             for pipe in &self.pipes {
                 pipe.openings.fetch_sub(1, SeqCst);
                 pipe.wake();
@@ -49,7 +75,7 @@ impl Closer {
     }
 
     pub fn is_closed(&self) -> bool {
-        self.closed.load(SeqCst)
+        self.closed.is_set()
     }
 }
 
@@ -81,7 +107,7 @@ impl HostEnd {
     }
 
     fn check_open(&self) -> Result<()> {
-        ensure!(!self.closed.load(SeqCst), Stream, "{} is closed", self.stream.describe());
+        ensure!(!self.closed.is_set(), Stream, "{} is closed", self.stream.describe());
         Ok(())
     }
 
@@ -97,7 +123,7 @@ impl HostEnd {
         let was_finished = std::cell::Cell::new(false);
         let hopeless = || {
             was_finished.set(finished());
-            was_finished.get() || self.closed.load(SeqCst) || self.life.abandoned.load(SeqCst)
+            was_finished.get() || self.closed.is_set() || self.life.abandoned.load(SeqCst)
         };
         let turn = std::cell::RefCell::new(None);
         let all_ready = |patience| {
@@ -161,14 +187,9 @@ impl StreamWriter {
     /// Waits until the writers that this has queued behind have closed.
     #[doc(hidden)]
     pub fn wait_for_turn(&self) -> Result<()> {
-        let is_next = |patience: Duration| {
-            let is_next = self.0.ahead.iter().flatten().all(Closer::is_closed);
-            if !is_next {
-                std::thread::sleep(patience.min(POLL));
-            }
-            is_next
-        };
-        let hopeless = || self.0.closed.load(SeqCst) || self.0.life.abandoned.load(SeqCst);
+        let is_next =
+            |patience| self.0.ahead.iter().flatten().rev().all(|earlier| earlier.closed.wait(patience));
+        let hopeless = || self.0.closed.is_set() || self.0.life.abandoned.load(SeqCst);
         wait(&Watch::new(&*self.0.observer, "waiting"), is_next, hopeless, None)?;
         self.0.check_open()?;
         self.0.life.check_alive(&self.0.stream)
@@ -176,7 +197,7 @@ impl StreamWriter {
 
     /// Closes the stream with a cause, which ends the run that finds the stream empty.
     pub fn fail(&self, cause: impl Into<Cause>) {
-        if !self.0.closed.load(SeqCst) {
+        if !self.0.closed.is_set() {
             *lock(&self.0.pipes[0].failure) = Some(cause.into());
         }
         self.close();
@@ -219,7 +240,7 @@ impl StreamReader {
         let len = self.0.stream.transfer_bytes();
         let is_idle =
             || life.runs_ended.load(SeqCst) > end.runs_before && life.runs_under_way.load(SeqCst) == 0;
-        let finished = || until_idle && (is_idle() || end.closed.load(SeqCst));
+        let finished = || until_idle && (is_idle() || end.closed.is_set());
         let Some(_turn) = end.wait(Pipe::wait_for_data, timeout, finished)? else { return Ok(false) };
         for (lane, pipe) in end.pipes.iter().enumerate() {
             pipe.take(len, |data| {
@@ -252,7 +273,7 @@ macro_rules! host_end_methods {
 
         impl std::fmt::Debug for $end {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let state = if self.0.closed.load(SeqCst) { "closed" } else { "open" };
+                let state = if self.0.closed.is_set() { "closed" } else { "open" };
                 write!(f, "{}({:?}, {state})", stringify!($end), self.0.stream.handle())
             }
         }
