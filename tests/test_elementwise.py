@@ -220,3 +220,20 @@ def test_operands_can_be_named(rig):
     clamped = ops.clamp(rig.graph, t, low=1, high=2, prog=rig.program)
     chosen = ops.select(rig.graph, t, -1, condition=ops.expr.Expr(t) > 1, prog=rig.program)
     same(rig.run(read=[clamped, chosen]), [[1, 1, 2, 2], [-1, -1, 2, 3]])
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        lambda a, b, c: a + b * c,
+        lambda a, b, c: a * b + c,
+        lambda a, b, c: a - 0.3 * c + b,
+        lambda a, b, c: a * b - c,
+        lambda a, b, c: a * b + b * c,
+        lambda a, b, c: ((product := a * b) + c) / product,
+    ],
+)
+def test_a_product_is_rounded_before_it_is_added(rig, formula):
+    values = np.random.default_rng(0).normal(size=(3, 5000)).astype(F32)
+    result = ops.map(rig.graph, formula, [rig.data(each) for each in values], rig.program)
+    same(rig.run(read=result), formula(*values))

@@ -39,7 +39,7 @@ class Case:
 CASES: list[Case] = []
 
 
-def case(peer: str, at_most: float, rounds: int = 7) -> Callable[[SetUp], SetUp]:
+def case(peer: str, at_most: float, rounds: int = 15) -> Callable[[SetUp], SetUp]:
     def register(set_up: SetUp) -> SetUp:
         CASES.append(Case(set_up.__name__, set_up, peer, at_most, rounds))
         return set_up

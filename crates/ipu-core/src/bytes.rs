@@ -75,16 +75,27 @@ impl Drop for Streamer {
 #[inline]
 unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..len).step_by(16) {
-        use std::arch::x86_64::{_mm_loadu_si128, _mm_stream_si128};
-        // SAFETY: passed on from the caller; every x86-64 has SSE2.
-        unsafe { _mm_stream_si128(to.add(offset).cast(), _mm_loadu_si128(from.add(offset).cast())) };
+    if is_x86_feature_detected!("avx") {
+        #[target_feature(enable = "avx")]
+        unsafe fn with_avx(from: *const u8, to: *mut u8, len: usize) {
+            use std::arch::x86_64::{_mm256_loadu_si256, _mm256_stream_si256};
+            for line in (0..len).step_by(LINE_BYTES) {
+                for offset in [line, line + LINE_BYTES / 2] {
+                    // SAFETY: passed on from the caller.
+                    unsafe {
+                        _mm256_stream_si256(
+                            to.add(offset).cast(),
+                            _mm256_loadu_si256(from.add(offset).cast()),
+                        )
+                    };
+                }
+            }
+        }
+        // SAFETY: passed on from the caller, and the host has this feature.
+        return unsafe { with_avx(from, to, len) };
     }
-    #[cfg(not(target_arch = "x86_64"))]
     // SAFETY: passed on from the caller.
-    unsafe {
-        from.copy_to_nonoverlapping(to, len)
-    };
+    unsafe { from.copy_to_nonoverlapping(to, len) };
 }
 
 /// Asks for some memory ahead of its use. Any address will do.

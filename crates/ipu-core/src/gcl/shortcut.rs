@@ -48,39 +48,44 @@ struct AllReduce {
 }
 
 impl AllReduce {
-    /// Leaves in `total` the result for `len` elements, which `member` finds at a distance from their owner.
+    /// Returns the buffer with the result for `len` elements, which `member` finds at a distance from their owner.
     ///
     /// # Safety
-    /// All of those addresses, and `spare`, must have room for so many elements, apart from each other.
+    /// All of those addresses, and the buffers, must have room for so many elements, apart from each other.
     unsafe fn combine(
         &self,
         member: impl Fn(isize) -> *mut u8,
         part: Part,
         len: usize,
-        [total, spare]: [*mut u8; 2],
-    ) -> Result<(), Cause> {
+        [mut total, mut second, mut spare]: [*mut u8; 3],
+    ) -> Result<*mut u8, Cause> {
         let lane = |data| Lane { data, stride: self.element_type.size() as isize };
-        let apply = |code: &Code, running: *mut u8, other: *mut u8| {
-            let lanes = [lane(other), lane(running), lane(running)];
+        // Each result goes to the spare buffer, which then changes places with the running one.
+        let mut apply = |code: &Code, running: &mut *mut u8, other: *mut u8| {
+            let lanes = [lane(other), lane(*running), lane(spare)];
+            std::mem::swap(running, &mut spare);
             // SAFETY: passed on from the caller.
             code.with_evaluator(len, 0, |evaluator| unsafe {
-                evaluator.evaluate_run(&lanes, len, Writing::InPlace)
+                evaluator.evaluate_run(&lanes, len, Writing::Apart)
             })
         };
         let chains =
             self.chains.iter().filter(|chain| chain.hops > 0 && [part, Part::Whole].contains(&chain.part));
         for (nth, &Chain { direction, hops, .. }) in chains.enumerate() {
             // The owner's element joins the first chain to arrive.
-            let (running, nearest) = if nth == 0 { (total, 0) } else { (spare, 1) };
+            let (running, nearest) = if nth == 0 { (&mut total, 0) } else { (&mut second, 1) };
             apply(&self.begin, running, member(-direction * hops as isize))?;
             for distance in (nearest..hops).rev() {
                 apply(&self.hop, running, member(-direction * distance as isize))?;
             }
             if nth > 0 {
-                apply(&self.meet, total, spare)?;
+                apply(&self.meet, &mut total, second)?;
             }
         }
-        self.finish.as_ref().map_or(Ok(()), |finish| apply(finish, total, total))
+        if let Some(finish) = &self.finish {
+            apply(finish, &mut total, second)?;
+        }
+        Ok(total)
     }
 }
 
@@ -99,7 +104,7 @@ impl Entry for AllReduce {
             field.wrapping_offset((member as isize - call.replica as isize) * call.replica_bytes as isize)
         };
         let size = self.element_type.size();
-        let mut buffers = [const { std::mem::MaybeUninit::<[Line; BLOCK_BYTES / LINE_BYTES]>::uninit() }; 2];
+        let mut buffers = [const { std::mem::MaybeUninit::<[Line; BLOCK_BYTES / LINE_BYTES]>::uninit() }; 3];
         let buffers = buffers.each_mut().map(|buffer| buffer.as_mut_ptr().cast::<u8>());
         let mut streamer = Streamer::default();
         for block in chunks(0..input.count() * size, BLOCK_BYTES) {
@@ -108,11 +113,11 @@ impl Entry for AllReduce {
             // SAFETY: a shortcut that spans replicas runs only with all of them in this process, laid out alike. No
             // vertex writes the input, and of each group only the owner comes here to write the output.
             unsafe {
-                self.combine(|distance| at(from, distance), part, block.len() / size, buffers)?;
+                let total = self.combine(|distance| at(from, distance), part, block.len() / size, buffers)?;
                 for to in (0..self.groups.size).map(|distance| at(to, distance as isize)) {
                     match self.streams {
-                        true => streamer.copy(buffers[0], to, block.len()),
-                        false => copy_bytes(buffers[0], to, block.len()),
+                        true => streamer.copy(total, to, block.len()),
+                        false => copy_bytes(total, to, block.len()),
                     }
                 }
             }

@@ -41,6 +41,8 @@ struct Assembler {
     known: FxHashMap<(*const Node, Option<Type>), Value>,
     /// The latest instruction that only rounds or wraps the one before it.
     settling: Option<usize>,
+    /// The factors of each product of floats, by its register.
+    products: FxHashMap<usize, [Value; 2]>,
 }
 
 impl Formula {
@@ -55,6 +57,7 @@ impl Formula {
             formula: Formula { code, inputs, arithmetic: Vec::new() },
             known: FxHashMap::default(),
             settling: None,
+            products: FxHashMap::default(),
         };
         let result = assembler.value(expr, hint)?;
         let code = &mut assembler.formula.code;
@@ -62,6 +65,14 @@ impl Formula {
         // Storing a `half` rounds it anyway.
         let rounds_twice = result.element_type == Type::Half && assembler.settling == Some(result.register);
         code.instructions.truncate(result.register + usize::from(!rounds_twice));
+        let mut unused = assembler.products;
+        unused.remove(&result.register);
+        for instruction in &code.instructions {
+            if let Instruction::Apply { operands, .. } = instruction {
+                operands.iter().for_each(|operand| _ = unused.remove(operand));
+            }
+        }
+        unused.into_keys().for_each(|product| code.instructions[product] = Instruction::Absorbed);
         Ok(assembler.formula)
     }
 
@@ -204,6 +215,18 @@ impl Assembler {
         Ok(if op.result_type().is_some() { value } else { self.settled(value) })
     }
 
+    /// Makes one loop of a product and the sum that takes it, so that all operands come from memory at once.
+    fn with_product(&mut self, op: BinaryOp, [first, second]: [Value; 2]) -> Option<Value> {
+        let factors = |value: Value| self.products.get(&value.register).copied();
+        let (code, term, [a, b]) = match (op, factors(first), factors(second)) {
+            (BinaryOp::Add, _, Some(factors)) => (table::plus_product(), first, factors),
+            (BinaryOp::Add, Some(factors), _) => (table::plus_product(), second, factors),
+            (BinaryOp::Sub, _, Some(factors)) => (table::minus_product(), first, factors),
+            _ => return None,
+        };
+        Some(self.apply(code, &[term, a, b], Type::Float, None))
+    }
+
     fn binary(&mut self, op: BinaryOp, operands: &[Expr], hint: Option<Type>) -> Result<Value> {
         let mut values = self.alike(op.name(), operands, hint.filter(|_| op.result_type().is_none()))?;
         let given = values[0].element_type;
@@ -216,6 +239,11 @@ impl Assembler {
             operands[1]
         );
         self.formula.arithmetic.push((op.work(given), given));
+        if given == Type::Float
+            && let Some(fused) = self.with_product(op, [values[0], values[1]])
+        {
+            return Ok(fused);
+        }
         if op == BinaryOp::ShiftRight {
             values = values.into_iter().map(|value| self.cast(value, unsigned(given))).collect();
         }
@@ -223,6 +251,9 @@ impl Assembler {
             if op == BinaryOp::Pow { "an integer to a negative power" } else { "integer division by zero" };
         let code = table::binary(op, Class::of(values[0].element_type));
         let value = self.apply(code, &values, op.result_type().unwrap_or(given), Some(failure.to_owned()));
+        if (op, given) == (BinaryOp::Mul, Type::Float) {
+            self.products.insert(value.register, [values[0], values[1]]);
+        }
         Ok(if op.result_type().is_some() { value } else { self.settled(value) })
     }
 

@@ -9,7 +9,7 @@ pub(super) mod simd;
 mod table;
 mod walk;
 
-use std::cell::RefCell;
+use std::cell::Cell;
 use std::ops::Range;
 
 pub(crate) use assemble::{Formula, Input, unsigned};
@@ -27,11 +27,25 @@ const REGISTER_LINES: usize = CHUNK * size_of::<u64>() / LINE_BYTES;
 
 /// Each instruction has a register of its own, and names its operands by their instruction's number.
 enum Instruction {
-    Load { input: usize, element_type: Type },
-    Position { input: usize },
-    Constant { bits: u64, class: Class },
+    Load {
+        input: usize,
+        element_type: Type,
+    },
+    Position {
+        input: usize,
+    },
+    Constant {
+        bits: u64,
+        class: Class,
+    },
     RandomKey(u64),
-    Apply { code: Loop, operands: [usize; 3], failure: Option<String> },
+    /// A later instruction does its work.
+    Absorbed,
+    Apply {
+        code: Loop,
+        operands: [usize; 3],
+        failure: Option<String>,
+    },
 }
 
 /// An expression, ready to run. Its last instruction gives the result.
@@ -42,7 +56,7 @@ pub(crate) struct Code {
 }
 
 thread_local! {
-    static REGISTERS: RefCell<Vec<Line>> = const { RefCell::new(Vec::new()) };
+    static REGISTERS: Cell<Vec<Line>> = const { Cell::new(Vec::new()) };
 }
 
 /// The registers of one call of a vertex.
@@ -74,7 +88,7 @@ impl Writing {
 impl Code {
     /// `longest` is the most elements that will be evaluated at once, if fewer than a chunk.
     pub fn with_evaluator<T>(&self, longest: usize, key: u64, work: impl FnOnce(&mut Evaluator) -> T) -> T {
-        let mut registers = REGISTERS.take();
+        let mut registers = REGISTERS.with(Cell::take);
         // One more holds narrowed results on their way out.
         let lines = (self.instructions.len() + 1) * REGISTER_LINES;
         registers.resize(registers.len().max(lines), Line([0; 64]));
@@ -99,8 +113,17 @@ impl Code {
             values: SmallVec::from_elem(std::ptr::null(), self.instructions.len()),
             streamer: Streamer::default(),
         });
-        REGISTERS.set(registers);
+        REGISTERS.with(|kept| kept.set(registers));
         outcome
+    }
+
+    /// Whether only the last instruction does any work, on the inputs as they lie.
+    fn is_one_loop(&self, inputs: &[Lane]) -> bool {
+        let [loads @ .., Instruction::Apply { .. }] = &self.instructions[..] else { return false };
+        loads.iter().all(|load| match *load {
+            Instruction::Load { input, element_type } => inputs[input].is_native(element_type),
+            _ => matches!(load, Instruction::Absorbed),
+        })
     }
 
     /// Whether the results are just the elements of `input` as they lie, so that they need no register.
@@ -117,8 +140,8 @@ impl Evaluator<'_> {
     /// Computes some results, and returns where they are, in the result's class.
     ///
     /// # Safety
-    /// Each input must hold those elements, of its type. They must be at most a chunk, unless the code passes them
-    /// through. `direct`, if given, must have room for the results in their class, and overlap no input.
+    /// Each input must hold those elements, of its type. They must be at most a chunk, unless they need no
+    /// register. `direct`, if given, must have room for the results in their class, and overlap no input.
     #[inline]
     pub unsafe fn evaluate(
         &mut self,
@@ -132,7 +155,9 @@ impl Evaluator<'_> {
             // SAFETY: a register holds a chunk of any class, and only its own instruction writes it.
             self.values[index] = unsafe {
                 match instruction {
-                    Instruction::Constant { .. } | Instruction::RandomKey(_) => register,
+                    Instruction::Constant { .. } | Instruction::RandomKey(_) | Instruction::Absorbed => {
+                        register
+                    }
                     Instruction::Load { input, element_type } => {
                         loops::load(*element_type, inputs[*input].skip(elements.start), count, register)
                     }
@@ -165,9 +190,11 @@ impl Evaluator<'_> {
             return unsafe { self.stream_run(lanes, len, output) };
         }
         let is_native = output.is_native(result_type);
-        for elements in chunks(0..len, CHUNK) {
+        let is_direct = is_native && writing != Writing::InPlace;
+        let piece = if is_direct && len > CHUNK && self.code.is_one_loop(lanes) { len } else { CHUNK };
+        for elements in chunks(0..len, piece) {
             let (to, count) = (output.skip(elements.start), elements.len());
-            let direct = (is_native && writing != Writing::InPlace).then_some(to.data);
+            let direct = is_direct.then_some(to.data);
             // SAFETY: passed on from the caller, a chunk at a time.
             unsafe {
                 let results = self.evaluate(lanes, elements, direct)?;

@@ -115,6 +115,15 @@ pub fn binary(op: BinaryOp, class: Class) -> Loop {
     })
 }
 
+/// The product is rounded on its own, as it would be in a loop of its own.
+pub fn plus_product() -> Loop {
+    each!(|term: f32, a: f32, b: f32| term + a * b)
+}
+
+pub fn minus_product() -> Loop {
+    each!(|term: f32, a: f32, b: f32| term - a * b)
+}
+
 pub fn select(class: Class) -> Loop {
     for_class!(class, T => each!(|a: T, b: T, condition: i32| if condition != 0 { a } else { b }))
 }
