@@ -41,12 +41,24 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // SAFETY: both slices have `FLOATS` elements.
     let scale = |(x, y): (&[f32], &mut [f32])| unsafe { scale(x.as_ptr(), y.as_mut_ptr(), FLOATS as u32) };
 
+    let mut direct = || input.chunks(FLOATS).zip(output.chunks_mut(FLOATS)).for_each(scale);
+    let mut ours = || engine.run(0).unwrap();
+
     let mut criterion = Criterion::default().sample_size(20).configure_from_args();
     let mut group = criterion.benchmark_group("codelet_1472_tiles_2000_floats");
-    group.throughput(Throughput::Elements(input.len() as u64));
-    group.bench_function("ours", |bencher| bencher.iter(|| engine.run(0).unwrap()));
-    group.bench_function("direct", |bencher| {
-        bencher.iter(|| input.chunks(FLOATS).zip(output.chunks_mut(FLOATS)).for_each(scale))
-    });
+    group.throughput(Throughput::Elements((TILES * FLOATS) as u64));
+    group.bench_function("ours", |bencher| bencher.iter(&mut ours));
+    group.bench_function("direct", |bencher| bencher.iter(&mut direct));
+
+    // Criterion times one after the other, and a shared machine changes its speed meanwhile.
+    let mut ratios: Vec<f64> = (0..101).map(|_| seconds(&mut ours) / seconds(&mut direct)).collect();
+    ratios.sort_by(f64::total_cmp);
+    println!("ours / direct, timed in turn: {:.2}", ratios[ratios.len() / 2]);
     Ok(())
+}
+
+fn seconds(work: &mut impl FnMut()) -> f64 {
+    let began = std::time::Instant::now();
+    (0..20).for_each(|_| work());
+    began.elapsed().as_secs_f64()
 }

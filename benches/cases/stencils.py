@@ -91,7 +91,7 @@ def heat_build_and_compile() -> tuple[Work, Work]:
     return compile_heat, lambda: heat.solve_with_numpy(plate, 100)
 
 
-@case("a normal run", at_most=20, rounds=3)
+@case("a normal run", at_most=20, rounds=7)
 def heat_checked() -> tuple[Work, Work]:
     device, other = (ipu.IPUModel().create_device() for _ in range(2))
     graph, program = heat.build(device.target, heat.STEPS)

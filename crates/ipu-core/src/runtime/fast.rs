@@ -141,12 +141,18 @@ impl Storage {
             let (table, tasks) = (&group.table, &group.table.tasks[..]);
             let count = tasks.len() * replicas.len();
             if let Some(bare) = &group.bare {
-                pool.run(count, pace, watch, &move |index, _| {
-                    let (replica, task) = replica_and_item(replicas, tasks, index);
-                    // SAFETY: as in `Storage::call`.
-                    let outcome = unsafe { bare.call_with(table.record(task), &self.bases[replica]) };
-                    outcome.map_err(|cause| dispatch.failure(group, task, cause))
-                })?;
+                pool.run(
+                    count,
+                    pace,
+                    watch,
+                    #[inline(always)]
+                    move |index, _| {
+                        let (replica, task) = replica_and_item(replicas, tasks, index);
+                        // SAFETY: as in `Storage::call`.
+                        let outcome = unsafe { bare.call_with(table.record(task), &self.bases[replica]) };
+                        outcome.map_err(|cause| dispatch.failure(group, task, cause))
+                    },
+                )?;
             } else {
                 pool.run_group(group, count, pace, watch, |index, thread| {
                     let (replica, task) = replica_and_item(replicas, tasks, index);
@@ -234,7 +240,7 @@ unsafe fn call_staged(group: &Group, task: &Task, call: &Call, scratch: usize) -
 fn copy_with_host(pool: &mut Pool, transfers: &Transfers, copy: impl Fn(&Transfer) + Sync) -> Result<()> {
     let pace = &mut Pace::of_copying(transfers.bytes);
     let watch = &Watch::new(&Unobserved, "copying");
-    pool.run(transfers.pieces.len(), pace, watch, &|index, _| {
+    pool.run(transfers.pieces.len(), pace, watch, |index, _| {
         copy(&transfers.pieces[index]);
         Ok(())
     })
@@ -259,7 +265,7 @@ impl Machine for FastMachine {
                     transfers.pieces.len() * replicas.len(),
                     &mut self.steps[step].paces[0],
                     watch,
-                    &|index, _| {
+                    |index, _| {
                         let (replica, piece) = replica_and_item(replicas, &transfers.pieces, index);
                         let side = self.storage.side(replica, 0);
                         // SAFETY: `plan_copy` found the two sides disjoint, and no element twice in the destination.
@@ -305,7 +311,7 @@ impl Machine for FastMachine {
     fn copy_across(&mut self, transfers: &Transfers, pairs: &[(usize, usize)], watch: &Watch) -> Result<()> {
         let pieces = &transfers.pieces;
         let pace = &mut Pace::of_copying(transfers.bytes * pairs.len());
-        self.pool.run(pieces.len() * pairs.len(), pace, watch, &|index, _| {
+        self.pool.run(pieces.len() * pairs.len(), pace, watch, |index, _| {
             let (from, to) = pairs[index / pieces.len()];
             // SAFETY: `plan_cross_replica` found the two sides disjoint, and no replica receives twice.
             unsafe {

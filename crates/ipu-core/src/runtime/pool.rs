@@ -64,11 +64,11 @@ impl Pool {
         count: usize,
         pace: &mut Pace,
         watch: &Watch,
-        task: &(impl Fn(usize, usize) -> Result<()> + Sync),
+        task: impl Fn(usize, usize) -> Result<()> + Sync,
     ) -> Result<()> {
         let alone = self.threads == 1 || count < 2;
         if !alone && pace.work.is_none_or(|work| work >= WORTH_SHARING) {
-            return self.share(count, pace, watch, task);
+            return self.share(count, pace, watch, &task);
         }
         let began = (!alone && pace.executions.is_multiple_of(RETIME_EVERY)).then(Instant::now);
         pace.executions = pace.executions.wrapping_add(1);
@@ -96,7 +96,7 @@ impl Pool {
         task: impl Fn(usize, usize) -> Result<()> + Sync,
     ) -> Result<()> {
         if !group.entry.is_serial() {
-            return self.run(count, pace, watch, &task);
+            return self.run(count, pace, watch, task);
         }
         let mut outcome = Ok(());
         group.entry.session(&mut || {

@@ -2,8 +2,8 @@
 
 use super::tile::{Hole, Tile, Why};
 use super::undefined_read;
-use crate::alloc::filled;
-use crate::bytes::Line;
+use crate::alloc::Grow;
+use crate::bytes::{LINE_BYTES, Line};
 use crate::compile::{Dispatch, Executable, Group, Placed, Task};
 use crate::error::{Error, Result};
 use crate::types::Type;
@@ -134,11 +134,16 @@ impl Vertex<'_> {
         let copy = |placed: &Placed| {
             let (_, role, element_type) = self.field(placed);
             let line = bytemuck::cast([poison(element_type, attempt); 8]);
-            let mut lines: Vec<Line> = filled(line, placed.bytes.div_ceil(size_of::<Line>()))?;
-            if let Some(place) = placed.place.filter(|_| role.reads()) {
-                bytemuck::cast_slice_mut(&mut lines)[..placed.bytes]
-                    .copy_from_slice(tile.bytes(place, placed.bytes));
-            }
+            let given = placed
+                .place
+                .filter(|_| role.reads())
+                .map_or(&[][..], |place| tile.bytes(place, placed.bytes));
+            let (whole, rest) = given.as_chunks();
+            let mut lines = Vec::new();
+            lines.make_room(placed.bytes.div_ceil(LINE_BYTES))?;
+            lines.extend(whole.iter().copied().map(Line));
+            lines.resize(placed.bytes.div_ceil(LINE_BYTES), line);
+            bytemuck::cast_slice_mut(&mut lines[whole.len()..])[..rest.len()].copy_from_slice(rest);
             Ok(lines)
         };
         let mut copies = fields.iter().map(copy).collect::<Result<Vec<_>>>()?;
