@@ -34,7 +34,8 @@ environment git "ipupy[jit] @ git+file://$scratch/source"
 git/bin/python heat.py
 
 echo "== crate"
-(cd source && cargo package --quiet --locked --package ipu-core --all-features)
+(cd source && cargo package --locked --package ipu-core --all-features) 2> package.log || { cat package.log; exit 1; }
+if grep '^warning' package.log; then exit 1; fi
 (cd source && RUSTDOCFLAGS="-D warnings" cargo doc --quiet --locked --package ipu-core --all-features --no-deps)
 mkdir packaged
 tar -xzf target/package/ipu-core-*.crate -C packaged --strip-components=1
