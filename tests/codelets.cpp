@@ -91,30 +91,3 @@ struct InAssembly : Vertex {
     Output<float> out;
     void compute();
 };
-
-// The loops of Graphcore's matrix-vector tutorial, and of a well-known way to compute pi.
-struct Dot : Vertex {
-    Input<Vector<float>> a, b;
-    Output<float> out;
-
-    void compute() {
-        float sum = 0;
-        for (unsigned i = 0; i < a.size(); ++i) sum += a[i] * b[i];
-        *out = sum;
-    }
-};
-
-struct Pi : Vertex {
-    Input<unsigned> slices;
-    Output<float> out;
-
-    void compute() {
-        const float step = 1.0f / *slices;
-        float sum = 0;
-        for (unsigned i = 0; i < *slices; ++i) {
-            const float x = (i + 0.5f) * step;
-            sum += 4 / (1 + x * x);
-        }
-        *out = sum * step;
-    }
-};

@@ -96,6 +96,7 @@ def test_failures_name_the_vertex(rig, capfd):
 
 
 def test_counted_cycles_follow_the_data_and_are_near_the_chips(rig):
+    rig.graph.add_codelets(SOURCE.parents[1] / "validation" / "codelets.cpp")
     slices, pi = rig.data(np.array([1000, 10], np.uint32), [0, 1]), rig.variable(2, [0, 1])
     step = rig.step("Pi", *[(i, {"slices": slices[i], "out": pi[i]}) for i in range(2)])
     assert rig.run(step, read=pi, count_instructions=True) == pytest.approx([np.pi] * 2, rel=1e-3)

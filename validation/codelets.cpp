@@ -1,4 +1,5 @@
-// Plain scalar loops, like those that were timed on the chip.
+// Plain scalar loops, like those that were timed on the chip: of Graphcore's matrix-vector tutorial, and of a
+// well-known way to compute pi.
 #include <poplar/Vertex.hpp>
 
 using namespace poplar;

@@ -34,6 +34,12 @@ pub(crate) fn even_cut(len: usize, pieces: usize, index: usize) -> usize {
     (len as u128 * index as u128 / pieces as u128) as usize
 }
 
+/// Piece `index` of `pieces`, cut at multiples of `grain`. It may be empty.
+pub(crate) fn even_piece(len: usize, grain: usize, pieces: usize, index: usize) -> Range<usize> {
+    let cut = |index| len.min(grain * even_cut(len.div_ceil(grain), pieces, index));
+    cut(index)..cut(index + 1)
+}
+
 /// A value for each tile, where the work is in proportion to the tiles that are touched.
 ///
 /// Most steps of a long program involve few of a large system's tiles.

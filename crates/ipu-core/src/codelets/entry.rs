@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::discover::Base;
 use super::library::{Codelets, Variant};
 use super::loaded::Library;
-use crate::bytes::Line;
+use crate::bytes::{LINE_BYTES, Line};
 use crate::error::Cause;
 use crate::util::lock;
 use crate::vertex::kernel::{Call, Entry, Form, Kernel, Mode, RawArray, Role, Structure};
@@ -107,8 +107,7 @@ impl Entry for CppEntry {
         let mut arguments = call.arguments();
         let class = &codelets.classes[self.kernel.class];
         // Many codelets declare a constructor and never define it, so the object is only ever zeroed bytes.
-        let mut lines =
-            SmallVec::<[Line; 4]>::from_elem(Line([0; 64]), class.size.div_ceil(size_of::<Line>()));
+        let mut lines = SmallVec::<[Line; 4]>::from_elem(Line([0; 64]), class.size.div_ceil(LINE_BYTES));
         let object: &mut [u8] = bytemuck::cast_slice_mut(&mut lines);
         let mut lists = Vec::<Vec<Span>>::new();
         let mut vectors = Vec::<Vec<u64>>::new();

@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use super::executable::PlannedShortcut;
 use super::liveness::Lifetime;
+use crate::bytes::LINE_BYTES;
 use crate::graph::Variable;
 
-const CACHE_LINE: usize = 64;
 /// Added after each large variable, so that equal indices of two do not compete for the same cache sets.
-const STAGGER: usize = 9 * CACHE_LINE;
+const STAGGER: usize = 9 * LINE_BYTES;
 const LARGE: usize = 64 << 10;
 
 /// The layout of one replica's variables.
@@ -69,7 +69,7 @@ impl StoragePlan {
     }
 
     fn append(&mut self, bytes: usize) -> usize {
-        let room = bytes.next_multiple_of(CACHE_LINE) + if bytes >= LARGE { STAGGER } else { 0 };
+        let room = bytes.next_multiple_of(LINE_BYTES) + if bytes >= LARGE { STAGGER } else { 0 };
         let offset = self.bytes;
         self.bytes = offset.saturating_add(room);
         offset

@@ -4,7 +4,6 @@
 //! own rank, after which the ring's slots are plain rows.
 
 use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread};
-use super::shortcut::Share;
 use super::{CollectiveOperator, CollectiveOptions, Method};
 use crate::bytes::copy_bytes;
 use crate::cost;
@@ -100,6 +99,34 @@ impl Slots {
         Ok(Slots { groups, rows: vec![builder.graph.clone_tensor(&rows, &builder.name)?] })
     }
 
+    /// Slots with room for each IPU's share, in whole pieces.
+    fn for_shares(builder: &Builder, groups: Groups, shares: &[Tensor]) -> Result<Slots> {
+        let on_its_ipu = |(ipu, share): (usize, &Tensor)| {
+            let tiles = on_ipu(builder.graph, ipu)?;
+            let shape = [groups.size, share.num_elements().div_ceil(groups.size)];
+            let rows = builder.variable(share.element_type(), &shape)?;
+            (0..groups.size).try_for_each(|row| spread(&tiles, &rows.index(row)?, groups.size))?;
+            Ok(rows)
+        };
+        Ok(Slots { groups, rows: shares.iter().enumerate().map(on_its_ipu).collect::<Result<_>>()? })
+    }
+
+    /// Like [`Slots::rotate`], for shares that have to be padded to whole pieces. What goes in is padded with zeros.
+    fn rotate_shares(&self, builder: &mut Builder, shares: &[Tensor], into_slots: bool) -> Result<()> {
+        let mut pieces = Vec::new();
+        for (ipu, (share, rows)) in shares.iter().zip(&self.rows).enumerate() {
+            let element_type = share.element_type();
+            let padding = builder.variable(element_type, &[rows.num_elements() - share.num_elements()])?;
+            on_ipu(builder.graph, ipu)?.set_tile_mapping(&padding, 0)?;
+            if into_slots {
+                let zeros = vec![0; padding.num_elements() * element_type.size()];
+                builder.graph.set_initial_values(&padding, Values { element_type, bytes: &zeros })?;
+            }
+            pieces.push(concat(&[share.clone(), padding], 0)?.reshape(rows.shape())?);
+        }
+        self.rotate(builder, &pieces, into_slots)
+    }
+
     /// Copies between the slots and `pieces`, which has a tensor of their shape for each IPU.
     fn rotate(&self, builder: &mut Builder, pieces: &[Tensor], into_slots: bool) -> Result<()> {
         let element_type = self.rows[0].element_type();
@@ -142,60 +169,9 @@ impl Ring for Slots {
     }
 }
 
-/// Each IPU's elements, padded to whole pieces, go round a ring of their own.
-fn reduce(
-    builder: &mut Builder,
-    tensor: &Tensor,
-    op: CollectiveOperator,
-    gathers: bool,
-    options: &CollectiveOptions,
-) -> Result<Tensor> {
-    let graph = builder.graph;
-    let element_type = tensor.element_type();
-    let hop = op.hop(tensor)?;
-    let mut slots = Slots { groups: Groups::of(graph, options)?, rows: Vec::new() };
-    let size = slots.groups.size;
-    let out = graph.clone_tensor(tensor, &builder.name)?;
-    let mut shares = Vec::new();
-    let mut inputs = Vec::new();
-    let mut outputs = Vec::new();
-    for (ipu, ranges) in ranges_by_ipu(graph, tensor)?.iter().enumerate() {
-        let (own, tiles) = (select(tensor, ranges)?, on_ipu(graph, ipu)?);
-        let shape = [size, own.num_elements().div_ceil(size)];
-        let rows = builder.variable(element_type, &shape)?;
-        (0..size).try_for_each(|row| spread(&tiles, &rows.index(row)?, size))?;
-        slots.rows.push(rows);
-        let [zeros, spare] =
-            [(); 2].map(|()| builder.variable(element_type, &[size * shape[1] - own.num_elements()]));
-        let (zeros, spare) = (zeros?, spare?);
-        [&zeros, &spare].into_iter().try_for_each(|padding| tiles.set_tile_mapping(padding, 0))?;
-        graph.set_initial_values(
-            &zeros,
-            Values { element_type, bytes: &vec![0; zeros.num_elements() * element_type.size()] },
-        )?;
-        let share = Share { input: own, output: select(&out, ranges)? };
-        inputs.push(concat(&[share.input.clone(), zeros], 0)?.reshape(&shape)?);
-        outputs.push(concat(&[share.output.clone(), spare], 0)?.reshape(&shape)?);
-        shares.push(share);
-    }
-    builder.with_shortcut(|builder| {
-        slots.rotate(builder, &inputs, true)?;
-        let chains = builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, gathers, options)?;
-        if !gathers {
-            return Ok(None);
-        }
-        slots.rotate(builder, &outputs, false)?;
-        match hop.filter(|_| !chains.is_empty()) {
-            Some(hop) => builder.all_reduce_shortcut(&shares, slots.groups, op, hop, chains),
-            None => Ok(None),
-        }
-    })?;
-    if gathers {
-        return Ok(out);
-    }
-    let own = slots.slot(0, Part::Whole)?;
-    let out = graph.clone_tensor(&own, &builder.name)?;
-    builder.copy(&own, &out).map(|()| out)
+/// The elements of a tensor that lie on each IPU, flat. Each of these shares goes round a ring of its own.
+fn shares_of(graph: &Graph, tensor: &Tensor) -> Result<Vec<Tensor>> {
+    ranges_by_ipu(graph, tensor)?.iter().map(|ranges| select(tensor, ranges)).collect()
 }
 
 /// Combines the tensor over each group, and gives every member the result, mapped like `tensor`.
@@ -206,7 +182,23 @@ pub fn all_reduce_cross_replica(
     program: &mut Sequence,
     options: &CollectiveOptions,
 ) -> Result<Tensor> {
-    build(graph, program, &options.name, "all_reduce", |builder| reduce(builder, tensor, op, true, options))
+    build(graph, program, &options.name, "all_reduce", |builder| {
+        let hop = op.hop(tensor)?;
+        let groups = Groups::of(graph, options)?;
+        let out = graph.clone_tensor(tensor, &builder.name)?;
+        let (inputs, outputs) = (shares_of(graph, tensor)?, shares_of(graph, &out)?);
+        let slots = Slots::for_shares(builder, groups, &inputs)?;
+        builder.with_shortcut(|builder| {
+            slots.rotate_shares(builder, &inputs, true)?;
+            let chains = builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, true, options)?;
+            slots.rotate_shares(builder, &outputs, false)?;
+            match hop.filter(|_| !chains.is_empty()) {
+                Some(hop) => builder.all_reduce_shortcut([&inputs, &outputs], groups, op, hop, chains),
+                None => Ok(None),
+            }
+        })?;
+        Ok(out)
+    })
 }
 
 /// Combines the tensor over each group of `K`, and gives member `j` piece `j` of the result.
@@ -221,7 +213,15 @@ pub fn reduce_scatter_cross_replica(
     options: &CollectiveOptions,
 ) -> Result<Tensor> {
     build(graph, program, &options.name, "reduce_scatter", |builder| {
-        reduce(builder, tensor, op, false, options)
+        let hop = op.hop(tensor)?;
+        let groups = Groups::of(graph, options)?;
+        let shares = shares_of(graph, tensor)?;
+        let slots = Slots::for_shares(builder, groups, &shares)?;
+        slots.rotate_shares(builder, &shares, true)?;
+        builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, false, options)?;
+        let own = slots.slot(0, Part::Whole)?;
+        let out = graph.clone_tensor(&own, &builder.name)?;
+        builder.copy(&own, &out).map(|()| out)
     })
 }
 

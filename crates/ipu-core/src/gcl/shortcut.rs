@@ -6,7 +6,7 @@
 use super::CollectiveOperator;
 use super::cross_replica::Groups;
 use super::ring::{Chain, Part};
-use crate::bytes::{LINE_BYTES, Line, Streamer, copy_bytes};
+use crate::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING, copy_bytes};
 use crate::error::{Cause, Result};
 use crate::graph::{Argument, Shortcut};
 use crate::ops::builder::{Builder, builtin};
@@ -25,12 +25,6 @@ const VERTEX_BYTES: usize = 256 << 10;
 const MOST_VERTICES: usize = 1024;
 /// A view whose runs are shorter than this on average is gathered faster by the ring's own steps.
 const SHORT_RUN: usize = 64;
-
-/// The elements that go round one ring, flat, and where their results go.
-pub(super) struct Share {
-    pub input: Tensor,
-    pub output: Tensor,
-}
 
 /// Its fields are an input, an output, the rank that owns them, and whether they are in a piece's second half.
 struct AllReduce {
@@ -146,17 +140,19 @@ fn cuts(regions: [Region; 2], piece: usize, longest: usize) -> Result<Vec<usize>
 
 impl Builder<'_> {
     /// A shortcut for an all-reduce by these chains, unless it would not be quicker.
+    ///
+    /// The inputs and the outputs are each IPU's share, flat.
     pub(super) fn all_reduce_shortcut(
         &self,
-        shares: &[Share],
+        [inputs, outputs]: [&[Tensor]; 2],
         groups: Groups,
         op: CollectiveOperator,
         hop: BinaryOp,
         chains: Vec<Chain>,
     ) -> Result<Option<Shortcut>> {
-        let element_type = shares[0].input.element_type();
+        let element_type = inputs[0].element_type();
         let (mut vertices, mut bytes) = (Vec::new(), 0usize);
-        for Share { input, output } in shares.iter().filter(|share| share.input.num_elements() > 0) {
+        for (input, output) in inputs.iter().zip(outputs).filter(|(input, _)| input.num_elements() > 0) {
             let len = input.num_elements();
             let regions = [input.region()?, output.region()?];
             if regions.iter().any(|region| region.num_runs() > SHORT_RUN + len / SHORT_RUN) {
@@ -179,20 +175,20 @@ impl Builder<'_> {
         let operands = [(); 2].map(|()| Tensor::placeholder(element_type));
         let [other, running] = operands.each_ref().map(Expr::from);
         let code = |expr: Expr| Formula::of_operands(&expr, &operands, self.target().accurate_half());
-        let term = op.before_hops(&other).unwrap_or(other.clone());
+        let term = op.before_hops(&other);
         let entry = AllReduce {
             groups,
             chains,
             element_type,
-            hop: code(Expr::binary(hop, &running, &term))?,
+            hop: code(Expr::binary(hop, &running, term.as_ref().unwrap_or(&other)))?,
             // The ring only copies the first element, so an infinity stays one.
-            begin: match op.before_hops(&other) {
+            begin: match term {
                 Some(term) => code(term)?,
                 None => Formula::of_operands(&other, &operands, false)?,
             },
             meet: code(Expr::binary(hop, &running, &other))?,
             finish: op.after_hops(&running, groups.size).map(code).transpose()?,
-            streams: Writing::apart(bytes.saturating_mul(groups.replicas)) == Writing::Streamed,
+            streams: bytes.saturating_mul(groups.replicas) >= WORTH_STREAMING,
         };
         let fields = [
             ("in", Role::Input, element_type),

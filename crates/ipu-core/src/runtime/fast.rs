@@ -134,10 +134,7 @@ impl Storage {
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<()> {
-        for (nth, (group, pace)) in dispatch.groups.iter().zip(paces).enumerate() {
-            if nth > 0 {
-                watch.check()?;
-            }
+        for (group, pace) in dispatch.groups.iter().zip(paces) {
             let (table, tasks) = (&group.table, &group.table.tasks[..]);
             let count = tasks.len() * replicas.len();
             if let Some(bare) = &group.bare {

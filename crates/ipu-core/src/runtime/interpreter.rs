@@ -34,7 +34,7 @@ impl<'a> Interpreter<'a> {
             Node::Straight(segment) => self.segment(*segment, replicas),
             Node::Sequence(nodes) => nodes.iter().try_for_each(|node| self.run(node, replicas)),
             Node::Repeat { count, body } => {
-                // Each step asks too, so this is for a body with none.
+                // Each step that does any work asks too, so this is for a body with none.
                 (0..*count)
                     .try_for_each(|_| self.watch.check_now_and_then().and_then(|()| self.run(body, replicas)))
             }
@@ -166,7 +166,6 @@ impl<'a> Interpreter<'a> {
     #[inline(always)]
     fn advance(&mut self, site: usize, replicas: &[usize]) -> Result<usize> {
         let executable = self.executable;
-        self.watch.check()?;
         let next = match executable.code.sites[site].shortcut.map(|shortcut| shortcut as usize) {
             Some(shortcut) if self.machine.take_shortcut(executable, shortcut, replicas, self.watch)? => {
                 executable.code.shortcuts[shortcut].sites.end
@@ -186,6 +185,8 @@ impl<'a> Interpreter<'a> {
     /// Carries out the part of a step that involves the host or other replicas.
     #[inline(never)]
     fn reach_beyond_tiles(&mut self, site: usize, replicas: &[usize]) -> Result<()> {
+        // For the other steps, the machine has asked.
+        self.watch.check()?;
         match &self.executable.code.step_at(site).action {
             Action::CrossReplica { copies, overlaps } => self.copy_across(site, copies, *overlaps, replicas),
             Action::HostCopy(copy) => {

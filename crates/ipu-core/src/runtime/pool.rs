@@ -73,8 +73,7 @@ impl Pool {
         let began = (!alone && pace.executions.is_multiple_of(RETIME_EVERY)).then(Instant::now);
         pace.executions = pace.executions.wrapping_add(1);
         for index in 0..count {
-            // The caller has asked before the first.
-            if index > 0 && (alone || index % QUICK_TASKS_PER_CHECK == 0) {
+            if alone || index % QUICK_TASKS_PER_CHECK == 0 {
                 watch.check()?;
             }
             task(index, 0)?;

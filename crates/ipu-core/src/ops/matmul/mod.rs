@@ -7,7 +7,7 @@ mod shortcut;
 use std::ops::Range;
 
 use self::kernel::Product;
-use self::plan::{Axes, COLUMNS, GROUPS, INNER, Plan, Problem, ROWS, piece};
+use self::plan::{Axes, COLUMNS, GROUPS, INNER, Plan, Problem, ROWS};
 use super::ReduceOp;
 use super::builder::{Builder, build};
 use super::partition::{Cuboid, cuboids};
@@ -17,6 +17,7 @@ use crate::graph::{Argument, Graph, Sequence};
 use crate::target::{Target, TargetType};
 use crate::tensor::{Tensor, concat, count_elements};
 use crate::types::Type;
+use crate::util::even_piece;
 
 /// The options of [`matmul`].
 #[derive(Clone, Debug)]
@@ -104,7 +105,7 @@ fn pieces(
         let index: Axes<usize> =
             std::array::from_fn(|axis| number / counts[axis + 1..].iter().product::<usize>() % counts[axis]);
         let range = |axis: usize| {
-            let own = piece(whole[axis].len(), grains[axis], counts[axis], index[axis]);
+            let own = even_piece(whole[axis].len(), grains[axis], counts[axis], index[axis]);
             whole[axis].start + own.start..whole[axis].start + own.end
         };
         (index, std::array::from_fn(range))
@@ -186,8 +187,12 @@ pub fn create_matmul_inputs(
                 let block = project(&block, axes).of(&operand)?.flatten()?;
                 for user in 0..users {
                     index[shared] = user;
-                    let share =
-                        piece(block.num_elements(), graph.target().vector_width(element_type), users, user);
+                    let share = even_piece(
+                        block.num_elements(),
+                        graph.target().vector_width(element_type),
+                        users,
+                        user,
+                    );
                     parts.push(Ok((block.slice(share, 0)?, tile_number(&plan, index).into())));
                 }
             }
@@ -258,7 +263,8 @@ impl Builder<'_> {
                 })?
             };
             for layer in 0..depth {
-                (index[INNER], block[INNER]) = (layer, piece(sizes[INNER], plan.grains[INNER], depth, layer));
+                (index[INNER], block[INNER]) =
+                    (layer, even_piece(sizes[INNER], plan.grains[INNER], depth, layer));
                 let tile = self.tile(tile_number(plan, index));
                 let partial = partials.index(layer)?;
                 self.replica.set_tile_mapping(&partial, tile)?;
@@ -273,7 +279,8 @@ impl Builder<'_> {
                 let Some((reducer, step)) = &mut sums else { continue };
                 let grain =
                     if results.num_elements() >= depth * results.shape()[2] { results.shape()[2] } else { 1 };
-                for mut share in cuboids(results.shape(), piece(results.num_elements(), grain, depth, layer))
+                for mut share in
+                    cuboids(results.shape(), even_piece(results.num_elements(), grain, depth, layer))
                 {
                     let own = share.of(&results)?;
                     self.replica.set_tile_mapping(&own, tile)?;

@@ -1,14 +1,11 @@
 //! Choosing how to split a matrix product over the tiles, and over time.
 
-use std::ops::Range;
-
 use crate::cost::exchange::{transfer, words};
 use crate::cost::ops::{MatrixUnit, reduction, transposition};
 use crate::cost::workers::launch;
 use crate::ids::Cycles;
 use crate::target::{Floorplan, Target};
 use crate::types::Type;
-use crate::util::even_cut;
 
 /// Something for each of the groups, the rows, the inner dimension and the columns.
 pub(super) type Axes<T> = [T; 4];
@@ -41,12 +38,6 @@ pub(super) struct Plan {
     pub grains: Axes<usize>,
     cycles: Cycles,
     bytes: usize,
-}
-
-/// Piece `index` of `pieces`, cut at multiples of `grain`. It may be empty.
-pub(super) fn piece(len: usize, grain: usize, pieces: usize, index: usize) -> Range<usize> {
-    let cut = |index| len.min(grain * even_cut(len.div_ceil(grain), pieces, index));
-    cut(index)..cut(index + 1)
 }
 
 fn largest_piece(len: usize, grain: usize, pieces: usize) -> usize {

@@ -1,12 +1,12 @@
 //! A product in blocks that suit the host, with each sum in the order that the tiles give it.
 
 use super::kernel::Product;
-use super::plan::{COLUMNS, GROUPS, INNER, Plan, Problem, ROWS, piece};
+use super::plan::{COLUMNS, GROUPS, INNER, Plan, Problem, ROWS};
 use super::{A, B, OUT, pieces, project, sizes_of};
 use crate::error::Result;
 use crate::graph::{Argument, Shortcut};
 use crate::tensor::Tensor;
-use crate::util::host_cores;
+use crate::util::{even_piece, host_cores};
 
 /// The rows and columns of results in a block. A larger one packs each input less often, but outgrows the caches.
 const LARGEST_BLOCK: [usize; 2] = [384, 512];
@@ -52,8 +52,9 @@ pub(super) fn in_host_blocks(
         vertices.push(tensors.map(Argument::Tensor));
     }
     let depth = plan.parallel[INNER];
-    let layers =
-        (0..depth).filter(|_| depth > 1).map(|layer| piece(sizes[INNER], plan.grains[INNER], depth, layer));
+    let layers = (0..depth)
+        .filter(|_| depth > 1)
+        .map(|layer| even_piece(sizes[INNER], plan.grains[INNER], depth, layer));
     let kind = Product { layers: layers.collect(), ..product }.into_kind(problem.partials);
     Ok(Some(Shortcut::new(name, kind, &vertices)))
 }

@@ -17,7 +17,7 @@ use crate::ids::TileId;
 use crate::target::Target;
 use crate::tensor::{Tensor, stack};
 use crate::types::Type;
-use crate::util::even_cut;
+use crate::util::{even_cut, even_piece};
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Layout, Role};
 
@@ -278,7 +278,7 @@ impl Builder<'_> {
         let tile =
             |piece: usize| partials[(even_cut(partials.len(), pieces, piece) + turn) % partials.len()].0;
         for piece in 0..pieces {
-            let range = even_cut(len, pieces, piece)..even_cut(len, pieces, piece + 1);
+            let range = even_piece(len, 1, pieces, piece);
             self.replica.set_tile_mapping(&out.slice(range.clone(), 0)?, tile(piece))?;
             reducer.add(
                 step,

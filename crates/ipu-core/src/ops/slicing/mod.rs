@@ -19,7 +19,7 @@ use crate::graph::{Argument, Graph, Sequence};
 use crate::ids::TileId;
 use crate::tensor::Tensor;
 use crate::types::Type;
-use crate::util::even_cut;
+use crate::util::even_piece;
 use crate::vertex::kernel::{Layout, Role};
 
 /// A block of fewer elements is not worth a tile.
@@ -208,13 +208,14 @@ impl Builder<'_> {
                 blocks: own.into_iter().map(|(tile, cuboid)| (band(&cuboid), tile, cuboid)).collect(),
             });
         }
-        let cut = |len, pieces, piece| even_cut(len, pieces, piece)..even_cut(len, pieces, piece + 1);
         let block = |n: usize| {
             (
                 n / strips,
                 self.tile(n),
                 Cuboid(
-                    [cut(rows, bands, n / strips), cut(columns, strips, n % strips)].into_iter().collect(),
+                    [even_piece(rows, 1, bands, n / strips), even_piece(columns, 1, strips, n % strips)]
+                        .into_iter()
+                        .collect(),
                 ),
             )
         };

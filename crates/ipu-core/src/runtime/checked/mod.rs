@@ -217,7 +217,6 @@ impl CheckedMachine {
     ) -> Result<()> {
         let replica = &self.replicas[index];
         for group in &dispatch.groups {
-            watch.check()?;
             let run = |number: usize, _| {
                 let task = &group.table.tasks[number];
                 let call = Call {
@@ -248,6 +247,7 @@ impl CheckedMachine {
         index: usize,
         watch: &Watch,
     ) -> Result<()> {
+        watch.check()?;
         let step = executable.code.step_at(site);
         let replica = &mut self.replicas[index];
         replica.keep_only(executable, &self.live[site])?;

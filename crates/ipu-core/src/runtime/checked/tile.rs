@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::alloc::{copied, filled};
-use crate::bytes::Line;
+use crate::bytes::{LINE_BYTES, Line};
 use crate::compile::{Area, Place};
 use crate::error::Result;
 
@@ -45,7 +45,7 @@ impl Memory {
     /// `len` undefined bytes that begin at `place`.
     pub fn undefined(place: Place, len: usize, why: Why) -> Result<Memory> {
         Ok(Memory {
-            lines: filled(Line([0; 64]), len.div_ceil(size_of::<Line>()))?,
+            lines: filled(Line([0; 64]), len.div_ceil(LINE_BYTES))?,
             len,
             holes: [(0, Hole { len, why, origin: place })].into(),
         })
