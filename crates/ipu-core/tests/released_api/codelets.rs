@@ -1,0 +1,16 @@
+//! The module `codelets`.
+
+use std::fmt::Debug;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::path::{Path, PathBuf};
+
+use ipu_core::*;
+
+// codelets::CodeletOptions
+implements!(codelets::CodeletOptions: Clone + Debug + Default);
+implements!(codelets::CodeletOptions: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe);
+fields! { codelets::CodeletOptions: flags: Vec<String>, include_dirs: Vec<PathBuf> }
+
+fn describe(path: impl AsRef<Path>, options: &codelets::CodeletOptions) -> Result<String> {
+    codelets::describe(path, options)
+}
