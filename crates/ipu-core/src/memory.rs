@@ -61,7 +61,7 @@ impl MemoryCategory {
 pub(crate) type Footprint = Vec<(TileId, u64)>;
 
 /// A variable or a step's buffers: what it occupies, and when.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Resident {
     pub name: String,
     /// An index into the report's footprints, which clones share.
@@ -71,7 +71,7 @@ pub(crate) struct Resident {
 }
 
 /// A step of the program, as far as memory goes.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Moment {
     pub name: std::sync::Arc<str>,
     /// Summed over the tiles, beyond what is always live.
@@ -80,8 +80,8 @@ pub(crate) struct Moment {
 
 /// How much memory each tile of one replica needs, and for what.
 ///
-/// To keep one, use [`MemoryReport::save`]. Its bare serde form has no version, and is not checked when it is read.
-#[derive(Clone, PartialEq, serde::Serialize, serde::Deserialize)]
+/// To keep one, use [`MemoryReport::save`]. Its bare serde form has no version.
+#[derive(Clone, PartialEq)]
 pub struct MemoryReport {
     pub(crate) capacity: Option<u64>,
     pub(crate) peak: Vec<u64>,

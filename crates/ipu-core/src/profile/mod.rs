@@ -6,6 +6,7 @@ mod saved;
 mod summary;
 mod tally;
 mod trace;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -25,8 +26,8 @@ use crate::memory::MemoryReport;
 ///
 /// Its size does not depend on how often a loop ran. Where replicas diverge, it describes the slowest.
 ///
-/// To keep one, use [`Profile::save`]. Its bare serde form has no version, and is not checked when it is read.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+/// To keep one, use [`Profile::save`]. Its bare serde form has no version.
+#[derive(Clone, Debug, PartialEq)]
 pub struct Profile {
     total_cycles: Cycles,
     steps: Vec<StepProfile>,
@@ -41,7 +42,7 @@ pub struct Profile {
 }
 
 /// All executions of one appearance of a step.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 struct Span {
     step: usize,
     count: u64,
@@ -103,7 +104,7 @@ fn spans(
 }
 
 /// What a profile says about the machine.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 struct Machine {
     version: String,
     num_ipus: usize,
@@ -112,7 +113,7 @@ struct Machine {
 }
 
 /// All executions of one step.
-#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct StepProfile {
     /// From the user's names: `block/compute set`, `compute set (inputs)`, `copy a -> b`.
