@@ -84,6 +84,9 @@ impl fmt::Display for Cycles {
 pub(crate) struct VarId(pub u32);
 
 impl VarId {
+    /// Stands in where there is no variable.
+    pub const NONE: VarId = VarId(u32::MAX);
+
     pub const fn index(self) -> usize {
         self.0 as usize
     }

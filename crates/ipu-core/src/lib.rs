@@ -41,6 +41,7 @@ mod files;
 pub mod gcl;
 mod graph;
 mod ids;
+mod interval_map;
 pub mod limits;
 mod memory;
 mod observer;

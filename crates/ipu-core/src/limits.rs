@@ -14,6 +14,8 @@ pub const MAX_VARIABLES: usize = (1 << 24) - 1;
 pub const MAX_VERTICES: usize = 1 << 28;
 /// The most separate runs of elements in a tensor that is mapped, copied or connected.
 pub const MAX_RUNS: usize = 1 << 28;
+/// The most runs that a Copy may rearrange, as in a transposition. The largest system holds fewer elements.
+pub(crate) const MAX_REARRANGED_RUNS: usize = 1 << 38;
 /// The most IPUs of a target.
 pub const MAX_IPUS: usize = 256;
 /// The most tiles of a target, over all of its IPUs.

@@ -7,6 +7,9 @@ use crate::ids::TileId;
 use crate::text::{counted, grouped, printable};
 use crate::util::value_on;
 
+const ONLY_VARIABLES: &str =
+    "This counts only the variables; with allow_out_of_memory, the report adds code, buffers and stacks.";
+
 /// What bytes on a tile are for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[non_exhaustive]
@@ -93,12 +96,18 @@ pub struct MemoryReport {
     pub(crate) moments: Vec<Moment>,
     pub(crate) residents: Vec<Resident>,
     pub(crate) footprints: Vec<Footprint>,
+    pub(crate) counts_only_variables: bool,
 }
 
 impl MemoryReport {
     /// The size of a tile's memory. A CPU target has no limit.
     pub fn bytes_per_tile(&self) -> Option<u64> {
         self.capacity
+    }
+
+    /// Whether it leaves out code, buffers and stacks, because the variables alone were refused as too large.
+    pub fn counts_only_variables(&self) -> bool {
+        self.counts_only_variables
     }
 
     /// For each tile, the most that it holds at once.
@@ -189,13 +198,14 @@ impl MemoryReport {
         };
         format!(
             "{tile} needs {} bytes {when}, which is {} more than its {} ({} of {} over the limit). \
-             The largest live there: {}. {advice}.",
+             The largest live there: {}. {advice}.{}",
             grouped(needed),
             grouped(needed.saturating_sub(capacity)),
             grouped(capacity),
             grouped(overflowing),
             counted(self.peak.len(), "tile"),
             self.list_largest(tile),
+            if self.counts_only_variables { format!(" {ONLY_VARIABLES}") } else { String::new() },
         )
     }
 }
@@ -219,10 +229,14 @@ impl fmt::Display for MemoryReport {
                 write!(f, "\n  {:<16}{:>12} B", category.name().replace('_', " "), grouped(bytes))?;
             }
         }
-        match self.list_largest(tile) {
-            largest if largest.is_empty() => Ok(()),
-            largest => write!(f, "\n  largest: {largest}"),
+        let largest = self.list_largest(tile);
+        if !largest.is_empty() {
+            write!(f, "\n  largest: {largest}")?;
         }
+        if self.counts_only_variables {
+            write!(f, "\n{ONLY_VARIABLES}")?;
+        }
+        Ok(())
     }
 }
 

@@ -40,6 +40,19 @@ pub(crate) fn even_piece(len: usize, grain: usize, pieces: usize, index: usize) 
     cut(index)..cut(index + 1)
 }
 
+/// Sorts ranges, and makes one of any that overlap or touch.
+#[inline]
+pub(crate) fn unite<T: Ord + Copy>(ranges: &mut Vec<Range<T>>) {
+    ranges.sort_unstable_by_key(|range| range.start);
+    ranges.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+}
+
 /// A value for each tile, where the work is in proportion to the tiles that are touched.
 ///
 /// Most steps of a long program involve few of a large system's tiles.
@@ -63,6 +76,10 @@ impl<T: Default> PerTile<T> {
             self.entries.push((tile, T::default()));
         }
         &mut self.entries[*slot as usize].1
+    }
+
+    pub fn get(&self, tile: TileId) -> Option<&T> {
+        self.entries.get(self.slots[tile.index()] as usize).map(|(_, value)| value)
     }
 
     pub fn touched(&self) -> Vec<TileId> {

@@ -123,6 +123,7 @@ report!(Profile {
             balance: step.balance,
             estimate_source: step.estimate_source.name(),
             source_line: step.source_line.clone(),
+            source_lines: step.source_lines.clone(),
         };
         self.0.steps().iter().map(convert).collect()
     }
@@ -163,6 +164,8 @@ pub struct StepProfile {
     estimate_source: &'static str,
     /// The file and line that added it, if known.
     source_line: Option<String>,
+    /// All the lines that added it, beginning with `source_line`. Merged Copies can have several.
+    source_lines: Vec<String>,
 }
 
 #[pymethods]
@@ -200,6 +203,12 @@ report!(MemoryReport {
             .iter()
             .map(|&category| (category.name(), array(py, self.0.by_category(category))))
             .into_py_dict(py)
+    }
+
+    /// Whether it leaves out code, buffers and stacks, because the variables alone were refused as too large.
+    #[getter]
+    fn counts_only_variables(&self) -> bool {
+        self.0.counts_only_variables()
     }
 
     /// The `n` largest variables and buffers on `tile` at its peak, as (name, bytes).

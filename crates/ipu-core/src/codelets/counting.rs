@@ -3,7 +3,8 @@
 //! Scalar x86 code has about one instruction for each of a worker's turns. Each straight run of instructions adds
 //! its weight to a counter.
 
-use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, POWER, ROOT, SERIES, TRIGONOMETRIC, Work};
+use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, POWER, ROOT, SERIES, TRIGONOMETRIC};
+use crate::vertex::work::Rate;
 
 /// Keeps the loops as they are written, as the IPU's compiler mostly does.
 pub(super) fn flags(is_clang: bool) -> &'static [&'static str] {
@@ -20,8 +21,8 @@ pub(super) fn flags(is_clang: bool) -> &'static [&'static str] {
     }
 }
 
-fn turns(work: Work) -> u64 {
-    if let Work::TurnsPerElement(turns) = work { turns } else { 1 }
+fn turns(work: Rate) -> u64 {
+    if let Rate::TurnsPerElement(turns) = work { turns } else { 1 }
 }
 
 /// A call into the host's libraries stands for what the chip would do instead.

@@ -125,6 +125,7 @@ impl Entry for CppEntry {
                     lists.push(arguments.list().map(span).collect());
                     lists.last_mut().map_or([0; 2], |rows| [rows.as_mut_ptr() as usize, rows.len()])
                 }
+                (Structure::Regions, _) => unreachable!("only built-in vertices take regions"),
                 (Structure::Vector, _) => {
                     let (count, words) = arguments.vector(field.element_type.size());
                     vectors.push(words.to_vec());

@@ -2,7 +2,7 @@
 
 use super::dispatch::Placed;
 use super::executable::Executable;
-use super::traffic::{Area, Place};
+use super::plan::Place;
 use crate::ids::VarId;
 use crate::tensor::Region;
 
@@ -28,7 +28,7 @@ impl Executable {
 
     /// The element at a place, unless that is in a buffer.
     pub fn describe_place(&self, place: Place) -> Option<String> {
-        let Area::Variable(var) = place.area else { return None };
+        let var = place.area.variable()?;
         Some(self.describe(var, self.variables[var.index()].element_at(place.tile, place.offset)?))
     }
 }

@@ -1,94 +1,92 @@
-//! From programs to steps, and the control flow between them.
+//! The first pass: from programs to steps, and the control flow between them.
+//!
+//! It resolves each view into blocks of variables, and refuses what is malformed. It knows nothing of tiles.
 
-use std::hash::Hash;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::executable::{Access, Action, Body, Code, Node, Segment, SegmentId, Site, Step, Uses};
-use super::planner::Planner;
+use super::code::{
+    Access, Body, Code, CrossCopy, HostCopy, Node, Offer, Operation, SegmentId, Site, Step, TensorCopy,
+};
+use super::plan::check_mapped;
+use super::transfers::Transfers;
+use super::{Context, Programs};
 use crate::alloc::Grow;
-use crate::cost::workers::Workload;
-use crate::cost::{TileTime, Timeline, exchange};
 use crate::error::{Result, ensure};
-use crate::graph::{Function, Op, Program, Shortcut};
-use crate::ids::TileId;
-use crate::tensor::Tensor;
-use crate::util::PerTile;
-use crate::vertex::kernel::Mode;
+use crate::graph::{ComputeSet, CopyMethod, DataStream, Function, Leg, Op, Program};
+use crate::limits::MAX_REARRANGED_RUNS;
+use crate::tensor::{Array, Nest, Region, Tensor, nests_of};
+use crate::text::grouped;
 
 /// What makes two leaves the same step.
 #[derive(PartialEq, Eq, Hash)]
-enum Leaf {
-    Execute(crate::graph::ComputeSet),
-    Copy(Tensor, Tensor),
+enum StepKey {
+    Execute(ComputeSet),
+    Copy(Tensor, Tensor, CopyMethod),
     Other(Program),
 }
 
-pub(super) struct Lowering<'p, 'a> {
-    planner: &'p mut Planner<'a>,
+struct Lowering<'a> {
+    context: &'a Context<'a>,
     code: Code,
-    timeline: Timeline<'a>,
-    workloads: PerTile<Workload>,
-    steps: FxHashMap<Leaf, usize>,
-    /// The steps of a long program mostly take the same time and room as earlier ones, so they share those lists.
-    known_times: FxHashSet<Arc<[TileTime]>>,
-    known_buffers: FxHashSet<Arc<[(TileId, u64)]>>,
+    known_steps: FxHashMap<StepKey, usize>,
     functions: Vec<Program>,
     function_numbers: FxHashMap<Program, usize>,
     /// The calls in the current body.
     calls: Vec<usize>,
-    /// The first site that is in no segment yet.
-    open: usize,
 }
 
-impl<'p, 'a> Lowering<'p, 'a> {
-    pub fn lower(planner: &'p mut Planner<'a>, programs: &[(Option<String>, Program)]) -> Result<Code> {
-        planner.watch.expect(Some(planner.contents.compute_sets.iter().map(|set| set.len as u64).sum()));
-        let num_tiles = planner.target.num_tiles();
-        let mut lowering = Lowering {
-            timeline: Timeline::new(planner.floorplan, num_tiles),
-            workloads: PerTile::new(num_tiles),
-            planner,
-            code: Code::default(),
-            steps: FxHashMap::default(),
-            known_times: FxHashSet::default(),
-            known_buffers: FxHashSet::default(),
-            functions: Vec::new(),
-            function_numbers: FxHashMap::default(),
-            calls: Vec::new(),
-            open: 0,
-        };
-        for (name, program) in programs {
-            let body = lowering.body(name.clone(), program)?;
-            lowering.code.programs.push(body);
+pub(super) fn lower(context: &Context, Programs(programs): &Programs) -> Result<Code> {
+    ensure!(!programs.is_empty(), Program, "an Engine needs at least one program");
+    let code = Code {
+        host_writes: context.host_accesses(&context.contents.host_writes, "write")?,
+        host_reads: context.host_accesses(&context.contents.host_reads, "read")?,
+        ..Code::default()
+    };
+    let (known_steps, functions, function_numbers, calls) = Default::default();
+    let mut lowering = Lowering { context, code, known_steps, functions, function_numbers, calls };
+    for (index, (name, program)) in programs.iter().enumerate() {
+        let body = lowering.body(program)?;
+        lowering.code.programs.push(body);
+        if let Some(name) = name {
+            lowering.code.program_names.entry(name.clone()).or_insert(index);
         }
-        while let Some(function) = lowering.functions.get(lowering.code.functions.len()).cloned() {
-            let body = lowering.body(None, &function)?;
-            lowering.code.functions.push(body);
-        }
-        let Lowering { mut code, functions, .. } = lowering;
-        code.callers_first = (0..functions.len()).collect();
-        code.callers_first.sort_by_key(|&function| std::cmp::Reverse(functions[function].depth()));
-        Ok(code)
     }
+    while let Some(function) = lowering.functions.get(lowering.code.functions.len()).cloned() {
+        let body = lowering.body(&function)?;
+        lowering.code.functions.push(body);
+    }
+    let Lowering { mut code, functions, .. } = lowering;
+    code.callers_first = (0..functions.len()).collect();
+    code.callers_first.sort_by_key(|&function| std::cmp::Reverse(functions[function].depth()));
+    for (rank, &function) in code.callers_first.iter().enumerate() {
+        code.functions[function].rank = rank;
+    }
+    Ok(code)
+}
 
-    fn body(&mut self, name: Option<String>, program: &Program) -> Result<Body> {
+impl Lowering<'_> {
+    fn body(&mut self, program: &Program) -> Result<Body> {
         let first = self.code.sites.len();
         let node = self.node(program, &"".into())?;
-        Ok(Body { name, node, calls: std::mem::take(&mut self.calls), sites: first..self.code.sites.len() })
+        let mut calls = std::mem::take(&mut self.calls);
+        calls.sort_unstable();
+        calls.dedup();
+        Ok(Body { node, calls, rank: 0, sites: first..self.code.sites.len() })
     }
 
     /// Lowers a program at both ends of which the tiles align.
     fn node(&mut self, program: &Program, prefix: &Arc<str>) -> Result<Node> {
         let mut nodes = Vec::new();
         self.append(program, prefix, &mut nodes)?;
-        self.align(&mut nodes)?;
+        nodes.extend(self.close_segment()?.map(Node::Straight));
         Ok(if nodes.len() == 1 { nodes.remove(0) } else { Node::Sequence(nodes) })
     }
 
     fn append(&mut self, program: &Program, prefix: &Arc<str>, nodes: &mut Vec<Node>) -> Result<()> {
-        self.planner.watch.check()?;
+        self.context.watch.check()?;
         match program.op() {
             Op::Sequence(programs) => {
                 programs.iter().try_for_each(|program| self.append(program, prefix, nodes))
@@ -97,32 +95,21 @@ impl<'p, 'a> Lowering<'p, 'a> {
             Op::Shortcut { steps, shortcut } => {
                 let first = self.code.sites.len();
                 self.append(steps, prefix, nodes)?;
-                self.offer(shortcut, first)
+                self.code
+                    .offers
+                    .try_push(Offer { shortcut: shortcut.clone(), sites: first..self.code.sites.len() })
             }
             Op::Repeat { count: 0, .. } => Ok(()),
             Op::Repeat { .. } | Op::While { .. } | Op::Switch { .. } | Op::Call(_) | Op::Timed { .. } => {
-                self.align(nodes)?;
+                nodes.extend(self.close_segment()?.map(Node::Straight));
                 nodes.push(self.control(program.op(), prefix)?);
                 Ok(())
             }
             _ => {
                 let step = self.leaf(program)?;
-                self.code.sites.try_push(Site { step, prefix: prefix.clone(), shortcut: None })
+                self.code.sites.try_push(Site { step, prefix: prefix.clone() })
             }
         }
-    }
-
-    /// Offers the fast machine a shortcut for the sites from `first` on.
-    fn offer(&mut self, shortcut: &Shortcut, first: usize) -> Result<()> {
-        let sites = first..self.code.sites.len();
-        assert!(self.open <= first && !sites.is_empty(), "a shortcut stands for a straight run of steps");
-        if self.planner.mode == Mode::Fast
-            && let Some(planned) = self.planner.plan_shortcut(shortcut, sites)?
-        {
-            self.code.sites[first].shortcut = Some(self.code.shortcuts.len() as u32);
-            self.code.shortcuts.try_push(planned)?;
-        }
-        Ok(())
     }
 
     fn control(&mut self, op: &Op, prefix: &Arc<str>) -> Result<Node> {
@@ -136,7 +123,8 @@ impl<'p, 'a> Lowering<'p, 'a> {
                 Node::While { condition, test, sense, body: Box::new(self.node(body, prefix)?) }
             }
             Op::Switch { control, cases, default } => {
-                let (test, mut branches) = (self.test(control, prefix)?, Vec::new());
+                let test = self.test(control, prefix)?;
+                let mut branches = Vec::new();
                 for branch in cases.values().chain([default]) {
                     branches.push(self.node(branch, prefix)?);
                 }
@@ -144,7 +132,10 @@ impl<'p, 'a> Lowering<'p, 'a> {
             }
             Op::Call(function) => Node::Call(self.function(function)?),
             Op::Timed { body, counter } => {
-                Node::Timed { body: Box::new(self.node(body, prefix)?), store: self.store(counter, prefix)? }
+                let body = Box::new(self.node(body, prefix)?);
+                let store =
+                    self.lone_step("cycle_count".to_owned(), counter, Operation::StoreCycles, prefix)?;
+                Node::Timed { body, store }
             }
             _ => unreachable!("`append` takes every other program"),
         })
@@ -152,7 +143,7 @@ impl<'p, 'a> Lowering<'p, 'a> {
 
     fn function(&mut self, function: &Function) -> Result<usize> {
         ensure!(
-            function.graph == self.planner.root.identity,
+            function.graph == self.context.root.identity,
             Program,
             "the program calls a function of another graph"
         );
@@ -164,132 +155,227 @@ impl<'p, 'a> Lowering<'p, 'a> {
         Ok(number)
     }
 
-    /// Ends the current straight run, if there is one.
-    fn align(&mut self, nodes: &mut Vec<Node>) -> Result<()> {
-        if self.open < self.code.sites.len() {
-            nodes.push(Node::Straight(self.close_segment()?));
+    /// Makes a segment of the sites that are in none yet, if there are any.
+    fn close_segment(&mut self) -> Result<Option<SegmentId>> {
+        let sites = self.code.segments.last().map_or(0, |last| last.end)..self.code.sites.len();
+        if sites.is_empty() {
+            return Ok(None);
         }
-        Ok(())
-    }
-
-    fn close_segment(&mut self) -> Result<SegmentId> {
-        let sites = std::mem::replace(&mut self.open, self.code.sites.len())..self.open;
-        let mut verdict = Ok(());
-        let watched = sites.clone().take_while(|_| {
-            verdict = self.planner.watch.check();
-            verdict.is_ok()
-        });
-        let cycles = self.timeline.length(watched.flat_map(|site| &self.code.step_at(site).phases));
-        verdict?;
-        self.code.segments.try_push(Segment { sites, cycles })?;
-        Ok(SegmentId(self.code.segments.len() - 1))
-    }
-
-    fn lone_step(&mut self, step: Step, prefix: &Arc<str>) -> Result<SegmentId> {
-        self.code.sites.try_push(Site {
-            step: self.code.steps.len(),
-            prefix: prefix.clone(),
-            shortcut: None,
-        })?;
-        self.code.steps.try_push(step)?;
-        self.close_segment()
+        self.code.segments.try_push(sites)?;
+        Ok(Some(SegmentId(self.code.segments.len() - 1)))
     }
 
     fn test(&mut self, predicate: &Tensor, prefix: &Arc<str>) -> Result<SegmentId> {
-        let step = self.branching(format!("branch on {}", predicate.name()), predicate, Action::Test)?;
-        self.lone_step(step, prefix)
+        self.lone_step(format!("branch on {}", predicate.name()), predicate, Operation::Test, prefix)
     }
 
-    fn store(&mut self, counter: &Tensor, prefix: &Arc<str>) -> Result<SegmentId> {
-        let counter = self.planner.access(counter, "cycle_count")?;
-        let uses = self.planner.uses(None, Some(&counter.region));
-        self.lone_step(
-            Step { uses, ..Step::new("cycle_count".to_owned(), Action::StoreCycles(counter)) },
-            prefix,
-        )
-    }
-
-    fn reading(
+    fn lone_step(
         &mut self,
         name: String,
         tensor: &Tensor,
-        action: impl FnOnce(Access) -> Action,
-    ) -> Result<Step> {
-        let access = self.planner.access(tensor, &format!("step {name:?}"))?;
-        Ok(Step { uses: self.planner.uses(Some(&access.region), None), ..Step::new(name, action(access)) })
-    }
-
-    /// A step at which every tile has to learn the value of `predicate`.
-    fn branching(
-        &mut self,
-        name: String,
-        predicate: &Tensor,
-        action: impl FnOnce(Access) -> Action,
-    ) -> Result<Step> {
-        let phases = vec![exchange::branch(self.planner.target, self.planner.floorplan, name.clone())];
-        Ok(Step { phases, ..self.reading(name, predicate, action)? })
+        operation: fn(Box<Access>) -> Operation,
+        prefix: &Arc<str>,
+    ) -> Result<SegmentId> {
+        let operation = operation(self.context.step_access(tensor, &name)?);
+        let site = self.code.sites.len();
+        self.code.sites.try_push(Site { step: self.code.steps.len(), prefix: prefix.clone() })?;
+        self.code.steps.try_push(Step { name, operation, source_lines: Vec::new() })?;
+        self.code.segments.try_push(site..site + 1)?;
+        Ok(SegmentId(self.code.segments.len() - 1))
     }
 
     fn leaf(&mut self, program: &Program) -> Result<usize> {
-        let leaf = match program.op() {
-            Op::Execute(compute_set) => Leaf::Execute(compute_set.clone()),
-            Op::Copy { source, destination } => Leaf::Copy(source.clone(), destination.clone()),
-            _ => Leaf::Other(program.clone()),
+        let key = match program.op() {
+            Op::Execute(compute_set) => StepKey::Execute(compute_set.clone()),
+            Op::Copy { source, destination, method } => {
+                StepKey::Copy(source.clone(), destination.clone(), *method)
+            }
+            _ => StepKey::Other(program.clone()),
         };
-        if let Some(&known) = self.steps.get(&leaf) {
-            return Ok(known);
+        let step = *self.known_steps.entry(key).or_insert(self.code.steps.len());
+        if step == self.code.steps.len() {
+            let (name, operation) = self.context.operation(program.op())?;
+            let source_lines = program.source_line.iter().cloned().collect();
+            self.code.steps.try_push(Step { name, operation, source_lines })?;
         }
-        let mut step = Step { source_line: program.source_line.clone(), ..self.plan(program.op())? };
-        share(&mut self.known_buffers, &mut step.buffers);
-        step.phases.iter_mut().for_each(|phase| share(&mut self.known_times, &mut phase.tiles));
-        self.code.steps.try_push(step)?;
-        self.steps.insert(leaf, self.code.steps.len() - 1);
-        Ok(self.code.steps.len() - 1)
-    }
-
-    fn plan(&mut self, op: &Op) -> Result<Step> {
-        match op {
-            Op::Execute(compute_set) => self.planner.plan_execute(compute_set, &mut self.workloads),
-            Op::Copy { source, destination } => self.planner.plan_copy(source, destination),
-            Op::HostCopy { stream, tensor, rows } => {
-                self.planner.plan_host_copy(stream, tensor, rows.as_ref())
-            }
-            Op::CrossReplica { name, legs } => self.planner.plan_cross_replica(name, legs),
-            Op::Sync => {
-                let phases = vec![exchange::sync(self.planner.target, self.planner.floorplan)];
-                Ok(Step { phases, ..Step::new("sync".to_owned(), Action::Nothing) })
-            }
-            Op::WriteUndef(tensor) => {
-                let region = self.planner.region(tensor)?;
-                tensor.check_not_constant("a WriteUndef")?;
-                let uses = Uses { kills: self.planner.covered_by(&region)?, ..Uses::default() };
-                Ok(Step { uses, ..Step::new(format!("discard {}", tensor.name()), Action::Discard(region)) })
-            }
-            Op::Print { title, tensor } => self.reading(format!("print {title}"), tensor, |tensor| {
-                Action::Print { title: title.clone(), tensor }
-            }),
-            Op::Abort { predicate, message } => {
-                let abort = |predicate| Action::Abort { predicate, message: message.clone() };
-                match predicate {
-                    Some(predicate) => {
-                        self.branching(format!("abort on {}", predicate.name()), predicate, |predicate| {
-                            abort(Some(predicate))
-                        })
-                    }
-                    None => Ok(Step::new("abort".to_owned(), abort(None))),
-                }
-            }
-            _ => unreachable!("`append` takes every program that holds others"),
-        }
+        Ok(step)
     }
 }
 
-/// Replaces `list` by an equal one that is known already, if there is one.
-fn share<T: Eq + Hash>(known: &mut FxHashSet<Arc<[T]>>, list: &mut Arc<[T]>) {
-    match known.get(list) {
-        Some(equal) => *list = equal.clone(),
-        None => {
-            known.insert(list.clone());
+/// Nests over the source and the destination of a copy, in the order of the destination.
+fn pair(source: &Tensor, destination: &Tensor) -> Result<Vec<Nest>> {
+    // Giving a contiguous tensor another shape never makes its view more intricate.
+    let shape = if source.is_contiguous() { destination.shape() } else { source.shape() };
+    let mut nests = nests_of(
+        shape,
+        &[Array::Tensor(&source.reshape(shape)?), Array::Tensor(&destination.reshape(shape)?)],
+    )?;
+    nests.iter_mut().for_each(|nest| nest.order_by(1));
+    let runs = |nest: &Nest| match nest.axes.last() {
+        Some(inner) if inner.strides[..] == [1, 1] => nest.len() / inner.len,
+        _ => nest.len(),
+    };
+    ensure!(
+        nests.iter().map(runs).sum::<usize>() <= MAX_REARRANGED_RUNS,
+        Value,
+        "the Copy from {} rearranges more than {} separate runs of elements, which is the limit",
+        source.describe(),
+        grouped(MAX_REARRANGED_RUNS)
+    );
+    Ok(nests)
+}
+
+impl Context<'_> {
+    /// The name and the operation of a leaf.
+    fn operation(&self, op: &Op) -> Result<(String, Operation)> {
+        let check_ours = |graph, name: &str| {
+            ensure!(
+                graph == self.root.identity,
+                Program,
+                "the program uses compute set {name:?}, which belongs to another graph"
+            );
+            Ok(name.to_owned())
+        };
+        Ok(match op {
+            Op::Execute(set) => (check_ours(set.graph, set.name())?, Operation::Vertices(set.index)),
+            Op::Library(set) => (check_ours(set.graph, &set.name)?, Operation::Library(set.clone())),
+            Op::Copy { source, destination, method } => (
+                format!("copy {} -> {}", source.name(), destination.name()),
+                Operation::Copies(vec![Arc::new(self.copy(source, destination, *method)?)]),
+            ),
+            Op::HostCopy { stream, tensor, rows } => self.host_copy(stream, tensor, rows.as_ref())?,
+            Op::CrossReplica { name, legs } => (name.clone(), self.cross_replica(name, legs)?),
+            Op::Sync => ("sync".to_owned(), Operation::Sync),
+            Op::WriteUndef(tensor) => {
+                self.check_owns(tensor)?;
+                tensor.check_not_constant("a WriteUndef")?;
+                (format!("discard {}", tensor.name()), Operation::Discard(tensor.elements()?))
+            }
+            Op::Print { title, tensor } => {
+                let name = format!("print {title}");
+                let tensor = self.step_access(tensor, &name)?;
+                (name, Operation::Print { title: title.clone(), tensor })
+            }
+            Op::Abort { predicate, message } => {
+                let name =
+                    predicate.as_ref().map_or("abort".to_owned(), |on| format!("abort on {}", on.name()));
+                let predicate = predicate.as_ref().map(|on| self.step_access(on, &name)).transpose()?;
+                (name, Operation::Abort { predicate, message: message.clone() })
+            }
+            _ => unreachable!("`append` takes every program that holds others"),
+        })
+    }
+
+    fn check_owns(&self, tensor: &Tensor) -> Result<()> {
+        ensure!(
+            tensor.graph() == self.root.identity,
+            Program,
+            "the program uses {}, which belongs to another graph",
+            tensor.describe()
+        );
+        Ok(())
+    }
+
+    fn access(&self, tensor: &Tensor, user: &str) -> Result<Access> {
+        self.check_owns(tensor)?;
+        let nests = tensor.nests_with_positions()?;
+        let elements = Region::of_array(&nests, 0)?;
+        check_mapped(&self.contents.variables, &elements, user)?;
+        let transfers = Transfers::of_nests(&nests, tensor.element_type().size())?;
+        Ok(Access { tensor: tensor.clone(), user: user.to_owned(), elements, transfers })
+    }
+
+    fn step_access(&self, tensor: &Tensor, step: &str) -> Result<Box<Access>> {
+        Ok(Box::new(self.access(tensor, &format!("step {step:?}"))?))
+    }
+
+    fn host_accesses(
+        &self,
+        handles: &BTreeMap<String, Tensor>,
+        direction: &str,
+    ) -> Result<BTreeMap<String, Access>> {
+        let access = |(handle, tensor): (&String, _)| {
+            Ok((handle.clone(), self.access(tensor, &format!("host {direction} {handle:?}"))?))
+        };
+        handles.iter().map(access).collect()
+    }
+
+    fn copy(&self, source: &Tensor, destination: &Tensor, method: CopyMethod) -> Result<TensorCopy> {
+        self.check_owns(source)?;
+        self.check_owns(destination)?;
+        let nests = pair(source, destination)?;
+        let (read, written) = (Region::of_array(&nests, 0)?, Region::of_array(&nests, 1)?);
+        let copy = TensorCopy {
+            names: [source, destination].map(|tensor| tensor.name().to_owned()),
+            element_size: source.element_type().size(),
+            overlaps: read.overlaps(&written)?,
+            nests,
+            read,
+            written,
+            method,
+        };
+        destination.check_writeable(&copy.describe())?;
+        Ok(copy)
+    }
+
+    fn host_copy(
+        &self,
+        stream: &DataStream,
+        tensor: &Tensor,
+        rows: Option<&Tensor>,
+    ) -> Result<(String, Operation)> {
+        ensure!(
+            stream.graph() == self.root.identity,
+            Program,
+            "the program uses {}, which belongs to another graph",
+            stream.describe()
+        );
+        let (from, to) = if stream.is_input() {
+            (stream.handle(), tensor.name())
+        } else {
+            (tensor.name(), stream.handle())
+        };
+        let user = format!("the Copy from {from:?} to {to:?}");
+        let copy = HostCopy {
+            stream: stream.clone(),
+            tensor: self.access(tensor, &user)?,
+            rows: rows.map(|rows| self.access(rows, &user)).transpose()?,
+        };
+        if stream.is_input() {
+            tensor.check_writeable(&user)?;
         }
+        Ok((format!("copy {from} -> {to}"), Operation::HostCopy(Box::new(copy))))
+    }
+
+    fn cross_replica(&self, name: &str, legs: &[Leg]) -> Result<Operation> {
+        let replicas = self.root.replication_factor.unwrap_or(1);
+        let user = format!("step {name:?}");
+        let mut copies = Vec::new();
+        let (mut read, mut written) = (Region::default(), Region::default());
+        for Leg { source, destination, pairs } in legs {
+            let highest = pairs.iter().map(|&(from, to)| from.max(to)).max().unwrap_or(0);
+            ensure!(
+                highest < replicas,
+                Program,
+                "{user} names replica {highest}, but the graph has replicas 0 to {}",
+                replicas - 1
+            );
+            let (source, destination) = (self.access(source, &user)?, self.access(destination, &user)?);
+            destination.tensor.check_writeable(&user)?;
+            for (all, side) in [(&mut read, &source), (&mut written, &destination)] {
+                side.elements.blocks().iter().try_for_each(|block| all.push(block.clone()))?;
+            }
+            let nests = pair(&source.tensor, &destination.tensor)?;
+            let transfers = Transfers::of_nests(&nests, source.tensor.element_type().size())?;
+            copies.push(CrossCopy { source, destination, nests, transfers, pairs: pairs.clone() });
+        }
+        Ok(Operation::CrossReplica { copies, overlaps: read.overlaps(&written)? })
+    }
+}
+
+impl TensorCopy {
+    /// For messages.
+    pub fn describe(&self) -> String {
+        format!("the Copy from {:?} to {:?}", self.names[0], self.names[1])
     }
 }

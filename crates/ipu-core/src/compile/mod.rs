@@ -1,112 +1,128 @@
 //! From a graph and its programs to an [`Executable`], which is valid by construction.
 //!
-//! The compiler checks everything once, and works out each step's messages, cycles and memory.
+//! The compiler is a list of passes over one intermediate form, [`Code`]. [`compile`] runs them in order, and each
+//! has a file or a folder of its own. The first passes rewrite the code, and each later one adds a table to it.
 
-mod copy;
-mod cross_replica;
+mod code;
 mod describe;
 mod dispatch;
 mod executable;
-mod execute;
 mod fingerprint;
-mod host_copy;
 mod liveness;
 mod lower;
+mod merge_copies;
 mod occupancy;
-mod planner;
+mod plan;
 mod programs;
 mod races;
+mod shortcuts;
 mod storage;
-mod traffic;
+#[cfg(test)]
+pub(crate) mod testing;
+mod timing;
 mod transfers;
+mod uses;
 mod vertices;
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use dispatch::{Dispatch, Group, Placed, Task};
-pub(crate) use executable::{
-    Access, Action, Code, CrossCopy, Executable, HostCopy, Node, PlannedShortcut, SegmentId, Step,
-};
+pub(crate) use code::{Access, Code, CrossCopy, HostCopy, Node, Operation, SegmentId};
+pub(crate) use dispatch::{Action, Dispatch, Group, Placed, Task};
+pub(crate) use executable::Executable;
 pub(crate) use liveness::Lifetime;
+pub(crate) use plan::{Area, Loads, Move, Place, Round};
 pub use programs::{ProgramRef, Programs};
-pub(crate) use traffic::{Area, Move, Place};
-pub(crate) use transfers::{Transfer, Transfers};
+pub(crate) use shortcuts::PlannedShortcut;
+pub(crate) use transfers::{PairedDim, Transfer, Transfers};
 
-use self::lower::Lowering;
-use self::planner::Planner;
 use self::storage::StoragePlan;
-use crate::error::{Error, Result, ensure};
-use crate::graph::Graph;
-use crate::ids::TileId;
+use crate::error::Result;
+use crate::graph::{Contents, Graph, Root};
 use crate::observer::Watch;
-use crate::target::Floorplan;
-use crate::tensor::Tensor;
+use crate::target::{Floorplan, Target};
 use crate::vertex::kernel::Mode;
+
+/// The options of an Engine that change what is compiled.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    pub mode: Mode,
+    /// Whether vertices that can count their instructions do.
+    pub count_instructions: bool,
+    pub allow_out_of_memory: bool,
+}
+
+impl Options {
+    /// For a program that is only costed.
+    pub const ESTIMATING: Options =
+        Options { mode: Mode::Fast, count_instructions: false, allow_out_of_memory: true };
+}
+
+/// What every pass may read.
+struct Context<'a> {
+    root: &'a Root,
+    /// The IPUs of one replica.
+    target: &'a Target,
+    contents: Contents,
+    floorplan: Floorplan,
+    options: Options,
+    watch: &'a Watch<'a>,
+}
+
+impl<'a> Context<'a> {
+    fn new(graph: &'a Graph, options: Options, watch: &'a Watch<'a>) -> Result<Context<'a>> {
+        let (root, contents) = (graph.root(), graph.snapshot()?);
+        Ok(Context {
+            root,
+            target: &root.replica,
+            contents,
+            floorplan: Floorplan::new(&root.replica),
+            options,
+            watch,
+        })
+    }
+}
 
 pub(crate) fn compile(
     graph: &Graph,
     programs: &Programs,
-    mode: Mode,
-    counts: bool,
+    options: Options,
     watch: &Watch,
 ) -> Result<Executable> {
-    ensure!(!programs.0.is_empty(), Program, "an Engine needs at least one program");
-    let (root, contents) = (graph.root(), graph.snapshot()?);
-    let floorplan = Floorplan::new(&root.replica);
-    let mut planner = Planner { counts, ..Planner::new(root, &contents, &floorplan, mode, watch) };
+    let context = Context::new(graph, options, watch)?;
 
-    let mut accesses =
-        |handles: &BTreeMap<String, Tensor>, direction: &str| -> Result<BTreeMap<String, Access>> {
-            let access = |(handle, tensor): (&String, _)| {
-                Ok((handle.clone(), planner.access(tensor, &format!("host {direction} {handle:?}"))?))
-            };
-            handles.iter().map(access).collect()
-        };
-    let host_writes = accesses(&contents.host_writes, "write")?;
-    let host_reads = accesses(&contents.host_reads, "read")?;
+    let code = lower::lower(&context, programs)?.verified();
+    let code = merge_copies::merge_copies(&context, code)?.verified();
+    let uses = uses::find_uses(&context, &code)?;
+    let lifetimes = liveness::find_lifetimes(&context, &code, &uses)?;
+    occupancy::refuse_oversized_variables(&context, &code, &lifetimes)?;
+    races::check_races(&context, &code, &uses)?;
+    let mut plans = plan::plan_exchanges(&context, &code, &uses)?;
+    let costs = timing::find_costs(&context, &code, &plans)?;
+    let memory = Arc::new(occupancy::report(&context, &code, &lifetimes, &plans, &costs)?);
+    occupancy::check_fits(&context, &memory)?;
+    let actions = dispatch::dispatch(&context, &code, &uses, &plans)?;
+    let shortcuts = shortcuts::plan_shortcuts(&context, &code)?;
 
-    let code = Lowering::lower(&mut planner, &programs.0)?;
-    let open_to_host =
-        host_writes.values().chain(host_reads.values()).flat_map(|access| access.region.blocks());
-    let lifetimes =
-        liveness::analyse(&code, contents.variables.len(), open_to_host.map(|block| block.var), watch)?;
-    let memory = Arc::new(occupancy::report(&planner, &code, &lifetimes)?);
-    let storage = StoragePlan::new(&contents.variables, &lifetimes, &code.shortcuts);
+    if options.mode == Mode::Fast {
+        // The fast machine skips every move that cannot change a value, so it has no use for the plans.
+        plans = Vec::new();
+    }
+    let Context { root, contents, floorplan, .. } = context;
     Ok(Executable {
         system: root.system.clone(),
         target: root.replica.clone(),
         replication_factor: root.replication_factor,
+        floorplan,
+        options,
+        storage: StoragePlan::new(&contents.variables, &lifetimes, &shortcuts.list),
         variables: contents.variables,
         streams: contents.streams,
-        counts,
-        floorplan,
         code,
-        host_writes,
-        host_reads,
         lifetimes,
-        storage,
+        plans,
+        costs,
         memory,
+        actions,
+        shortcuts,
     })
-}
-
-impl Executable {
-    pub fn check_fits(&self) -> Result<()> {
-        let (memory, fullest) = (&self.memory, self.memory.fullest_tile());
-        let Some(capacity) = memory.bytes_per_tile() else { return Ok(()) };
-        let most_code = (0..self.target.num_tiles())
-            .map(TileId::from)
-            .max_by_key(|&tile| memory.code_bytes(tile))
-            .unwrap_or(fullest);
-        let needs = [
-            (fullest, memory.peak_bytes()[fullest.index()], capacity),
-            (most_code, memory.code_bytes(most_code), self.target.executable_bytes() as u64),
-        ];
-        match needs.into_iter().find(|(_, needed, available)| needed > available) {
-            Some((tile, needed, available)) => {
-                Err(Error::TileMemory { tile, needed, available, memory: memory.clone() })
-            }
-            None => Ok(()),
-        }
-    }
 }

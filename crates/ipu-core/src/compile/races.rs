@@ -1,49 +1,44 @@
-//! The race check, on which every call of a vertex relies.
+//! The pass that checks compute sets for races. Every call of a vertex relies on it.
 //!
 //! Within a compute set no element is written twice, nor read by one vertex and written by another.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::executable::Uses;
-use super::planner::Planner;
-use super::traffic::{Area, Place};
-use super::vertices::{Party, Vertex, describe_party, for_each_tensor};
+use super::Context;
+use super::code::Code;
+use super::uses::Uses;
+use super::vertices::{FieldId, Vertex, Vertices, for_each_column};
 use crate::alloc::Grow;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, ensure};
 use crate::graph::VertexSet;
 use crate::ids::VarId;
 use crate::tensor::Region;
-use crate::vertex::kernel::Role;
+use crate::vertex::kernel::{Mode, Role};
 
 /// Two accesses to one element, the first of them a write.
 struct Conflict {
     var: VarId,
     element: usize,
-    writer: Party,
-    other: Party,
+    writer: FieldId,
+    other: FieldId,
 }
 
 struct Write {
     start: usize,
     end: usize,
-    by: Party,
+    by: FieldId,
 }
 
 /// All that a compute set writes.
 #[derive(Default)]
-pub(super) struct Writes(FxHashMap<VarId, Vec<Write>>);
+struct Writes(FxHashMap<VarId, Vec<Write>>);
 
 impl Writes {
     #[inline]
-    pub fn add(&mut self, region: &Region, by: Party) -> Result<()> {
+    fn add(&mut self, region: &Region, by: FieldId) -> Result<()> {
         region.for_each_span(|var, span| {
             self.0.entry(var).or_default().try_push(Write { start: span.start, end: span.end, by })
         })
-    }
-
-    #[inline]
-    pub fn touches(&self, var: VarId) -> bool {
-        self.0.contains_key(&var)
     }
 
     /// Puts the writes in order, and finds an element with two.
@@ -57,22 +52,16 @@ impl Writes {
     }
 
     /// Finds an element of `region` that another vertex writes. The writes have passed their own check.
-    fn check_read(&self, region: &Region, by: Party) -> Result<Option<Conflict>> {
+    fn check_read(&self, region: &Region, by: FieldId) -> Result<Option<Conflict>> {
         let mut found = None;
         for block in region.blocks() {
             let Some(writes) = self.0.get(&block.var) else { continue };
             block.for_each_span(&mut |span| {
-                let overlapping = writes[writes.partition_point(|write| write.end <= span.start)..].iter();
-                if let Some(write) = overlapping
-                    .take_while(|write| write.start < span.end)
-                    .find(|write| write.by.vertex != by.vertex)
-                {
-                    found.get_or_insert(Conflict {
-                        var: block.var,
-                        element: write.start.max(span.start),
-                        writer: write.by,
-                        other: by,
-                    });
+                let later = &writes[writes.partition_point(|write| write.end <= span.start)..];
+                let mut overlapping = later.iter().take_while(|write| write.start < span.end);
+                if let Some(write) = overlapping.find(|write| write.by.vertex != by.vertex) {
+                    let element = write.start.max(span.start);
+                    found.get_or_insert(Conflict { var: block.var, element, writer: write.by, other: by });
                 }
                 Ok(())
             })?;
@@ -81,64 +70,91 @@ impl Writes {
     }
 }
 
-impl Planner<'_> {
-    pub fn check_races(&self, set: &VertexSet, writes: &mut Writes, uses: &Uses) -> Result<()> {
-        if let Some(conflict) = writes.sort_and_check() {
-            return Err(self.race(set, conflict, "writes", "give each element one writer"));
+pub(super) fn check_races(context: &Context, code: &Code, uses: &[Uses]) -> Result<()> {
+    // A built-in operation checks its operands as it is added, and gives each result to one tile. Going through its
+    // vertices again only tests the library itself.
+    let tests_libraries = context.options.mode == Mode::Checked || cfg!(debug_assertions);
+    for (step, uses) in code.steps.iter().zip(uses) {
+        match context.vertices_of(&step.operation) {
+            Some(Vertices::Library(_)) if !tests_libraries => {}
+            Some(vertices) => context.check_races(vertices, uses)?,
+            None => {}
         }
-        let written: rustc_hash::FxHashSet<_> = uses.writes.iter().collect();
-        if !uses.reads.iter().any(|var| written.contains(var)) {
+    }
+    Ok(())
+}
+
+impl Context<'_> {
+    pub fn check_races(&self, vertices: Vertices, uses: &Uses) -> Result<()> {
+        if let Vertices::User(set) = vertices
+            && self.is_plainly_free_of_races(set, uses)?
+        {
             return Ok(());
         }
-        for vertex in Vertex::all(set) {
-            self.watch.check_now_and_then()?;
-            for (index, field) in
-                vertex.fields().iter().enumerate().filter(|(_, field)| field.role == Role::Input)
-            {
-                for_each_tensor(&*vertex.argument(index)?, field, |tensor| {
-                    match writes.check_read(&tensor.region()?, vertex.party(index))? {
-                        Some(conflict) => Err(self.race(
-                            set,
-                            conflict,
-                            "reads",
-                            "write to another variable, or use two compute sets",
-                        )),
-                        None => Ok(()),
-                    }
-                })?;
+        let mut writes = Writes::default();
+        vertices.for_each(uses, self.watch, |vertex| {
+            for (field, port) in vertex.ports().filter(|(field, _)| vertex.field(*field).role.writes()) {
+                self.check_writeable(vertex, field, &port.region)?;
+                writes.add(&port.region, vertex.field_id(field))?;
             }
+            Ok(())
+        })?;
+        if let Some(conflict) = writes.sort_and_check() {
+            return Err(self.race(vertices, conflict, "writes", "give each element one writer"));
+        }
+        if !uses.has_updates() {
+            return Ok(());
+        }
+        vertices.for_each(uses, self.watch, |vertex| {
+            for (field, port) in vertex.ports().filter(|(field, _)| vertex.field(*field).role == Role::Input)
+            {
+                if let Some(conflict) = writes.check_read(&port.region, vertex.field_id(field))? {
+                    let advice = "write to another variable, or use two compute sets";
+                    return Err(self.race(vertices, conflict, "reads", advice));
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Whether each variable that is written is in only one column, which has none of its elements twice.
+    fn is_plainly_free_of_races(&self, set: &VertexSet, uses: &Uses) -> Result<bool> {
+        let mut seen = FxHashSet::default();
+        for_each_column(set, self.watch, |role, elements, is_shared| {
+            let mut written = elements.blocks().iter().map(|block| block.var).filter(|&var| uses.writes(var));
+            Ok(written.all(|var| seen.insert(var) && !self.contents.variables[var.index()].constant)
+                && !(role.writes() && (is_shared || elements.has_repeats()?)))
+        })
+    }
+
+    /// Any other repeat than a broadcast shows up as a race.
+    fn check_writeable(&self, vertex: Vertex, field: usize, region: &Region) -> Result<()> {
+        for block in region.blocks() {
+            let variable = &self.contents.variables[block.var.index()];
+            ensure!(
+                !block.is_broadcast(),
+                DataRace,
+                "{} writes a view of {:?} in which an element appears more than once, as in a broadcast",
+                vertex.describe_field(field),
+                variable.name
+            );
+            ensure!(
+                !variable.constant,
+                DataRace,
+                "{} writes constant {:?}; use a variable with an initial value",
+                vertex.describe_field(field),
+                variable.name
+            );
         }
         Ok(())
     }
 
-    /// On the chip, a store of part of a word rewrites all of it, so one worker can undo another's.
-    pub fn warn_of_shared_words(&self, set: &VertexSet, ends: &mut [(Place, Party)]) -> Result<()> {
-        let granularity = self.target.atomic_store_granularity;
-        let word = |place: Place| (place.tile, place.area, place.offset / granularity);
-        ends.sort_by_key(|&(place, _)| word(place));
-        let shared = ends
-            .windows(2)
-            .find(|pair| word(pair[0].0) == word(pair[1].0) && pair[0].1.vertex != pair[1].1.vertex);
-        let Some(&[(Place { tile, area: Area::Variable(var), offset }, first), (_, second)]) = shared else {
-            return Ok(());
-        };
-        let variable = &self.contents.variables[var.index()];
-        let element = variable.describe_element(variable.element_at(tile, offset).unwrap_or(0));
-        let first = describe_party(set, first);
-        let second = describe_party(set, second);
-        let text = format!(
-            "{first} and {second} write parts of one {granularity}-byte word, at {element} on {tile}; on the chip, one write can undo the other"
-        );
-        self.watch.observer.warn(&text).map_err(Error::Interrupted)
-    }
-
-    fn race(&self, set: &VertexSet, conflict: Conflict, verb: &str, advice: &str) -> Error {
-        let describe = |party| describe_party(set, party);
+    fn race(&self, vertices: Vertices, conflict: Conflict, verb: &str, advice: &str) -> Error {
         let element = self.contents.variables[conflict.var.index()].describe_element(conflict.element);
         Error::DataRace(format!(
             "{} writes {element}, which {} also {verb}; {advice}",
-            describe(conflict.writer),
-            describe(conflict.other)
+            vertices.describe_field(conflict.writer),
+            vertices.describe_field(conflict.other)
         ))
     }
 }

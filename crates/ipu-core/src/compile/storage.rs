@@ -3,8 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeSet, BinaryHeap};
 
-use super::executable::PlannedShortcut;
 use super::liveness::Lifetime;
+use super::shortcuts::PlannedShortcut;
 use crate::bytes::LINE_BYTES;
 use crate::graph::Variable;
 

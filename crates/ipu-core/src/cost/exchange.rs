@@ -2,9 +2,14 @@
 //!
 //! A tile sends and receives at once, in whole words, and the fabric does not congest.
 
-use super::{Phase, StepKind, TileTime};
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
+use super::{IpuSet, Phase, StepKind, TileTime};
 use crate::ids::{Cycles, TileId};
 use crate::target::{Floorplan, Target};
+use crate::util::unite;
 
 /// The unit of exchange.
 pub(crate) const WORD_BYTES: usize = 4;
@@ -18,19 +23,49 @@ pub(crate) fn words(bytes: usize) -> u64 {
 }
 
 /// What one tile sends and receives.
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Load {
     /// A word that goes to several tiles counts once.
     pub words_out: u64,
     pub words_in: u64,
     /// Changes of sender or of address, a cycle each. They hide behind the payload.
     pub control_events: u64,
-    pub senders: Vec<TileId>,
-    /// Equal on tiles that receive the same data.
-    pub signature: u64,
+    /// The numbers of the tiles that send to it.
+    pub senders: SmallVec<[Range<u32>; 2]>,
+    /// Whether it receives the same data as the tile before it.
+    pub is_like_previous: bool,
 }
 
 impl Load {
+    #[inline]
+    pub fn add_sender(&mut self, TileId(sender): TileId) {
+        /// From this length on, a list is cleared of repeats before it grows.
+        const LONG_LIST: usize = 1024;
+        match self.senders.last_mut() {
+            Some(last) if (last.start..=last.end).contains(&sender) => last.end = last.end.max(sender + 1),
+            _ => {
+                if self.senders.len() == self.senders.capacity() && self.senders.len() >= LONG_LIST {
+                    self.tidy_senders();
+                    self.senders.reserve(self.senders.len());
+                }
+                self.senders.push(sender..sender + 1);
+            }
+        }
+    }
+
+    /// Puts the senders in order, each once.
+    pub fn tidy_senders(&mut self) {
+        if !self.senders.is_sorted_by(|a, b| a.end < b.start) {
+            let mut senders = std::mem::take(&mut self.senders).into_vec();
+            unite(&mut senders);
+            self.senders = senders.into_iter().collect();
+        }
+    }
+
+    fn senders(&self) -> impl Iterator<Item = TileId> {
+        self.senders.iter().flat_map(|senders| senders.clone().map(TileId))
+    }
+
     pub fn is_idle(&self) -> bool {
         self.words_out == 0 && self.words_in == 0
     }
@@ -41,13 +76,7 @@ pub(crate) fn transfer(target: &Target, words: u64) -> Cycles {
 }
 
 /// Times an exchange, given the loads in order of tile.
-pub(crate) fn phase(
-    target: &Target,
-    floorplan: &Floorplan,
-    name: String,
-    loads: &[(TileId, Load)],
-    bytes: u64,
-) -> Phase {
+pub(crate) fn phase(target: &Target, floorplan: &Floorplan, loads: &[(TileId, Load)]) -> Phase {
     let first = loads.first().map_or(0, |(tile, _)| tile.index());
     let mut sent = vec![Cycles(0); loads.last().map_or(0, |(tile, _)| tile.index() + 1 - first)];
     // The tiles of a supertile pool their buses if all receive the same. So does a sender that serves only such.
@@ -55,12 +84,15 @@ pub(crate) fn phase(
     let mut width_in = vec![1; sent.len()];
     let mut width_out = vec![pool as u64; sent.len()];
     for tiles in loads.chunk_by(|a, b| a.0.index() / pool == b.0.index() / pool) {
-        let is_pooled =
-            tiles.len() == pool && tiles.iter().all(|(_, load)| load.signature == tiles[0].1.signature);
+        let is_pooled = tiles.len() == pool && tiles[1..].iter().all(|(_, load)| load.is_like_previous);
         for (tile, load) in tiles {
             match is_pooled {
                 true => width_in[tile.index() - first] = pool as u64,
-                false => load.senders.iter().for_each(|sender| width_out[sender.index() - first] = 1),
+                false => {
+                    for senders in &load.senders {
+                        width_out[senders.start as usize - first..senders.end as usize - first].fill(1);
+                    }
+                }
             }
         }
     }
@@ -77,34 +109,37 @@ pub(crate) fn phase(
         let mut first_word = None;
         let mut last_word = Cycles(0);
         let mut farthest = Cycles(0);
-        for &sender in &load.senders {
+        load.senders().for_each(|sender| {
             let latency = floorplan.latency(sender, tile);
             let arrival = floorplan.release(sender) + latency;
             first_word = Some(first_word.map_or(arrival, |first: Cycles| first.min(arrival)));
             // The order of a sender's messages is unknown, so each may be its last.
             last_word = last_word.max(sent[sender.index() - first] + latency);
             farthest = farthest.max(latency);
-        }
+        });
         let received = (first_word.unwrap_or(release).max(release) + receiving).max(last_word);
         let done = received.max(sent[tile.index() - first]);
         let busy = sending(tile, load).max(farthest + receiving).min(done - release);
         TileTime { tile, busy, done }
     };
-    Phase::after_barrier(name, StepKind::Exchange, Cycles(0), loads.iter().map(time).collect(), bytes)
+    let bytes = loads.iter().map(|(_, load)| load.words_in * WORD_BYTES as u64).sum();
+    Phase::after_barrier(target, StepKind::Exchange, Cycles(0), loads.iter().map(time).collect(), bytes)
 }
 
-fn across_ipus(target: &Target, floorplan: &Floorplan) -> Cycles {
-    if target.num_ipus > 1 { super::links::barrier(target, floorplan) } else { Cycles(0) }
+/// A barrier for all tiles of some IPUs, and `extra` cycles more.
+fn barrier(target: &Target, floorplan: &Floorplan, ipus: IpuSet, extra: Cycles) -> Phase {
+    let across_ipus = if ipus.len() > 1 { super::links::barrier(target, floorplan) } else { Cycles(0) };
+    Phase { ipus, ..Phase::after_barrier(target, StepKind::Sync, across_ipus + extra, Vec::new(), 0) }
 }
 
 /// A barrier for all tiles.
 pub(crate) fn sync(target: &Target, floorplan: &Floorplan) -> Phase {
-    Phase::after_barrier("sync".to_owned(), StepKind::Sync, across_ipus(target, floorplan), Vec::new(), 0)
+    barrier(target, floorplan, (0..target.num_ipus).collect(), Cycles(0))
 }
 
-/// A barrier, and the multicast of one word that tells every tile which way to go.
-pub(crate) fn branch(target: &Target, floorplan: &Floorplan, name: String) -> Phase {
-    let multicast =
-        if target.num_tiles() > 1 { floorplan.worst_latency() + transfer(target, 1) } else { Cycles(0) };
-    Phase::after_barrier(name, StepKind::Sync, across_ipus(target, floorplan) + multicast, Vec::new(), 0)
+/// A barrier, and the multicast of one word that tells every tile of some IPUs which way to go.
+pub(crate) fn branch(target: &Target, floorplan: &Floorplan, ipus: IpuSet) -> Phase {
+    let has_others = target.tiles_per_ipu * ipus.len() > 1;
+    let multicast = if has_others { floorplan.worst_latency() + transfer(target, 1) } else { Cycles(0) };
+    barrier(target, floorplan, ipus, multicast)
 }

@@ -4,7 +4,8 @@
 
 use super::exchange::{transfer, words};
 use super::links::from_seconds;
-use super::{Phase, StepKind, TileTime, code};
+use super::{Phase, StepKind, TileTime};
+use crate::graph::DataStream;
 use crate::ids::{Cycles, TileId};
 use crate::target::{Floorplan, Target};
 
@@ -20,11 +21,18 @@ const PACKET_INSTRUCTIONS: u64 = 2;
 /// How a transfer is made.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Method {
-    pub rearranged_on_host: bool,
-    pub in_parts: bool,
+    rearranged_on_host: bool,
+    in_parts: bool,
 }
 
 impl Method {
+    pub fn of(stream: &DataStream) -> Method {
+        stream.remote_buffer().map_or(Method::default(), |buffer| Method {
+            rearranged_on_host: buffer.is_rearrange_on_host(),
+            in_parts: buffer.is_optimised_for_memory(),
+        })
+    }
+
     fn parts(self) -> usize {
         if self.in_parts { PARTS_WHEN_OPTIMISED } else { 1 }
     }
@@ -34,18 +42,13 @@ impl Method {
         if self.rearranged_on_host { 0 } else { bytes.div_ceil(self.parts()) }
     }
 
-    pub fn code_bytes(self, target: &Target, bytes: usize) -> u64 {
-        code::instructions(target, PACKET_INSTRUCTIONS * bytes.div_ceil(PACKET_BYTES * self.parts()) as u64)
+    /// Those that a tile needs for its `bytes`.
+    pub fn instructions(self, bytes: usize) -> u64 {
+        PACKET_INSTRUCTIONS * bytes.div_ceil(PACKET_BYTES * self.parts()) as u64
     }
 
     /// Through the pipes, given each tile's bytes in order of tile. An IPU's tiles all attend to its transfer.
-    pub fn over_the_link(
-        self,
-        target: &Target,
-        floorplan: &Floorplan,
-        name: String,
-        shares: &[(TileId, usize)],
-    ) -> Phase {
+    pub fn over_the_link(self, target: &Target, floorplan: &Floorplan, shares: &[(TileId, usize)]) -> Phase {
         let mut tiles = Vec::new();
         for on_ipu in shares.chunk_by(|a, b| target.ipu_of(a.0) == target.ipu_of(b.0)) {
             let bytes: f64 = on_ipu.iter().map(|&(_, bytes)| bytes as f64).sum();
@@ -67,7 +70,7 @@ impl Method {
             );
         }
         Phase::after_barrier(
-            name,
+            target,
             StepKind::HostExchange,
             Cycles(0),
             tiles,
@@ -80,7 +83,6 @@ impl Method {
         self,
         target: &Target,
         floorplan: &Floorplan,
-        name: String,
         shares: &[(TileId, usize)],
     ) -> Option<Phase> {
         let time = |&(tile, bytes): &(TileId, usize)| {
@@ -88,7 +90,11 @@ impl Method {
             TileTime { tile, busy, done: floorplan.release(tile) + busy }
         };
         (!self.rearranged_on_host).then(|| {
-            Phase::after_barrier(name, StepKind::Exchange, Cycles(0), shares.iter().map(time).collect(), 0)
+            let times = shares.iter().map(time).collect();
+            Phase {
+                suffix: " (on chip)",
+                ..Phase::after_barrier(target, StepKind::Exchange, Cycles(0), times, 0)
+            }
         })
     }
 }

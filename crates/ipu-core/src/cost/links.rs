@@ -34,7 +34,7 @@ fn rung_links(target: &Target) -> f64 {
 }
 
 /// An amount of data, and what it becomes in packets.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Packets {
     pub payload: u64,
     pub wire: u64,
@@ -42,9 +42,21 @@ pub(crate) struct Packets {
 
 impl Packets {
     pub fn add(&mut self, target: &Target, bytes: usize) {
+        self.add_each(target, 1, bytes);
+    }
+
+    /// Adds `count` messages of `bytes` each.
+    pub fn add_each(&mut self, target: &Target, count: usize, bytes: usize) {
         let packets = bytes.div_ceil(target.global_exchange_packet_bytes) as u64;
-        self.payload += bytes as u64;
-        self.wire += bytes as u64 + packets * PACKET_OVERHEAD_BYTES;
+        self.payload += (count * bytes) as u64;
+        self.wire += count as u64 * (bytes as u64 + packets * PACKET_OVERHEAD_BYTES);
+    }
+}
+
+impl std::ops::AddAssign for Packets {
+    fn add_assign(&mut self, other: Packets) {
+        self.payload += other.payload;
+        self.wire += other.wire;
     }
 }
 
@@ -52,7 +64,7 @@ impl Packets {
 pub(crate) type Flows = BTreeMap<(usize, usize), Packets>;
 
 /// What one tile sends to, and receives from, other IPUs.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Load {
     pub sent: Packets,
     pub received: Packets,
@@ -112,7 +124,6 @@ pub(super) fn barrier(target: &Target, floorplan: &Floorplan) -> Cycles {
 pub(crate) fn phase(
     system: &Target,
     floorplan: &Floorplan,
-    name: String,
     loads: &[(TileId, Load)],
     flows: &Flows,
 ) -> Phase {
@@ -130,5 +141,5 @@ pub(crate) fn phase(
     let tiles = loads.iter().map(|&(tile, _)| TileTime { tile, busy, done }).collect();
     let bytes = loads.iter().map(|(_, load)| load.received.payload).sum();
     let ipu_traffic = flows.iter().map(|(&(from, to), packets)| (from, to, packets.payload)).collect();
-    Phase { ipu_traffic, ..Phase::after_barrier(name, StepKind::GlobalExchange, barrier, tiles, bytes) }
+    Phase { ipu_traffic, ..Phase::after_barrier(system, StepKind::GlobalExchange, barrier, tiles, bytes) }
 }

@@ -4,6 +4,7 @@
 //! the published measurements.
 
 pub(crate) mod code;
+mod delays;
 pub(crate) mod exchange;
 pub(crate) mod host;
 pub(crate) mod links;
@@ -11,11 +12,13 @@ pub(crate) mod ops;
 mod superstep;
 pub(crate) mod workers;
 
-pub(crate) use superstep::Timeline;
-
 use std::sync::Arc;
 
+pub(crate) use delays::{Delays, IpuSet};
+pub(crate) use superstep::Timeline;
+
 use crate::ids::{Cycles, TileId};
+use crate::target::{Floorplan, Target};
 
 /// What a tile spends a cycle on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -133,44 +136,64 @@ pub(crate) struct TileTime {
 /// A stretch of one kind of work, as each tile sees it.
 #[derive(Clone, Debug)]
 pub(crate) struct Phase {
-    pub name: String,
+    /// What the profile adds to the name of the step, such as " (inputs)".
+    pub suffix: &'static str,
     pub kind: StepKind,
-    /// The tiles that take part.
+    /// The tiles that take part, in order.
     pub tiles: Arc<[TileTime]>,
+    /// The IPUs that take part.
+    pub ipus: IpuSet,
     /// If it begins with a barrier: how long that takes beyond an IPU's own sync.
     pub barrier: Option<Cycles>,
     /// The payload that arrives anywhere.
     pub bytes: u64,
     pub source: EstimateSource,
     /// Bytes between bins of tiles, and between the system's IPUs.
-    pub tile_traffic: BinnedTraffic,
-    pub ipu_traffic: BinnedTraffic,
+    pub tile_traffic: Arc<[(usize, usize, u64)]>,
+    pub ipu_traffic: Arc<[(usize, usize, u64)]>,
 }
 
 impl Phase {
     /// Work that each tile begins as soon as it is free.
-    pub fn local(name: String, kind: StepKind, busy: impl IntoIterator<Item = (TileId, Cycles)>) -> Phase {
+    pub fn local(target: &Target, kind: StepKind, busy: impl IntoIterator<Item = (TileId, Cycles)>) -> Phase {
         let tiles = busy.into_iter().map(|(tile, busy)| TileTime { tile, busy, done: busy }).collect();
-        Phase { barrier: None, ..Phase::after_barrier(name, kind, Cycles(0), tiles, 0) }
+        Phase { barrier: None, ..Phase::after_barrier(target, kind, Cycles(0), tiles, 0) }
     }
 
-    /// Work that all tiles sync for.
+    /// Work for which all tiles of the IPUs that take part sync.
     pub fn after_barrier(
-        name: String,
+        target: &Target,
         kind: StepKind,
         barrier: Cycles,
         tiles: Vec<TileTime>,
         bytes: u64,
     ) -> Phase {
+        let (mut ipus, mut rest) = (IpuSet::NONE, &tiles[..]);
+        while let Some(ipu) = rest.first().map(|time| target.ipu_of(time.tile)) {
+            ipus = ipus | [ipu].into_iter().collect();
+            rest = &rest[rest.partition_point(|time| target.ipu_of(time.tile) == ipu)..];
+        }
         Phase {
-            name,
+            suffix: "",
             kind,
             tiles: tiles.into(),
+            ipus,
             barrier: Some(barrier),
             bytes,
             source: EstimateSource::Modelled,
-            tile_traffic: Vec::new(),
-            ipu_traffic: Vec::new(),
+            tile_traffic: Arc::default(),
+            ipu_traffic: Arc::default(),
         }
+    }
+
+    /// Whether its IPUs wait for each other before it. In any other phase, each goes at its own pace.
+    pub fn is_meeting(&self) -> bool {
+        matches!(self.kind, StepKind::GlobalExchange | StepKind::Sync)
+    }
+
+    /// The time of its slowest tile, with the barrier.
+    pub fn length(&self, floorplan: &Floorplan) -> Cycles {
+        let released = self.barrier.map_or(Cycles(0), |extra| extra + floorplan.last_release());
+        self.tiles.iter().map(|time| time.done).fold(released, Ord::max)
     }
 }

@@ -4,6 +4,7 @@ use super::workers::launch;
 use crate::ids::Cycles;
 use crate::target::Target;
 use crate::types::Type;
+use crate::vertex::work::{Arithmetic, Rate, Work};
 
 /// Cycles to go on to another region of the same operation: two turns each, for its pointers. Assumed.
 const NEXT_REGION_CYCLES: u64 = 12;
@@ -15,28 +16,33 @@ const WEIGHT_LOAD_SLOWDOWN: u64 = 2;
 /// Turns to finish one result of a reduction along the fastest dimension, or to find one row by its index. Assumed.
 const TURNS_PER_RESULT: u64 = 6;
 
-/// What an element-wise operator takes. The figures are those of the instruction set, or PopLibs' estimates.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Work {
-    /// One turn for a vector of floats, or for a single integer.
-    Vector,
-    TurnsPerElement(u64),
-}
-
-pub(crate) const SIMPLE: Work = Work::Vector;
+// The rates of the element-wise operators are those of the instruction set, or PopLibs' estimates.
+pub(crate) const SIMPLE: Rate = Rate::Vector;
 /// Also `exp` and `log`.
-pub(crate) const DIVIDE: Work = Work::TurnsPerElement(3);
+pub(crate) const DIVIDE: Rate = Rate::TurnsPerElement(3);
 /// Also `tanh`.
-pub(crate) const ROOT: Work = Work::TurnsPerElement(5);
+pub(crate) const ROOT: Rate = Rate::TurnsPerElement(5);
 /// A short polynomial around one of the above. Assumed.
-pub(crate) const SERIES: Work = Work::TurnsPerElement(12);
-pub(crate) const INTEGER_DIVIDE: Work = Work::TurnsPerElement(280);
-pub(crate) const POWER: Work = Work::TurnsPerElement(312);
-pub(crate) const TRIGONOMETRIC: Work = Work::TurnsPerElement(2300);
+pub(crate) const SERIES: Rate = Rate::TurnsPerElement(12);
+pub(crate) const INTEGER_DIVIDE: Rate = Rate::TurnsPerElement(280);
+pub(crate) const POWER: Rate = Rate::TurnsPerElement(312);
+pub(crate) const TRIGONOMETRIC: Rate = Rate::TurnsPerElement(2300);
 
-/// The fixed cost of a tile's first vertex of an operation, or of a further one.
-pub(crate) fn start(target: &Target, is_first: bool) -> Cycles {
-    if is_first { launch(target) } else { Cycles(NEXT_REGION_CYCLES) }
+/// The time of a vertex that does `work` on so many separate stretches of its tile.
+pub(crate) fn vertex(target: &Target, work: &Work, regions: u32) -> Cycles {
+    let working = match *work {
+        Work::Elementwise { ref arithmetic, elements } => elementwise(target, arithmetic, elements),
+        Work::Reduction { element_type, inputs, results, is_along_rows } => {
+            reduction(target, element_type, inputs, results, is_along_rows)
+        }
+        Work::Indexing { element_type, indices, elements } => {
+            indexing(target, element_type, indices, elements)
+        }
+        Work::Product { inputs, partials, sizes, whole_depth } => {
+            MatrixUnit::new(target, inputs, partials).product(target, inputs, sizes, whole_depth)
+        }
+    };
+    launch(target) + Cycles(NEXT_REGION_CYCLES) * u64::from(regions - 1) + working
 }
 
 fn vectors(target: &Target, element_type: Type, elements: usize) -> u64 {
@@ -45,19 +51,14 @@ fn vectors(target: &Target, element_type: Type, elements: usize) -> u64 {
 
 /// Loads and stores issue alongside the arithmetic, so the slower of the two counts: a float add has three for
 /// each two elements, and takes 1.5 cycles an element [add-f32-*, scaledadd-*].
-pub(crate) fn elementwise(
-    target: &Target,
-    streamed: &[Type],
-    arithmetic: &[(Work, Type)],
-    elements: usize,
-) -> Cycles {
+fn elementwise(target: &Target, Arithmetic { streamed, operators }: &Arithmetic, elements: usize) -> Cycles {
     let memory: u64 = streamed.iter().map(|&element_type| vectors(target, element_type, elements)).sum();
-    let turns = |&(work, element_type): &(Work, Type)| match work {
-        Work::Vector if element_type.is_float() => Cycles(vectors(target, element_type, elements)),
-        Work::Vector => Cycles(elements as u64),
-        Work::TurnsPerElement(turns) => Cycles(turns) * elements as u64,
+    let turns = |&(rate, element_type): &(Rate, Type)| match rate {
+        Rate::Vector if element_type.is_float() => Cycles(vectors(target, element_type, elements)),
+        Rate::Vector => Cycles(elements as u64),
+        Rate::TurnsPerElement(turns) => Cycles(turns) * elements as u64,
     };
-    Cycles(memory).max(arithmetic.iter().map(turns).sum())
+    Cycles(memory).max(operators.iter().map(turns).sum())
 }
 
 /// Each vector is loaded and accumulated in one turn.
@@ -75,13 +76,13 @@ pub(crate) fn reduction(
 }
 
 /// Every index is examined, and every element that is moved is loaded and stored.
-pub(crate) fn indexing(target: &Target, element_type: Type, indices: usize, elements: usize) -> Cycles {
+fn indexing(target: &Target, element_type: Type, indices: usize, elements: usize) -> Cycles {
     Cycles(TURNS_PER_RESULT) * indices as u64 + Cycles(2) * vectors(target, element_type, elements)
 }
 
 /// Assumed to load and store in turn, where a copy does both at once.
-pub(crate) fn transposition(target: &Target, element_type: Type, elements: usize) -> Cycles {
-    Cycles((2 * elements * element_type.size()).div_ceil(target.memcpy_bytes_per_cycle) as u64)
+pub(super) fn transposition(target: &Target, bytes: usize) -> Cycles {
+    Cycles((2 * bytes).div_ceil(target.memcpy_bytes_per_cycle) as u64)
 }
 
 /// The matrix unit, which holds a panel of weights and streams rows through it.
@@ -120,13 +121,24 @@ impl MatrixUnit {
         }
     }
 
-    /// Of `groups` products of `[rows, inner]` and weights `[inner, columns]`, padded to whole panels.
-    pub fn cycles(
+    /// Of one tile's block of a product whose whole inner dimension is `whole_depth` long.
+    ///
+    /// As in PopLibs the left operand is the weights, unless it pays to transpose it and stream it instead.
+    pub fn product(
         &self,
         target: &Target,
         inputs: Type,
         [groups, rows, inner, columns]: [usize; 4],
+        whole_depth: usize,
     ) -> Cycles {
+        let cycles = |rows, columns| self.cycles(target, inputs, [groups, rows, inner, columns]);
+        // Rows that are no longer than a panel is deep can be streamed as they lie.
+        let transposed = if whole_depth <= self.depth { 0 } else { groups * rows * inner };
+        cycles(columns, rows).min(cycles(rows, columns) + transposition(target, transposed * inputs.size()))
+    }
+
+    /// Of `groups` products of `[rows, inner]` and weights `[inner, columns]`, padded to whole panels.
+    fn cycles(&self, target: &Target, inputs: Type, [groups, rows, inner, columns]: [usize; 4]) -> Cycles {
         let panels = (groups * inner.div_ceil(self.depth) * columns.div_ceil(self.width)) as u64;
         let streaming = (Cycles(self.cycles_per_row) * rows as u64 + Cycles(self.load_cycles + PANEL_CYCLES))
             * panels

@@ -1,6 +1,7 @@
-//! How phases add up.
+//! How phases add up on the tiles of each IPU.
 //!
-//! A barrier comes before an exchange, not after it, so tiles drift apart until the next one:
+//! A barrier comes before an exchange, not after it, so tiles drift apart until the next one. It holds only the IPUs
+//! that take part in that exchange.
 //!
 //! ```text
 //!   tile 0  | sync | exchange | compute ...... | compute | wait | sync ...
@@ -8,53 +9,85 @@
 //!           `------------------- one superstep -----------------'
 //! ```
 
-use super::Phase;
+use super::{Delays, Phase};
 use crate::ids::Cycles;
-use crate::target::Floorplan;
-use crate::util::PerTile;
+use crate::target::{Floorplan, Target};
 
-/// Measures straight runs of phases, at both ends of which all tiles are aligned.
+/// The current superstep of one IPU.
+#[derive(Clone, Copy, Default)]
+struct Superstep {
+    /// No other superstep of any IPU has this number.
+    number: u64,
+    /// What its barrier took beyond the IPU's own sync. Without a barrier, the tiles all began at once.
+    barrier: Option<Cycles>,
+    /// How far into it the slowest tile has come.
+    reached: Cycles,
+}
+
+/// Follows straight runs of phases.
 pub(crate) struct Timeline<'a> {
     floorplan: &'a Floorplan,
-    /// How far each tile that has done anything is into the superstep.
-    clocks: PerTile<Option<Cycles>>,
+    tiles_per_ipu: usize,
+    supersteps: Vec<Superstep>,
+    /// For each tile, the latest superstep in which it did anything, and how far into that it is.
+    clocks: Vec<(u64, Cycles)>,
+    supersteps_begun: u64,
 }
 
 impl<'a> Timeline<'a> {
-    pub fn new(floorplan: &'a Floorplan, num_tiles: usize) -> Self {
-        Timeline { floorplan, clocks: PerTile::new(num_tiles) }
+    pub fn new(target: &Target, floorplan: &'a Floorplan) -> Self {
+        let mut timeline = Timeline {
+            floorplan,
+            tiles_per_ipu: target.tiles_per_ipu,
+            supersteps: vec![Superstep::default(); target.num_ipus],
+            clocks: vec![(0, Cycles(0)); target.num_tiles()],
+            supersteps_begun: 0,
+        };
+        timeline.align();
+        timeline
     }
 
-    pub fn length<'p>(&mut self, phases: impl IntoIterator<Item = &'p Phase>) -> Cycles {
-        self.follow(phases, |_| ())
+    /// Ends a straight run: the tiles of each IPU wait for the slowest of them.
+    pub fn align(&mut self) {
+        self.supersteps_begun += 1;
+        self.supersteps.fill(Superstep { number: self.supersteps_begun, ..Superstep::default() });
     }
 
-    /// Also tells `reached`, after each phase, how far the slowest tile has come.
-    pub fn follow<'p>(
-        &mut self,
-        phases: impl IntoIterator<Item = &'p Phase>,
-        mut reached: impl FnMut(Cycles),
-    ) -> Cycles {
-        let mut finished = Cycles(0);
-        let mut current = Cycles(0);
-        let mut barrier = None;
-        for phase in phases {
+    /// Takes the next phase. `delayed` hears, for each of its IPUs, how much later the slowest tile now finishes.
+    pub fn follow(&mut self, phase: &Phase, mut delayed: impl FnMut(usize, Cycles)) {
+        let mut times = &phase.tiles[..];
+        self.supersteps_begun += 1;
+        for ipu in phase.ipus.iter() {
+            let superstep = &mut self.supersteps[ipu];
+            let mut before = superstep.reached;
             if let Some(extra) = phase.barrier {
-                finished += current;
-                (current, barrier) = (extra + self.floorplan.last_release(), phase.barrier);
-                self.clocks.take();
+                let reached = extra + self.floorplan.last_release();
+                *superstep = Superstep { number: self.supersteps_begun, barrier: phase.barrier, reached };
+                before = Cycles(0);
             }
-            for time in phase.tiles.iter() {
-                let released =
-                    || barrier.map_or(Cycles(0), |extra| extra + self.floorplan.release(time.tile));
-                let clock = self.clocks.at(time.tile);
-                let start = if phase.barrier.is_some() { Cycles(0) } else { clock.unwrap_or_else(released) };
-                *clock = Some(start + time.done);
-                current = current.max(start + time.done);
+            let on_ipu = times.partition_point(|time| time.tile.index() < (ipu + 1) * self.tiles_per_ipu);
+            for time in &times[..on_ipu] {
+                let (number, clock) = &mut self.clocks[time.tile.index()];
+                let start = match superstep.barrier {
+                    // The times of a phase that has a barrier include that barrier.
+                    _ if phase.barrier.is_some() => Cycles(0),
+                    _ if *number == superstep.number => *clock,
+                    Some(extra) => extra + self.floorplan.release(time.tile),
+                    None => Cycles(0),
+                };
+                (*number, *clock) = (superstep.number, start + time.done);
+                superstep.reached = superstep.reached.max(*clock);
             }
-            reached(finished + current);
+            times = &times[on_ipu..];
+            delayed(ipu, superstep.reached - before);
         }
-        self.clocks.take();
-        finished + current
+    }
+
+    /// Takes the next phase, and appends it to `delays`.
+    pub fn add_to(&mut self, delays: &mut Delays, phase: &Phase) {
+        if phase.is_meeting() {
+            delays.meet(phase.ipus);
+        }
+        self.follow(phase, |ipu, cycles| delays.wait(ipu, cycles));
     }
 }

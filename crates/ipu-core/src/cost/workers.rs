@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use crate::graph::CopyMethod;
 use crate::ids::Cycles;
 use crate::target::Target;
 
@@ -56,26 +57,36 @@ impl Workload {
 }
 
 /// The copies that one tile makes within its own memory.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Copies {
-    turns: u64,
-    bytes: usize,
+    /// Stretches that are contiguous at both ends.
+    pieces: u64,
+    /// Loads of the widest kind, each with its store.
+    accesses: u64,
+    pub bytes: usize,
 }
 
 impl Copies {
+    /// Adds `pieces` of `bytes` each.
     #[inline]
-    pub fn add(&mut self, target: &Target, bytes: usize) {
-        self.turns += TURNS_PER_PIECE + bytes.div_ceil(target.memcpy_bytes_per_cycle) as u64;
-        self.bytes += bytes;
-    }
-
-    pub fn bytes(&self) -> usize {
-        self.bytes
+    pub fn add(&mut self, target: &Target, pieces: usize, bytes: usize) {
+        let width = target.memcpy_bytes_per_cycle;
+        self.pieces += pieces as u64;
+        self.accesses += (pieces * if bytes <= width { 1 } else { bytes.div_ceil(width) }) as u64;
+        self.bytes += pieces * bytes;
     }
 
     /// By one worker or by all, whichever is faster.
-    pub fn cycles(&self, target: &Target) -> Cycles {
-        (Cycles(CALL_TURNS + self.turns) * target.num_worker_contexts as u64)
-            .min(launch(target) + Cycles(self.turns))
+    pub fn cycles(&self, target: &Target, method: CopyMethod) -> Cycles {
+        let piece_by_piece = Cycles(TURNS_PER_PIECE) * self.pieces + Cycles(self.accesses);
+        let turns = match method {
+            CopyMethod::PieceByPiece => piece_by_piece,
+            // A pointer steps to the next piece for nothing, but each piece still needs a load of its own.
+            CopyMethod::Strided => {
+                let strided = super::ops::transposition(target, self.bytes).max(Cycles(self.pieces));
+                piece_by_piece.min(Cycles(TURNS_PER_PIECE) + strided)
+            }
+        };
+        ((Cycles(CALL_TURNS) + turns) * target.num_worker_contexts as u64).min(launch(target) + turns)
     }
 }

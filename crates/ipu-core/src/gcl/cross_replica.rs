@@ -3,17 +3,18 @@
 //! All replicas run one program, but each needs another piece at each step. So each first rotates its pieces by its
 //! own rank, after which the ring's slots are plain rows.
 
-use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread};
+use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread, twin_in};
 use super::{CollectiveOperator, CollectiveOptions, Method};
 use crate::bytes::copy_bytes;
-use crate::cost;
 use crate::error::{Cause, Result, ensure};
-use crate::graph::{Argument, Graph, Leg, Program, Sequence};
-use crate::ops::builder::{Builder, build, builtin};
+use crate::graph::{Graph, Leg, Port, Program, Sequence};
+use crate::ops::builder::{Builder, build};
+use crate::ops::draft::{Draft, FieldValue, builtin};
 use crate::ops::partition::{Cuboid, partition};
 use crate::tensor::{Tensor, concat};
 use crate::types::Values;
-use crate::vertex::kernel::{Call, Entry, Layout, Role};
+use crate::vertex::kernel::{Call, Entry, Field, Layout, Role};
+use crate::vertex::work::Work;
 
 /// The groups of a collective.
 #[derive(Clone, Copy)]
@@ -74,13 +75,15 @@ struct Rotate {
 impl Entry for Rotate {
     unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
         let mut arguments = call.arguments();
-        let (slots, pieces) = (arguments.array(), arguments.array());
-        for slot in 0..self.groups.size {
-            let (slot, piece) =
-                (slots.row(slot), pieces.row((slot + self.groups.rank(call.replica)) % self.groups.size));
-            let (from, to) = if self.into_slots { (piece, slot) } else { (slot, piece) };
-            // SAFETY: both fields have `size` contiguous rows of one length, and belong to different variables.
-            unsafe { copy_bytes(from, to, slots.columns() * self.element_size) };
+        let Groups { size, .. } = self.groups;
+        for (slots, pieces) in arguments.regions().zip(arguments.regions()) {
+            for slot in 0..size {
+                let (slot, piece) =
+                    (slots.row(slot), pieces.row((slot + self.groups.rank(call.replica)) % size));
+                let (from, to) = if self.into_slots { (piece, slot) } else { (slot, piece) };
+                // SAFETY: both regions have `size` contiguous rows of one length, and belong to different variables.
+                unsafe { copy_bytes(from, to, slots.columns() * self.element_size) };
+            }
         }
         Ok(())
     }
@@ -96,7 +99,17 @@ impl Slots {
     /// Slots whose every row is mapped like `like`.
     fn like(builder: &Builder, groups: Groups, like: &Tensor) -> Result<Slots> {
         let rows = like.flatten()?.broadcast_to(&[groups.size, like.num_elements()])?;
-        Ok(Slots { groups, rows: vec![builder.graph.clone_tensor(&rows, &builder.name)?] })
+        // The rotation copies whole rows, so they are stored in order however `like` is.
+        let map = builder.graph.tile_map_of(&rows)?;
+        Ok(Slots {
+            groups,
+            rows: vec![builder.graph.add_mapped_variable(
+                like.element_type(),
+                rows.shape(),
+                map,
+                &builder.name,
+            )?],
+        })
     }
 
     /// Slots with room for each IPU's share, in whole pieces.
@@ -131,23 +144,38 @@ impl Slots {
     fn rotate(&self, builder: &mut Builder, pieces: &[Tensor], into_slots: bool) -> Result<()> {
         let element_type = self.rows[0].element_type();
         let roles = if into_slots { [Role::Output, Role::Input] } else { [Role::Input, Role::Output] };
-        let fields = [("slots", roles[0], element_type), ("pieces", roles[1], element_type)];
+        let field = |name, role| Field { layout: Layout::Rows, ..Field::regions(name, role, element_type) };
         let entry = Rotate { groups: self.groups, into_slots, element_size: element_type.size() };
-        let kind = builtin("gcl::Rotate".to_owned(), Layout::Rows, fields, entry);
-        let mut step = builder.part("rotate", Builder::step)?;
+        let kind = builtin(
+            "gcl::Rotate".to_owned(),
+            vec![field("slots", roles[0]), field("pieces", roles[1])],
+            entry,
+        );
+        let mut draft = Draft::new(&kind);
         for (slots, pieces) in self.rows.iter().zip(pieces) {
-            for (tile, columns) in partition(builder.graph, &slots.index(0)?, &builder.name)? {
-                let cuboid = Cuboid([0..self.groups.size, columns.0[0].clone()].into_iter().collect());
-                let work =
-                    cost::ops::indexing(builder.target(), element_type, self.groups.size, cuboid.len());
-                step.add(&kind, tile, [cuboid.of(slots)?, cuboid.of(pieces)?].map(Argument::Tensor), work)?;
+            for on_tile in
+                partition(builder.graph, &slots.index(0)?, &builder.name)?.chunk_by(|a, b| a.0 == b.0)
+            {
+                let regions = |rows: &Tensor| {
+                    let port = |(_, columns): &(_, Cuboid)| Port::of(&rows.slice(columns.0[0].clone(), 1)?);
+                    on_tile.iter().map(port).collect::<Result<_>>().map(FieldValue::Regions)
+                };
+                let elements =
+                    self.groups.size * on_tile.iter().map(|(_, columns)| columns.len()).sum::<usize>();
+                let work = Work::Indexing { element_type, indices: self.groups.size, elements };
+                draft.add(on_tile[0].0, work, [regions(slots)?, regions(pieces)?])?;
             }
         }
-        Ok(())
+        builder.part("rotate", |builder| builder.execute(&kind, draft))
     }
 }
 
 impl Ring for Slots {
+    fn copied_to(&self, scratch: &Graph, graph: &Graph) -> Result<Box<dyn Ring>> {
+        let rows = self.rows.iter().map(|rows| twin_in(scratch, graph, rows)).collect::<Result<_>>()?;
+        Ok(Box::new(Slots { groups: self.groups, rows }))
+    }
+
     fn members(&self) -> usize {
         self.groups.size
     }

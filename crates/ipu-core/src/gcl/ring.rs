@@ -12,7 +12,7 @@
 use std::ops::Range;
 
 use super::{CollectiveOperator, CollectiveOptions, Method};
-use crate::compile::compile;
+use crate::compile::{Options, compile};
 use crate::error::{Result, ensure};
 use crate::graph::{Graph, LinearMapping, Program, Sequence};
 use crate::ids::Cycles;
@@ -20,7 +20,6 @@ use crate::observer::{Unobserved, Watch};
 use crate::ops::builder::Builder;
 use crate::ops::{BinaryOp, Expr};
 use crate::tensor::{Tensor, concat};
-use crate::vertex::kernel::Mode;
 
 /// Which part of each piece travels.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +49,20 @@ pub(super) struct Hop {
     pub into: Tensor,
 }
 
+/// A variable of `scratch` with the type, shape and tiles that `tensor` has in `graph`.
+pub(super) fn twin_in(scratch: &Graph, graph: &Graph, tensor: &Tensor) -> Result<Tensor> {
+    scratch.add_mapped_variable(
+        tensor.element_type(),
+        tensor.shape(),
+        graph.tile_map_of(tensor)?,
+        tensor.name(),
+    )
+}
+
 pub(super) trait Ring {
+    /// The same ring, over twins in `scratch` of its variables in `graph`.
+    fn copied_to(&self, scratch: &Graph, graph: &Graph) -> Result<Box<dyn Ring>>;
+
     fn members(&self) -> usize;
 
     /// A flat view.
@@ -129,9 +141,10 @@ impl Builder<'_> {
         })
     }
 
-    /// Compiles the first, a middle and the last step of each pass on a copy of the graph.
+    /// Compiles the first, a middle and the last step of each pass, on a graph that has only the ring.
     fn ring_cycles(&self, ring: &dyn Ring, passes: &[Pass], method: Method) -> Result<Cycles> {
-        let graph = self.graph.scratch_copy()?;
+        let graph = self.graph.scratch();
+        let ring = &*ring.copied_to(&graph, self.graph)?;
         let chains = chains(method, ring.members());
         let steps = chains[0].hops;
         let mut programs = Vec::new();
@@ -153,16 +166,14 @@ impl Builder<'_> {
             programs.push(builder.steps);
             counts.push(count as u64);
         }
-        let code = compile(
-            &graph,
-            &programs.into_iter().collect(),
-            Mode::Fast,
-            false,
-            &Watch::new(&Unobserved, "compiling"),
-        )?
-        .code;
+        let watch = Watch::new(&Unobserved, "compiling");
+        let executable = compile(&graph, &programs.into_iter().collect(), Options::ESTIMATING, &watch)?;
         // Each of these programs is one straight run.
-        Ok(code.segments.iter().zip(counts).map(|(segment, count)| segment.cycles * count).sum())
+        let mut clocks = vec![Cycles(0); executable.target.num_ipus];
+        for (delays, count) in executable.costs.segments.iter().zip(counts) {
+            delays.repeated(count).apply(&mut clocks);
+        }
+        Ok(clocks.into_iter().max().unwrap_or_default())
     }
 
     fn cheapest_method(&self, ring: &dyn Ring, passes: &[Pass]) -> Result<Method> {

@@ -9,13 +9,14 @@ use super::ring::{Chain, Part};
 use crate::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING, copy_bytes};
 use crate::error::{Cause, Result};
 use crate::graph::{Argument, Shortcut};
-use crate::ops::builder::{Builder, builtin};
+use crate::ops::builder::Builder;
+use crate::ops::draft::builtin;
 use crate::ops::vm::{Code, Formula, Lane, Writing};
 use crate::ops::{BinaryOp, Expr};
 use crate::tensor::{Region, Tensor};
 use crate::types::Type;
 use crate::util::chunks;
-use crate::vertex::kernel::{Call, Entry, Layout, Role};
+use crate::vertex::kernel::{Call, Entry, Field, Layout, Role};
 
 /// Each member is read for this long at a time, and the running results stay in the second-level cache.
 const BLOCK_BYTES: usize = 32 << 10;
@@ -196,14 +197,16 @@ impl Builder<'_> {
             ("owner", Role::State, Type::UnsignedInt),
             ("is_second_half", Role::State, Type::UnsignedInt),
         ];
-        let kind = builtin("gcl::AllReduce".to_owned(), Layout::Contiguous, fields, entry);
+        let fields =
+            fields.map(|(name, role, element_type)| Field::new(name, role, element_type, Layout::Contiguous));
+        let kind = builtin("gcl::AllReduce".to_owned(), fields.into(), entry);
         Ok(Some(Shortcut { spans_replicas: true, ..Shortcut::new(&self.name, kind, &vertices) }))
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use crate::compile::compile;
+    use crate::compile::{Options, compile};
     use crate::gcl::{CollectiveOperator, all_reduce_cross_replica};
     use crate::observer::{Unobserved, Watch};
     use crate::vertex::kernel::Mode;
@@ -226,9 +229,13 @@ mod tests {
             &Default::default(),
         )?;
         for (mode, shortcuts) in [(Mode::Fast, 2), (Mode::Checked, 0)] {
-            let executable =
-                compile(&graph, &program.clone().into(), mode, false, &Watch::new(&Unobserved, ""))?;
-            assert_eq!(executable.code.shortcuts.len(), shortcuts);
+            let executable = compile(
+                &graph,
+                &program.clone().into(),
+                Options { mode, ..Options::ESTIMATING },
+                &Watch::new(&Unobserved, ""),
+            )?;
+            assert_eq!(executable.shortcuts.list.len(), shortcuts);
         }
         Ok(())
     }

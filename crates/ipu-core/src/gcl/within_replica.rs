@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread};
+use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread, twin_in};
 use super::{Chunk, Chunks, CollectiveOperator, CollectiveOptions, CommGroup};
 use crate::error::{Result, ensure, fail};
 use crate::graph::{Graph, Program, Sequence};
@@ -125,6 +125,12 @@ impl Ranks {
 }
 
 impl Ring for Ranks {
+    fn copied_to(&self, scratch: &Graph, graph: &Graph) -> Result<Box<dyn Ring>> {
+        let twins = |rows: &Vec<Tensor>| rows.iter().map(|row| twin_in(scratch, graph, row)).collect();
+        let work = self.work.iter().map(twins).collect::<Result<_>>()?;
+        Ok(Box::new(Ranks { lanes: self.lanes.clone(), ranks: self.ranks, work }))
+    }
+
     fn members(&self) -> usize {
         self.ranks
     }

@@ -84,6 +84,14 @@ impl Argument {
         Argument::Scalar(element_type, u64::from_le_bytes(word))
     }
 
+    pub(crate) fn tensors(&self) -> &[Tensor] {
+        match self {
+            Argument::Tensor(tensor) => std::slice::from_ref(tensor),
+            Argument::List(tensors) => tensors,
+            _ => &[],
+        }
+    }
+
     pub(crate) fn value<T: EquivalentDeviceType>(value: T) -> Argument {
         Argument::scalar(T::TYPE, bytemuck::bytes_of(&value))
     }

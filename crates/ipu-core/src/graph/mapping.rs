@@ -1,10 +1,9 @@
 //! Putting tensors on tiles, and asking where they are.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::Graph;
-use super::tile_map::{Assignment, TileMap};
+use super::tile_map::Assignment;
 use crate::alloc::Grow;
 use crate::error::{Result, ensure};
 use crate::ids::{TileId, VarId};
@@ -133,11 +132,23 @@ impl Graph {
         parts: impl IntoIterator<Item = Result<(Tensor, TileId)>>,
     ) -> Result<()> {
         self.check_owns(whole)?;
+        let elements = |part: Result<(Tensor, TileId)>| {
+            let (part, tile) = part?;
+            let tile = self.absolute_tile(tile, || whole.describe())?;
+            Ok((part.elements()?, tile))
+        };
+        self.map_regions(parts.into_iter().map(elements))
+    }
+
+    /// Like [`Graph::map_parts`], with tiles in the numbering of the whole replica.
+    pub(crate) fn map_regions(
+        &self,
+        parts: impl IntoIterator<Item = Result<(Region, TileId)>>,
+    ) -> Result<()> {
         let mut assignments: Vec<(VarId, Vec<Assignment>)> = Vec::new();
         for part in parts {
             let (part, tile) = part?;
-            let tile = self.absolute_tile(tile, || whole.describe())?;
-            part.region()?.for_each_span(|var, elements| match assignments.last_mut() {
+            part.for_each_span(|var, elements| match assignments.last_mut() {
                 Some((last, list)) if *last == var => list.try_push(Assignment { elements, tile }),
                 _ => assignments.try_push((var, vec![Assignment { elements, tile }])),
             })?;
@@ -168,35 +179,6 @@ impl Graph {
             mapping[tile].try_push(piece.elements)?;
         }
         Ok(mapping)
-    }
-
-    /// The tiles of the flattened tensor, in the numbering of the whole replica.
-    pub(crate) fn tile_map_of(&self, tensor: &Tensor) -> Result<Arc<TileMap>> {
-        self.check_owns(tensor)?;
-        let region = tensor.region()?;
-        let variables = &mut self.contents().variables;
-        for block in region.blocks() {
-            let variable = &mut variables[block.var.index()];
-            variable.settle()?;
-            if region == Region::range(block.var, 0..variable.len()) {
-                return Ok(variable.map.clone());
-            }
-        }
-        let mut assignments = Vec::<Assignment>::new();
-        let mut position = 0;
-        let mut hint = 0;
-        region.for_each_run(|var, run| {
-            for piece in variables[var.index()].map.pieces(run, &mut hint) {
-                let elements = position..position + piece.elements.len();
-                position = elements.end;
-                match assignments.last_mut() {
-                    Some(last) if last.tile == piece.tile => last.elements.end = elements.end,
-                    _ => assignments.try_push(Assignment { elements, tile: piece.tile })?,
-                }
-            }
-            Ok(())
-        })?;
-        Ok(Arc::new(TileMap::unmapped(position).with(&assignments)?))
     }
 }
 

@@ -1,7 +1,10 @@
 //! What the user builds: variables and their tiles, vertices, and programs.
 
 mod compute_set;
+mod library;
 mod mapping;
+mod memo;
+mod placement;
 mod program;
 mod shortcut;
 mod source_line;
@@ -14,17 +17,22 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard};
 
+use rustc_hash::FxHashMap;
+
 pub use compute_set::{Argument, Column, ComputeSet, FieldRef, VertexRef};
 pub(crate) use compute_set::{Batch, VertexSet};
+pub(crate) use library::{FieldOperand, LibrarySet, Operand, Port, Schedule, SlotUse, TileVertex};
 pub use mapping::LinearMapping;
+pub(crate) use placement::TileMaps;
+pub(crate) use program::{CopyMethod, Leg, Op};
 pub use program::{Function, Program, Sequence, cycle_count};
-pub(crate) use program::{Leg, Op};
 pub(crate) use shortcut::Shortcut;
 #[doc(hidden)]
 pub use source_line::with_source_line;
 pub use streams::{
     DataStream, DataStreamType, RemoteBuffer, RemoteBufferOptions, ReplicatedStreamMode, StreamOptions,
 };
+pub(crate) use tile_map::TileMap;
 pub(crate) use variables::{Initial, Variable};
 pub use vertices::Vertices;
 
@@ -43,6 +51,8 @@ pub(crate) struct Contents {
     pub compute_sets: Vec<Arc<VertexSet>>,
     /// The FIFOs, and the stream that reads each remote buffer.
     pub streams: Vec<DataStream>,
+    /// The index of each stream, by its handle.
+    pub stream_handles: FxHashMap<String, usize>,
     random_streams: u64,
     kind_sources: Vec<Arc<dyn KindSource>>,
     named_kinds: BTreeMap<String, VertexKind>,
@@ -88,6 +98,7 @@ pub(crate) struct Root {
     pub replica: Target,
     pub replication_factor: Option<usize>,
     contents: Mutex<Contents>,
+    memo: Mutex<memo::Memo>,
 }
 
 /// The variables and vertices of one replica of a program.
@@ -110,7 +121,14 @@ impl Graph {
         let identity = Identity::new();
         let system = system.clone();
         let contents = Mutex::default();
-        let root = Root { identity, system, replica: replica.clone(), replication_factor, contents };
+        let root = Root {
+            identity,
+            system,
+            replica: replica.clone(),
+            replication_factor,
+            contents,
+            memo: Mutex::default(),
+        };
         Graph { root: Arc::new(root), target: replica, first_tile: 0 }
     }
 
@@ -172,18 +190,13 @@ impl Graph {
         Graph { root: self.root.clone(), target: self.root.replica.clone(), first_tile: 0 }
     }
 
-    /// A graph that starts with this one's variables, on which to try something out.
-    pub(crate) fn scratch_copy(&self) -> Result<Graph> {
-        let contents = Mutex::new(Contents { variables: self.snapshot()?.variables, ..Contents::default() });
-        let Root { identity, system, replica, replication_factor, .. } = &*self.root;
-        let root = Root {
-            identity: *identity,
-            system: system.clone(),
-            replica: replica.clone(),
-            replication_factor: *replication_factor,
-            contents,
-        };
-        Ok(Graph { root: Arc::new(root), ..self.clone() })
+    /// An empty graph for the same tiles, on which to try something out.
+    pub(crate) fn scratch(&self) -> Graph {
+        let Root { system, replica, replication_factor, .. } = &*self.root;
+        Graph {
+            root: Graph::with_replicas(system, replica.clone(), *replication_factor).root,
+            ..self.clone()
+        }
     }
 
     pub(crate) fn first_tile(&self) -> usize {

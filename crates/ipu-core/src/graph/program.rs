@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{ComputeSet, DataStream, Graph, Shortcut};
+use super::{ComputeSet, DataStream, Graph, LibrarySet, Shortcut};
 use crate::error::{Result, ensure};
 use crate::ids::{Identity, TileId};
 use crate::limits::{MAX_NESTING, MAX_PROGRAM_SIZE};
@@ -21,6 +21,15 @@ pub(crate) struct Leg {
     pub pairs: Vec<(usize, usize)>,
 }
 
+/// How a tile rearranges data in its own memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CopyMethod {
+    /// As for a user's Copy or field, which can be anything: one contiguous piece after another.
+    PieceByPiece,
+    /// As for the operand of a built-in operation, which has vertices for transposing and for strides.
+    Strided,
+}
+
 pub(crate) enum Op {
     CrossReplica {
         name: String,
@@ -28,9 +37,11 @@ pub(crate) enum Op {
     },
     Sequence(Vec<Program>),
     Execute(ComputeSet),
+    Library(Arc<LibrarySet>),
     Copy {
         source: Tensor,
         destination: Tensor,
+        method: CopyMethod,
     },
     HostCopy {
         stream: DataStream,
@@ -61,7 +72,7 @@ pub(crate) enum Op {
     /// `steps` has no control flow.
     Shortcut {
         steps: Program,
-        shortcut: Shortcut,
+        shortcut: Arc<Shortcut>,
     },
     Timed {
         body: Program,
@@ -155,9 +166,15 @@ impl Program {
     }
 
     /// Copies elements in row-major order. Where the two sides overlap, it reads before it writes.
+    ///
+    /// Neighbouring Copies that do not depend on each other share one exchange.
     pub fn copy(source: &Tensor, destination: &Tensor) -> Result<Program> {
+        Program::copy_by(CopyMethod::PieceByPiece, source, destination)
+    }
+
+    pub(crate) fn copy_by(method: CopyMethod, source: &Tensor, destination: &Tensor) -> Result<Program> {
         check_copy(source, destination)?;
-        Ok(Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone() }))
+        Ok(Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone(), method }))
     }
 
     /// Copies `source` of some replicas to `destination` of others, given as sender and receiver.
@@ -188,7 +205,7 @@ impl Program {
     }
 
     pub(crate) fn with_shortcut(steps: Program, shortcut: Shortcut) -> Result<Program> {
-        Program::holding([steps.extent], Op::Shortcut { steps, shortcut })
+        Program::holding([steps.extent], Op::Shortcut { steps, shortcut: Arc::new(shortcut) })
     }
 
     /// Runs `body` `count` times.
@@ -348,7 +365,10 @@ impl fmt::Debug for Program {
         match self.op() {
             Op::Sequence(programs) => write!(f, "{}", crate::text::counted(programs.len(), "program")),
             Op::Execute(compute_set) => write!(f, "{:?}", compute_set.name()),
-            Op::Copy { source, destination } => write!(f, "{:?} -> {:?}", source.name(), destination.name()),
+            Op::Library(set) => write!(f, "{:?}", set.name),
+            Op::Copy { source, destination, .. } => {
+                write!(f, "{:?} -> {:?}", source.name(), destination.name())
+            }
             Op::HostCopy { stream, tensor, .. } if stream.is_input() => {
                 write!(f, "{:?} -> {:?}", stream.handle(), tensor.name())
             }

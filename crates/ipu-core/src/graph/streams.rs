@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::program::Op;
-use super::{Graph, Program};
+use super::{Contents, Graph, Program};
 use crate::error::{Error, Result, ensure};
 use crate::ids::Identity;
 use crate::limits::MAX_STREAM_BYTES;
@@ -322,7 +322,7 @@ impl Graph {
         buffered: usize,
     ) -> Result<DataStream> {
         self.target.check_supports(description.element_type)?;
-        let streams = &mut self.contents().streams;
+        let Contents { streams, stream_handles, .. } = &mut *self.contents();
         let stream = DataStream {
             description: Arc::new(Description { index: streams.len(), ..description }),
             stream_type,
@@ -339,9 +339,10 @@ impl Graph {
             counted(elements, "element"),
             grouped(MAX_STREAM_BYTES)
         );
-        if let Some(taken) = streams.iter().find(|other| other.handle() == stream.handle()) {
-            return Err(Error::Value(format!("there already is a {}", taken.describe())));
+        if let Some(&taken) = stream_handles.get(stream.handle()) {
+            return Err(Error::Value(format!("there already is a {}", streams[taken].describe())));
         }
+        stream_handles.insert(stream.handle().to_owned(), streams.len());
         streams.push(stream.clone());
         Ok(stream)
     }

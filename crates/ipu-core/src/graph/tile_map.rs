@@ -1,9 +1,10 @@
 //! Which tile holds each element of one variable.
 
 use std::collections::BinaryHeap;
+use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::alloc::Grow;
 use crate::error::Result;
@@ -17,7 +18,7 @@ pub(super) struct Assignment {
 }
 
 /// Consecutive elements on one tile, up to the start of the next interval.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct Interval {
     start: usize,
     /// Where the first of them lies in the tile's share, which keeps the variable's order.
@@ -33,8 +34,10 @@ pub(crate) struct Piece {
     pub local: usize,
 }
 
-#[derive(Debug, PartialEq)]
+#[derive(Debug, PartialEq, Eq)]
 pub(crate) struct TileMap {
+    /// Of the intervals. It comes first so that most comparisons end here.
+    hash: u64,
     /// They cover the variable, and a last one marks its end.
     intervals: Vec<Interval>,
     /// The number of elements on each tile that has any, in order of tile.
@@ -42,13 +45,19 @@ pub(crate) struct TileMap {
     mapped: usize,
 }
 
+impl Hash for TileMap {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.hash.hash(state);
+    }
+}
+
 impl TileMap {
     pub fn unmapped(len: usize) -> TileMap {
         let intervals = [0, len].map(|start| Interval { start, local: 0, tile: TileId::NONE }).to_vec();
-        TileMap { intervals, shares: Vec::new(), mapped: 0 }
+        TileMap { hash: len as u64, intervals, shares: Vec::new(), mapped: 0 }
     }
 
-    fn len(&self) -> usize {
+    pub fn len(&self) -> usize {
         self.intervals[self.intervals.len() - 1].start
     }
 
@@ -59,6 +68,23 @@ impl TileMap {
     /// The number of elements that have a tile.
     pub fn mapped(&self) -> usize {
         self.mapped
+    }
+
+    /// Whether every element has a tile.
+    pub fn is_whole(&self) -> bool {
+        self.mapped == self.len()
+    }
+
+    pub(super) fn num_intervals(&self) -> usize {
+        self.intervals.len()
+    }
+
+    /// The elements from `element` on that lie with it. `hint` remembers the place, since most look-ups come in order.
+    #[inline]
+    pub fn piece_from(&self, element: usize, hint: &mut usize) -> Piece {
+        *hint = self.find(element, *hint);
+        let Interval { start, local, tile } = self.intervals[*hint];
+        Piece { tile, elements: element..self.intervals[*hint + 1].start, local: local + (element - start) }
     }
 
     /// This map with `assignments` painted over it.
@@ -102,10 +128,10 @@ impl TileMap {
         let mapped = position - shares.remove(&TileId::NONE).unwrap_or(0);
         let mut shares: Vec<_> = shares.into_iter().collect();
         shares.sort_unstable();
-        Ok(TileMap { intervals, shares, mapped })
+        Ok(TileMap { hash: FxBuildHasher.hash_one(&intervals), intervals, shares, mapped })
     }
 
-    /// Cuts `elements` where their tile changes. `hint` remembers the place, since most look-ups come in order.
+    /// Cuts `elements` where their tile changes. See [`TileMap::piece_from`] for `hint`.
     #[inline]
     pub fn pieces<'a>(
         &'a self,
@@ -116,15 +142,10 @@ impl TileMap {
             if elements.is_empty() {
                 return None;
             }
-            *hint = self.find(elements.start, *hint);
-            let interval = self.intervals[*hint];
-            let end = self.intervals[*hint + 1].start.min(elements.end);
-            let start = std::mem::replace(&mut elements.start, end);
-            Some(Piece {
-                tile: interval.tile,
-                elements: start..end,
-                local: interval.local + (start - interval.start),
-            })
+            let mut piece = self.piece_from(elements.start, hint);
+            piece.elements.end = piece.elements.end.min(elements.end);
+            elements.start = piece.elements.end;
+            Some(piece)
         })
     }
 

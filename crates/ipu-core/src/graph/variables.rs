@@ -7,8 +7,9 @@ use super::tile_map::{Assignment, TileMap};
 use crate::alloc::{Grow, copied};
 use crate::error::{Result, ensure};
 use crate::ids::{TileId, VarId};
+use crate::interval_map::IntervalMap;
 use crate::limits::MAX_VARIABLES;
-use crate::tensor::{Block, Region, Shape, Tensor, count_elements};
+use crate::tensor::{Array, Block, Region, Shape, Tensor, count_elements, nests_of};
 use crate::text::grouped;
 use crate::types::{EquivalentDeviceType, Type, Values};
 
@@ -33,6 +34,9 @@ pub(crate) struct Variable {
     pub initial: Vec<Initial>,
     /// Out of date until [`Variable::settle`], so that many small mappings cost one sort in all.
     pub map: Arc<TileMap>,
+    /// Changes to `map` that have been sorted, because part of the variable was used since it was settled.
+    overlay: IntervalMap<TileId>,
+    /// The changes since then, in the order in which they were made.
     pub(super) assignments: Vec<Assignment>,
 }
 
@@ -41,12 +45,54 @@ impl Variable {
         self.shape.iter().product()
     }
 
+    fn is_settled(&self) -> bool {
+        self.assignments.is_empty() && self.overlay.len() == 0
+    }
+
     pub(super) fn settle(&mut self) -> Result<()> {
-        if !self.assignments.is_empty() {
+        if !self.is_settled() {
+            let overlay =
+                self.overlay.within(0..self.len()).map(|(elements, tile)| Assignment { elements, tile });
+            self.assignments.make_room(self.overlay.len())?;
+            self.assignments.splice(..0, overlay);
+            self.overlay = IntervalMap::default();
             self.map = Arc::new(self.map.with(&self.assignments)?);
             self.assignments = Vec::new();
         }
         Ok(())
+    }
+
+    /// A map that is right for the elements of `blocks`, and may leave the others unmapped.
+    ///
+    /// Settling takes time in proportion to the whole map. A user who maps one row and uses it, again and again,
+    /// would pay that for every row, so a small question is answered from the changes instead.
+    pub(super) fn map_covering(&mut self, blocks: &[&Block]) -> Result<Arc<TileMap>> {
+        /// Settling is worth it if the question or the changes come to this fraction of the map.
+        const WORTH_SETTLING: usize = 4;
+        let known = self.map.num_intervals() + self.overlay.len();
+        let is_large = || {
+            let total =
+                |measure: fn(&Block) -> usize| blocks.iter().map(|block| measure(block)).sum::<usize>();
+            total(Block::num_spans) + self.assignments.len() >= known / WORTH_SETTLING
+                || total(Block::len) >= self.len() / WORTH_SETTLING
+        };
+        if self.is_settled() || is_large() {
+            self.settle()?;
+            return Ok(self.map.clone());
+        }
+        for Assignment { elements, tile } in self.assignments.drain(..) {
+            self.overlay.paint(elements, tile);
+        }
+        let (mut assignments, mut hint) = (Vec::new(), 0);
+        for block in blocks {
+            block.for_each_span(&mut |span| {
+                let settled =
+                    self.map.pieces(span.clone(), &mut hint).map(|piece| (piece.elements, piece.tile));
+                (settled.chain(self.overlay.within(span)))
+                    .try_for_each(|(elements, tile)| assignments.try_push(Assignment { elements, tile }))
+            })?;
+        }
+        Ok(Arc::new(TileMap::unmapped(self.len()).with(&assignments)?))
     }
 
     /// The element that has byte `offset` of a tile's share.
@@ -114,14 +160,50 @@ impl Graph {
     }
 
     /// Adds a variable with the type, shape and tiles of `tensor`.
+    ///
+    /// As in Poplar, it is stored in the same order too: the clone of a transposed view is a transposed view.
     pub fn clone_tensor(&self, tensor: &Tensor, name: &str) -> Result<Tensor> {
         self.clone_tensor_as(tensor, tensor.element_type(), name)
     }
 
     /// Adds a variable of `element_type` with the shape and tiles of `tensor`.
     pub fn clone_tensor_as(&self, tensor: &Tensor, element_type: Type, name: &str) -> Result<Tensor> {
-        let map = self.tile_map_of(tensor)?;
-        self.add(element_type, tensor.shape(), name, false, |_, variable| variable.map = map)
+        self.check_owns(tensor)?;
+        tensor.elements()?;
+        let clone = self.add_variable_arranged_like(tensor, element_type, name)?;
+        let nests = nests_of(tensor.shape(), &[Array::Tensor(tensor), Array::Tensor(&clone)])?;
+        if let Some(var) = nests.first().map(|nest| nest.starts[1].var) {
+            let map = self.mirror_mapping(nests, tensor.num_elements())?;
+            self.contents().variables[var.index()].map = map;
+        }
+        Ok(clone)
+    }
+
+    /// Adds an unmapped variable, and returns a view of it that has the shape and the storage order of `model`.
+    pub(crate) fn add_variable_arranged_like(
+        &self,
+        model: &Tensor,
+        element_type: Type,
+        name: &str,
+    ) -> Result<Tensor> {
+        let view = |variable: Tensor| variable.flatten()?.arranged_like(model);
+        // Messages name an element by its indices in the variable, so that has the model's shape if it can.
+        let is_row_major = view(Tensor::placeholder_of_shape(element_type, model.shape()))?.is_contiguous();
+        match is_row_major {
+            true => self.add_variable(element_type, model.shape(), name),
+            false => view(self.add_variable(element_type, &[model.num_elements()], name)?),
+        }
+    }
+
+    /// Adds a row-major variable whose elements lie as `map` says.
+    pub(crate) fn add_mapped_variable(
+        &self,
+        element_type: Type,
+        shape: &[usize],
+        map: Arc<TileMap>,
+        name: &str,
+    ) -> Result<Tensor> {
+        self.add(element_type, shape, name, false, |_, variable| variable.map = map)
     }
 
     fn add(
@@ -151,6 +233,7 @@ impl Graph {
             constant,
             initial,
             map,
+            overlay: IntervalMap::default(),
             assignments,
         };
         finish(id, &mut variable);

@@ -2,14 +2,14 @@
 
 use std::sync::Arc;
 
+use super::draft::Draft;
 use crate::error::Result;
-use crate::graph::{Argument, ComputeSet, Graph, LinearMapping, Program, Sequence, Shortcut};
-use crate::ids::{Cycles, TileId};
+use crate::graph::{Graph, LibrarySet, LinearMapping, Op, Program, Schedule, Sequence, Shortcut};
+use crate::ids::TileId;
 use crate::target::Target;
-use crate::tensor::Tensor;
+use crate::tensor::{Start, Tensor};
 use crate::types::Type;
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Declaration, Entry, Field, Layout, Role};
 
 pub(crate) struct Builder<'a> {
     /// The user's graph, which may be virtual. New work is spread over its tiles.
@@ -75,60 +75,29 @@ impl Builder<'_> {
         Ok(variable)
     }
 
-    /// Appends a compute set, to which vertices can then be added.
-    pub fn step(&mut self) -> Result<BuiltStep> {
-        let compute_set = self.graph.add_compute_set(&self.name);
-        self.steps.add(Program::execute(&compute_set))?;
-        Ok(BuiltStep {
-            replica: self.replica.clone(),
-            compute_set,
-            launched: vec![false; self.replica.target().num_tiles()],
-        })
+    /// Appends a compute set with the vertices of a draft.
+    pub fn execute(&mut self, kind: &VertexKind, draft: Draft) -> Result<()> {
+        let (schedule, variables) = draft.finish(self.graph)?;
+        self.execute_bound(
+            kind,
+            schedule,
+            variables.into_iter().map(|var| Start { var, offset: 0 }).collect(),
+        )
+    }
+
+    /// Appends a compute set that follows a schedule, given where each of its slots begins.
+    pub fn execute_bound(
+        &mut self,
+        kind: &VertexKind,
+        schedule: Arc<Schedule>,
+        bindings: Vec<Start>,
+    ) -> Result<()> {
+        let (graph, name) = (self.graph.root().identity, self.name.as_str().into());
+        let set = LibrarySet { graph, name, kind: kind.clone(), schedule, bindings };
+        self.steps.add(Program::leaf(Op::Library(Arc::new(set))))
     }
 
     pub fn copy(&mut self, source: &Tensor, destination: &Tensor) -> Result<()> {
         self.steps.add(Program::copy(source, destination)?)
     }
-}
-
-pub(crate) struct BuiltStep {
-    replica: Graph,
-    compute_set: ComputeSet,
-    launched: Vec<bool>,
-}
-
-impl BuiltStep {
-    /// Adds a vertex that takes `work` on all workers. A tile sets them going once for all of its vertices.
-    pub fn add(
-        &mut self,
-        kind: &VertexKind,
-        tile: TileId,
-        arguments: impl IntoIterator<Item = Argument>,
-        work: Cycles,
-    ) -> Result<()> {
-        let is_first = !std::mem::replace(&mut self.launched[tile.index()], true);
-        let cycles = work + crate::cost::ops::start(self.replica.target(), is_first);
-        let mut arguments: Vec<Argument> = arguments.into_iter().collect();
-        self.replica
-            .add_connected_vertex(&self.compute_set, kind, &mut arguments, Some(tile), Some(cycles.0))
-            .map(drop)
-    }
-}
-
-/// A built-in kind of vertex.
-pub(crate) fn builtin(
-    name: String,
-    layout: Layout,
-    fields: impl IntoIterator<Item = (impl Into<String>, Role, Type)>,
-    entry: impl Entry + 'static,
-) -> VertexKind {
-    let fields = fields
-        .into_iter()
-        .map(|(name, role, element_type)| Field::new(name, role, element_type, layout))
-        .collect();
-    VertexKind::declare(Declaration {
-        all_workers: true,
-        modelled: true,
-        ..Declaration::new(name, fields, Arc::new(entry))
-    })
 }

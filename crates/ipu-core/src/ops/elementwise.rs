@@ -1,17 +1,23 @@
-//! Element-wise operations: one vertex for each box of the result, where that box lies.
+//! Element-wise operations. Each tile computes the results that lie on it, in the order in which they are stored.
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::builder::{Builder, build, builtin};
-use super::partition::{is_mapped, partition};
+use super::builder::{Builder, build};
+use super::draft::{Draft, FieldValue, builtin};
+use super::partition::{by_tile, not_all_mapped};
 use super::vm::{Code, Formula, Input, Walk, Writing};
 use super::{Expr, Number};
-use crate::cost;
 use crate::error::{Cause, Result, ensure};
-use crate::graph::{Argument, Graph, Sequence};
-use crate::tensor::{Shape, Strides, Tensor, count_elements};
+use crate::graph::{Graph, Port, Schedule, Sequence, TileMap};
+use crate::ids::{TileId, VarId};
+use crate::tensor::{Array, Block, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of};
 use crate::types::Type;
-use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
+use crate::vertex::VertexKind;
+use crate::vertex::kernel::{Call, Entry, Field, RawArray, Regions, Role};
+use crate::vertex::work::{Arithmetic, Work};
 
 /// Computes an expression in one pass. The result is mapped like its first full-size input, or else linearly.
 pub fn map(graph: &Graph, expr: &Expr, program: &mut Sequence, name: &str) -> Result<Tensor> {
@@ -57,12 +63,13 @@ pub fn iota(graph: &Graph, tensor: &Tensor, start: i64, program: &mut Sequence, 
 }
 
 /// Where a vertex finds one of the expression's inputs.
+#[derive(Clone, Copy, PartialEq)]
 enum Source {
     Field,
     /// It is the output, which is then an InOut.
     Output,
-    /// Its field is the first position, and these are the strides.
-    Position(Strides),
+    /// Its field has, for each region, the first position and then the strides.
+    Position,
 }
 
 struct Elementwise {
@@ -71,28 +78,150 @@ struct Elementwise {
     writing: Writing,
 }
 
+/// One input's part of each region that is still to come.
+enum Cursor<'a> {
+    Field(Regions<'a>),
+    Output,
+    Position(&'a [u64]),
+}
+
+impl<'a> Cursor<'a> {
+    #[inline]
+    fn next(&mut self, output: RawArray<'a>) -> RawArray<'a> {
+        match self {
+            Cursor::Field(regions) => regions.next().expect("each field has the same number of regions"),
+            Cursor::Output => output,
+            Cursor::Position(words) => {
+                let (own, rest) = words.split_at(1 + output.shape.len());
+                *words = rest;
+                let first = std::ptr::without_provenance_mut(own[0] as usize);
+                RawArray { data: first, shape: output.shape, strides: bytemuck::cast_slice(&own[1..]) }
+            }
+        }
+    }
+}
+
 impl Entry for Elementwise {
     unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
         let mut arguments = call.arguments();
-        let output = arguments.array();
-        let array = |source| match source {
-            &Source::Field => arguments.array(),
-            &Source::Output => output,
-            Source::Position(strides) => RawArray {
-                data: std::ptr::without_provenance_mut(arguments.state::<u64>() as usize),
-                shape: output.shape,
-                strides,
-            },
+        let outputs = arguments.regions();
+        let cursor = |source: &Source| match source {
+            Source::Field => Cursor::Field(arguments.regions()),
+            Source::Output => Cursor::Output,
+            Source::Position => Cursor::Position(arguments.vector(size_of::<u64>()).1),
         };
-        let arrays: SmallVec<[RawArray; 4]> = self.sources.iter().map(array).chain([output]).collect();
-        let walk = Walk::new(output.shape, &arrays);
-        self.code.with_evaluator(walk.run_length(), call.random_key([]), |evaluator| {
-            // SAFETY: the walk stays within the fields, which have the types that the code was assembled for.
-            walk.for_each_run(|lanes| unsafe {
-                evaluator.evaluate_run(lanes, walk.run_length(), self.writing)
-            })
-        })
+        let mut inputs: SmallVec<[Cursor; 4]> = self.sources.iter().map(cursor).collect();
+        for output in outputs {
+            let arrays: SmallVec<[RawArray; 4]> =
+                inputs.iter_mut().map(|input| input.next(output)).chain([output]).collect();
+            let walk = Walk::new(output.shape, &arrays);
+            self.code.with_evaluator(walk.run_length(), call.random_key([]), |evaluator| {
+                // SAFETY: the walk stays within the fields, which have the types that the code was assembled for.
+                walk.for_each_run(|lanes| unsafe {
+                    evaluator.evaluate_run(lanes, walk.run_length(), self.writing)
+                })
+            })?;
+        }
+        Ok(())
     }
+}
+
+/// All that the schedule of an element-wise step depends on. It names no variable, so equal problems share one.
+#[derive(PartialEq, Eq, Hash)]
+struct Problem {
+    /// Over the output, and then each input that has a field. Their variables are numbers of slots.
+    nests: Vec<Nest>,
+    /// For each slot of the output: its number, its variable's mapping, and where in the variable it begins.
+    mappings: Vec<(VarId, Arc<TileMap>, usize)>,
+    output_role: Role,
+    arithmetic: Arc<Arithmetic>,
+}
+
+/// Replaces the variables of some nests by slots, and returns where each slot begins.
+fn bind_slots(nests: &mut [Nest]) -> Vec<Start> {
+    let mut slots = FxHashMap::<(usize, VarId), VarId>::default();
+    let mut bindings = Vec::<Start>::new();
+    for nest in nests {
+        for (array, start) in nest.starts.iter_mut().enumerate().filter(|(_, start)| start.var != VarId::NONE)
+        {
+            let slot = *slots.entry((array, start.var)).or_insert_with(|| {
+                bindings.push(Start { offset: usize::MAX, ..*start });
+                VarId(bindings.len() as u32 - 1)
+            });
+            let backwards: isize =
+                nest.axes.iter().map(|axis| axis.strides[array].min(0) * (axis.len as isize - 1)).sum();
+            let lowest = &mut bindings[slot.index()].offset;
+            *lowest = start.offset.wrapping_add_signed(backwards).min(*lowest);
+            start.var = slot;
+        }
+    }
+    bindings
+}
+
+impl Problem {
+    /// The schedule, and for each of its slots the problem's own. It is `None` if some output has no tile.
+    fn solve(&self, graph: &Graph, kind: &VertexKind) -> Result<Option<(Arc<Schedule>, Vec<VarId>)>> {
+        let offsets: FxHashMap<VarId, usize> =
+            self.mappings.iter().map(|(slot, _, offset)| (*slot, *offset)).collect();
+        let maps = self.mappings.iter().map(|(slot, map, _)| (*slot, map.clone())).collect();
+        let mut nests = self.nests.clone();
+        nests.iter_mut().for_each(|nest| nest.starts[0].offset += offsets[&nest.starts[0].var]);
+        let mut draft = Draft::new(kind);
+        for (tile, mut parts) in by_tile(&nests, &maps)? {
+            if tile == TileId::NONE {
+                return Ok(None);
+            }
+            parts.iter_mut().for_each(|part| part.starts[0].offset -= offsets[&part.starts[0].var]);
+            let work = Work::Elementwise {
+                arithmetic: self.arithmetic.clone(),
+                elements: parts.iter().map(Nest::len).sum(),
+            };
+            draft.add(tile, work, (0..kind.fields().len()).map(|array| field_value(&parts, array)))?;
+        }
+        draft.finish(graph).map(Some)
+    }
+}
+
+/// The vertex does the broadcasting, so each element reaches a tile once.
+fn field_value(parts: &[Nest], array: usize) -> FieldValue {
+    if parts[0].starts[array].var != VarId::NONE {
+        let port =
+            |part: &Nest| Port::new(Region::of(part.block_without_broadcasts(array)), part.shape_of(array));
+        return FieldValue::Regions(parts.iter().map(port).collect());
+    }
+    let mut words = Vec::new();
+    for part in parts {
+        words.push(part.starts[array].offset as u64);
+        words.extend(part.axes.iter().map(|axis| axis.strides[array] as u64));
+    }
+    FieldValue::Words(words)
+}
+
+/// Nests over the output and then each input, in the order of the output. The inputs have its shape.
+fn in_storage_order(out: &Tensor, inputs: &[Input]) -> Result<Vec<Nest>> {
+    let arrays = inputs.iter().map(|input| match input {
+        Input::Tensor(tensor) => Array::Tensor(tensor),
+        Input::Position(_, strides) => Array::Counter(strides),
+    });
+    let mut nests =
+        nests_of(out.shape(), &std::iter::once(Array::Tensor(out)).chain(arrays).collect::<Vec<_>>())?;
+    nests.iter_mut().for_each(|nest| nest.order_by(0));
+    nests.sort_by_key(|nest| (nest.starts[0].var, nest.starts[0].offset));
+    let mut joined = Vec::new();
+    nests.into_iter().try_for_each(|nest| nest.join_onto(&mut joined))?;
+    joined.iter_mut().for_each(|nest| nest.order_by(0));
+    Ok(joined)
+}
+
+fn broadcast_to(input: &Input, shape: &[usize]) -> Result<Input> {
+    Ok(match input {
+        Input::Tensor(tensor) => Input::Tensor(tensor.broadcast_to(shape)?),
+        Input::Position(own_shape, strides) => {
+            let own = own_shape.iter().zip(strides).map(|(&len, &stride)| if len == 1 { 0 } else { stride });
+            let strides: Strides = std::iter::repeat_n(0, shape.len() - own_shape.len()).chain(own).collect();
+            Input::Position(shape.into(), strides)
+        }
+    })
 }
 
 fn shape_of(input: &Input) -> &[usize] {
@@ -142,8 +271,10 @@ impl Builder<'_> {
         shape: &[usize],
     ) -> Result<Tensor> {
         for model in models {
-            if model.without_broadcasts().num_elements() == shape.iter().product::<usize>()
-                && is_mapped(self.graph, model)?
+            if model.num_elements() == shape.iter().product::<usize>()
+                && let elements = model.elements()?
+                && !elements.blocks().iter().any(Block::is_broadcast)
+                && self.graph.is_mapped(&elements)?
             {
                 return self.graph.clone_tensor_as(&model.reshape(shape)?, element_type, &self.name);
             }
@@ -179,10 +310,10 @@ impl Builder<'_> {
             out.describe()
         );
         out.check_writeable(&format!("{name:?}"))?;
-        let written = out.region()?;
+        let written = out.elements()?;
         let mut overlaps = false;
         for tensor in tensors(&formula) {
-            overlaps |= !is_same(tensor, out)? && tensor.region()?.overlaps(&written)?;
+            overlaps |= !is_same(tensor, out)? && tensor.elements()?.overlaps(&written)?;
         }
         if overlaps {
             let result = self.graph.clone_tensor(out, name)?;
@@ -192,82 +323,110 @@ impl Builder<'_> {
         self.add_elementwise(formula, out)
     }
 
-    fn add_elementwise(&mut self, formula: Formula, out: &Tensor) -> Result<()> {
-        let Formula { code, inputs, arithmetic } = formula;
-        let mut fields = vec![("out".to_owned(), Role::Output, out.element_type())];
-        let mut sources = Vec::new();
-        let mut operands = Vec::new();
-        let mut streamed = vec![out.element_type()];
-        for (number, input) in inputs.into_iter().enumerate() {
-            match input {
-                Input::Tensor(tensor) if is_same(&tensor, out)? => {
-                    fields[0].1 = Role::InOut;
-                    sources.push(Source::Output);
-                    streamed.push(tensor.element_type());
-                }
-                Input::Tensor(tensor) => {
-                    // The vertex does the broadcasting, so each element reaches a tile once.
-                    let tensor = tensor.broadcast_to(out.shape())?.without_broadcasts();
-                    fields.push((format!("in{number}"), Role::Input, tensor.element_type()));
-                    sources.push(Source::Field);
-                    streamed.extend(
-                        (tensor.shape().last() == out.shape().last()).then_some(tensor.element_type()),
-                    );
-                    operands.push(Input::Tensor(tensor));
-                }
-                Input::Position(shape, strides) => {
-                    let own =
-                        shape.iter().zip(strides).map(|(&len, stride)| if len == 1 { 0 } else { stride });
-                    let strides: Strides =
-                        std::iter::repeat_n(0, out.rank() - shape.len()).chain(own).collect();
-                    fields.push((format!("position{number}"), Role::State, Type::UnsignedLongLong));
-                    sources.push(Source::Position(strides.clone()));
-                    operands.push(Input::Position(shape, strides));
-                }
+    /// Replaces each input that is transposed against the output, and too finely spread to fetch as it is.
+    ///
+    /// Returns whether it has replaced any.
+    fn rearrange_inputs(&mut self, out: &Tensor, inputs: &mut [Input], nests: &[Nest]) -> Result<bool> {
+        let is_transposed = |array: usize| {
+            let stride = |axis: &crate::tensor::Axis| axis.strides[array].unsigned_abs();
+            let has_finer_axis = |nest: &Nest| {
+                nest.axes
+                    .split_last()
+                    .is_some_and(|(inner, outer)| outer.iter().any(|axis| stride(axis) < stride(inner)))
+            };
+            nests.iter().any(has_finer_axis) && !nests.iter().any(|nest| nest.block(array).is_broadcast())
+        };
+        let mut has_replaced = false;
+        for (input, array) in inputs.iter_mut().zip(1..).filter(|(_, array)| is_transposed(*array)) {
+            let Input::Tensor(operand) = input else { continue };
+            let parts = by_tile(nests, &self.graph.tile_maps(&out.elements()?)?)?;
+            let tiles: Vec<TileId> = parts.iter().map(|(tile, _)| *tile).collect();
+            if !tiles.contains(&TileId::NONE) && self.is_scattered(&parts[parts.len() / 2].1, array)? {
+                *operand = self.rearranged(operand, out, &tiles)?;
+                has_replaced = true;
             }
         }
-        let writing = match fields[0].1 {
+        Ok(has_replaced)
+    }
+
+    fn add_elementwise(&mut self, Formula { code, inputs, arithmetic }: Formula, out: &Tensor) -> Result<()> {
+        let mut inputs =
+            inputs.iter().map(|input| broadcast_to(input, out.shape())).collect::<Result<Vec<_>>>()?;
+        let mut nests = in_storage_order(out, &inputs)?;
+        if self.rearrange_inputs(out, &mut inputs, &nests)? {
+            nests = in_storage_order(out, &inputs)?;
+        }
+        let mut fields = vec![Field::regions("out", Role::Output, out.element_type())];
+        let (mut sources, mut streamed) = (Vec::new(), vec![out.element_type()]);
+        for (number, input) in inputs.iter().enumerate() {
+            let array = fields.len();
+            let Input::Tensor(tensor) = input else {
+                fields.push(Field::words(format!("position{number}")));
+                sources.push(Source::Position);
+                continue;
+            };
+            // A value that stays the same along a row is loaded once for all of it.
+            let inner = nests.iter().max_by_key(|nest| nest.len()).and_then(|nest| nest.axes.last());
+            streamed
+                .extend(inner.is_none_or(|inner| inner.strides[array] != 0).then_some(tensor.element_type()));
+            if tensor.element_type() == out.element_type() && nests.iter().all(|nest| nest.are_same(0, array))
+            {
+                nests.iter_mut().for_each(|nest| nest.remove_array(array));
+                fields[0].role = Role::InOut;
+                sources.push(Source::Output);
+            } else {
+                fields.push(Field::regions(format!("in{number}"), Role::Input, tensor.element_type()));
+                sources.push(Source::Field);
+            }
+        }
+        let output_role = fields[0].role;
+        let writing = match output_role {
             Role::InOut => Writing::InPlace,
             _ => Writing::apart(out.num_elements().saturating_mul(out.element_type().size())),
         };
         let kind = builtin(
             format!("ops::Map<{}>", out.element_type()),
-            Layout::Strided,
             fields,
             Elementwise { code, sources, writing },
         );
-        let boxes = partition(self.graph, out, &self.name)?;
-        let mut step = self.step()?;
-        for (tile, cuboid) in boxes {
-            let mut arguments = vec![Argument::Tensor(cuboid.of(out)?)];
-            for operand in &operands {
-                arguments.push(match operand {
-                    Input::Tensor(tensor) => Argument::Tensor(cuboid.of(tensor)?),
-                    Input::Position(_, strides) => Argument::value(
-                        cuboid
-                            .0
-                            .iter()
-                            .zip(strides)
-                            .map(|(range, &stride)| range.start as u64 * stride as u64)
-                            .sum::<u64>(),
-                    ),
-                });
-            }
-            step.add(
-                &kind,
-                tile,
-                arguments,
-                cost::ops::elementwise(self.target(), &streamed, &arithmetic, cuboid.len()),
-            )?;
+        let arithmetic = Arc::new(Arithmetic { streamed, operators: arithmetic });
+        let problem = Problem { nests, mappings: Vec::new(), output_role, arithmetic };
+        self.execute_problem(&kind, problem, out)
+    }
+
+    /// Appends the step for a problem whose nests still name variables, and which has no mappings yet.
+    fn execute_problem(&mut self, kind: &VertexKind, mut problem: Problem, out: &Tensor) -> Result<()> {
+        let maps = self.graph.tile_maps(&Region::of_array(&problem.nests, 0)?)?;
+        let bindings = bind_slots(&mut problem.nests);
+        for start in problem
+            .nests
+            .iter_mut()
+            .flat_map(|nest| &mut nest.starts)
+            .filter(|start| start.var != VarId::NONE)
+        {
+            start.offset -= bindings[start.var.index()].offset;
         }
-        Ok(())
+        let mut output_slots: Vec<VarId> = problem.nests.iter().map(|nest| nest.starts[0].var).collect();
+        output_slots.dedup();
+        for slot in output_slots {
+            let Start { var, offset } = bindings[slot.index()];
+            problem.mappings.push((slot, maps[&var].clone(), offset));
+        }
+        let Some((schedule, slots)) =
+            self.graph.remembered(problem, |problem| problem.solve(self.graph, kind))?
+        else {
+            return Err(not_all_mapped(&self.name, out));
+        };
+        self.execute_bound(kind, schedule, slots.into_iter().map(|slot| bindings[slot.index()]).collect())
     }
 }
 
 /// Whether an input is the output itself, element for element.
 fn is_same(input: &Tensor, out: &Tensor) -> Result<bool> {
-    Ok(input == out
-        || input.shape() == out.shape()
-            && input.element_type() == out.element_type()
-            && input.region()? == out.region()?)
+    if input == out || (input.shape(), input.element_type()) != (out.shape(), out.element_type()) {
+        return Ok(input == out);
+    }
+    Ok(nests_of(out.shape(), &[Array::Tensor(input), Array::Tensor(out)])?
+        .iter()
+        .all(|nest| nest.are_same(0, 1)))
 }

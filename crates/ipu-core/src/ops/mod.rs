@@ -25,6 +25,7 @@
 //! division truncates.
 
 pub(crate) mod builder;
+pub(crate) mod draft;
 mod elementwise;
 mod expr;
 mod matmul;
@@ -32,6 +33,7 @@ mod nn;
 mod operators;
 pub(crate) mod partition;
 mod random;
+mod rearrange;
 pub(crate) mod reduce;
 mod slicing;
 pub(crate) mod vm;

@@ -1,8 +1,9 @@
 //! The element-wise operators: each one's name, the types that it takes, and what it costs.
 
 use super::Expr;
-use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, POWER, ROOT, SERIES, SIMPLE, TRIGONOMETRIC, Work};
+use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, POWER, ROOT, SERIES, SIMPLE, TRIGONOMETRIC};
 use crate::types::Type;
+use crate::vertex::work::Rate;
 
 /// The types on which an operator makes sense.
 #[derive(Clone, Copy)]
@@ -58,7 +59,7 @@ macro_rules! operators {
                 match self { $($enum::$variant => None$(.or(Some(Type::$result)))?,)* }
             }
 
-            pub(super) fn usual_work(self) -> Work {
+            pub(super) fn usual_rate(self) -> Rate {
                 match self { $($enum::$variant => $work,)* }
             }
         }
@@ -217,8 +218,8 @@ operators! {
 }
 
 impl BinaryOp {
-    pub(super) fn work(self, element_type: Type) -> Work {
-        if self == BinaryOp::Div && !element_type.is_float() { INTEGER_DIVIDE } else { self.usual_work() }
+    pub(super) fn rate(self, element_type: Type) -> Rate {
+        if self == BinaryOp::Div && !element_type.is_float() { INTEGER_DIVIDE } else { self.usual_rate() }
     }
 }
 

@@ -1,4 +1,4 @@
-//! A tensor as boxes, each on one tile, so that an operation can run where its data is.
+//! Cutting an operation's data into parts that each lie on one tile, so that it can run where the data is.
 //!
 //! ```text
 //!   . . . a a      A tile's run of consecutive elements is up to three boxes of a matrix,
@@ -8,13 +8,14 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::alloc::Grow;
-use crate::error::{Result, ensure};
-use crate::graph::Graph;
+use crate::error::{Error, Result};
+use crate::graph::{Graph, TileMaps};
 use crate::ids::TileId;
-use crate::tensor::{Tensor, row_major};
+use crate::tensor::{Nest, Tensor, row_major};
 use crate::util::PerTile;
 
 /// How many of a tile's latest boxes a new one may join, since the rows of its blocks come interleaved.
@@ -72,19 +73,30 @@ pub(crate) fn cuboids(shape: &[usize], mut run: Range<usize>) -> impl Iterator<I
     })
 }
 
-pub(crate) fn is_mapped(graph: &Graph, tensor: &Tensor) -> Result<bool> {
-    Ok(graph.tile_map_of(tensor)?.mapped() == tensor.num_elements())
+pub(crate) fn not_all_mapped(user: &str, tensor: &Tensor) -> Error {
+    Error::TileMapping(format!("{user:?} runs where {} lies, so map all of that first", tensor.describe()))
 }
 
-/// The boxes, in order of tile.
+/// Cuts nests wherever their first array changes tile, and gives each tile's parts, in order of tile.
+///
+/// The nests are in the order of that array. Elements that have no tile come last, under [`TileId::NONE`].
+pub(crate) fn by_tile(nests: &[Nest], maps: &TileMaps) -> Result<Vec<(TileId, Vec<Nest>)>> {
+    let mut parts = FxHashMap::<TileId, Vec<Nest>>::default();
+    for nest in nests {
+        maps[&nest.starts[0].var]
+            .cut(nest, 0, &mut |piece, part| part.join_onto(parts.entry(piece.tile).or_default()))?;
+    }
+    let mut parts: Vec<_> = parts.into_iter().collect();
+    parts.sort_unstable_by_key(|(tile, _)| *tile);
+    Ok(parts)
+}
+
+/// A tensor as boxes of its own indices, in order of tile, for an operation to which the order of the axes matters.
 pub(crate) fn partition(graph: &Graph, tensor: &Tensor, user: &str) -> Result<Vec<(TileId, Cuboid)>> {
     let map = graph.tile_map_of(tensor)?;
-    ensure!(
-        map.mapped() == tensor.num_elements(),
-        TileMapping,
-        "{user:?} runs where {} lies, so map all of that first",
-        tensor.describe()
-    );
+    if !map.is_whole() {
+        return Err(not_all_mapped(user, tensor));
+    }
     let mut boxes = PerTile::<Vec<Cuboid>>::new(graph.root().replica.num_tiles());
     for piece in map.pieces(0..tensor.num_elements(), &mut 0) {
         let on_tile = boxes.at(piece.tile);

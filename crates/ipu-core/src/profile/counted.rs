@@ -3,8 +3,14 @@
 use super::Tally;
 use crate::compile::{Action, Executable, SegmentId};
 use crate::cost::workers::Workload;
-use crate::cost::{EstimateSource, Phase, StepKind, Timeline};
+use crate::cost::{Delays, EstimateSource, Phase, StepKind, Timeline};
 use crate::util::PerTile;
+
+/// The most doubtful source of a step's cycles, in a run that has counted some of its vertices.
+pub(super) fn source(action: &Action) -> EstimateSource {
+    let Action::Compute(dispatch) = action else { return EstimateSource::Counted };
+    dispatch.estimates.iter().map(|estimate| estimate.source).fold(EstimateSource::Counted, Ord::max)
+}
 
 /// One execution of a compute set on one replica, as its vertices have counted it.
 pub(crate) struct CountedStep {
@@ -20,19 +26,19 @@ impl CountedStep {
         turns: impl Fn(u32) -> Option<u64>,
     ) -> Option<CountedStep> {
         let target = &executable.target;
-        let Action::Compute(dispatch) = &executable.code.step_at(site).action else { return None };
-        if dispatch.timings.is_empty() {
+        let Action::Compute(dispatch) = executable.action_at(site) else { return None };
+        if dispatch.estimates.is_empty() {
             return None;
         }
         let mut workloads = PerTile::<Workload>::new(target.num_tiles());
-        for (vertex, number) in dispatch.timings.iter().zip(0..) {
+        for (vertex, number) in dispatch.estimates.iter().zip(0..) {
             let scale = if vertex.all_workers { target.num_worker_contexts as u64 } else { 1 };
             let counted = turns(number).filter(|_| vertex.source == EstimateSource::Counted);
-            let estimate = counted.map_or(vertex.estimate, |turns| turns * scale);
+            let estimate = counted.map_or(vertex.time, |turns| turns * scale);
             workloads.at(vertex.tile).add(target, estimate, vertex.all_workers);
         }
         let busy = workloads.take().into_iter().map(|(tile, workload)| (tile, workload.cycles(target)));
-        Some(CountedStep { site, phase: Phase::local(String::new(), StepKind::Compute, busy) })
+        Some(CountedStep { site, phase: Phase::local(target, StepKind::Compute, busy) })
     }
 }
 
@@ -41,18 +47,20 @@ impl Tally {
     pub fn book_counted(&mut self, executable: &Executable, segment: SegmentId, counted: &[CountedStep]) {
         let code = &executable.code;
         let num_tiles = executable.target.num_tiles();
-        let mut timeline = Timeline::new(&executable.floorplan, num_tiles);
         for CountedStep { site, phase } in counted {
             let totals = self.counted.entry(*site).or_default();
-            totals.cycles += timeline.length([phase]).0;
+            totals.cycles += phase.length(&executable.floorplan).0;
             totals.busy.resize(num_tiles, 0);
             phase.tiles.iter().for_each(|time| totals.busy[time.tile.index()] += time.busy.0);
         }
         let phases = code.sites_of(segment).flat_map(|site| {
             let own = counted.iter().find(|step| step.site == site).map(|step| &step.phase);
-            let planned = code.step_at(site).phases.iter();
+            let planned = executable.phases_at(site).iter();
             planned.map(move |phase| own.filter(|_| phase.kind == StepKind::Compute).unwrap_or(phase))
         });
-        self.book(segment, timeline.length(phases));
+        let mut timeline = Timeline::new(&executable.target, &executable.floorplan);
+        let mut delays = Delays::none(executable.target.num_ipus);
+        phases.for_each(|phase| timeline.add_to(&mut delays, phase));
+        self.book(segment, &delays);
     }
 }

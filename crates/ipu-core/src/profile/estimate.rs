@@ -1,38 +1,47 @@
-//! How often each part of a program runs, worked out without running it.
+//! How often each part of a program runs, and how long that takes, worked out without running it.
 
-use crate::compile::{Executable, Node, SegmentId};
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::Tally;
+use crate::compile::{Code, Executable, Node, SegmentId};
+use crate::cost::Delays;
 use crate::error::{Result, fail};
 
-struct Counter<'a> {
-    executable: &'a Executable,
-    iterations: Option<u64>,
-    segments: Vec<u64>,
-    calls: Vec<u64>,
+impl Tally {
+    /// What a run of a program would leave, if every while loop made `iterations` trips.
+    pub fn estimated(executable: &Executable, program: usize, iterations: Option<u64>) -> Result<Tally> {
+        let code = &executable.code;
+        let mut counter =
+            Counter { code, iterations, tally: Tally::new(executable, program), calls: BTreeMap::new() };
+        counter.count(&code.programs[program].node, 1)?;
+        let mut called = Vec::new();
+        while let Some((rank, times)) = counter.calls.pop_first() {
+            called.push(code.callers_first[rank]);
+            counter.count(&code.functions[code.callers_first[rank]].node, times)?;
+        }
+
+        let mut timer = Timer { executable, trips: iterations.unwrap_or(0), functions: FxHashMap::default() };
+        for function in called.into_iter().rev() {
+            timer.functions.insert(function, timer.delays(&code.functions[function].node));
+        }
+        timer.delays(&code.programs[program].node).apply(&mut counter.tally.clocks);
+        Ok(counter.tally)
+    }
 }
 
-/// The count of each segment, if every while loop makes `iterations` trips.
-pub(crate) fn count_segments(
-    executable: &Executable,
-    program: usize,
+struct Counter<'a> {
+    code: &'a Code,
     iterations: Option<u64>,
-) -> Result<Vec<u64>> {
-    let code = &executable.code;
-    let mut counter = Counter {
-        executable,
-        iterations,
-        segments: vec![0; code.segments.len()],
-        calls: vec![0; code.functions.len()],
-    };
-    counter.count(&code.programs[program].node, 1)?;
-    for &function in &code.callers_first {
-        counter.count(&code.functions[function].node, counter.calls[function])?;
-    }
-    Ok(counter.segments)
+    tally: Tally,
+    /// How often each function that is still to be counted is called, by its rank among callers and callees.
+    calls: BTreeMap<usize, u64>,
 }
 
 impl Counter<'_> {
     fn name(&self, test: SegmentId) -> &str {
-        &self.executable.code.step_at(self.executable.code.sites_of(test).start).name
+        &self.code.steps[self.code.lone_step(test)].name
     }
 
     fn count(&mut self, node: &Node, times: u64) -> Result<()> {
@@ -40,7 +49,7 @@ impl Counter<'_> {
             return Ok(());
         }
         match node {
-            Node::Straight(segment) => self.segments[segment.0] = times,
+            Node::Straight(segment) => self.tally.counts[segment.0] = times,
             Node::Sequence(nodes) => nodes.iter().try_for_each(|node| self.count(node, times))?,
             Node::Repeat { count, body } => self.count(body, times.saturating_mul(*count))?,
             Node::While { condition, test, body, .. } => {
@@ -51,8 +60,8 @@ impl Counter<'_> {
                         self.name(*test)
                     )
                 };
-                self.segments[test.0] = times.saturating_mul(trips.saturating_add(1));
-                self.count(condition, self.segments[test.0])?;
+                self.tally.counts[test.0] = times.saturating_mul(trips.saturating_add(1));
+                self.count(condition, self.tally.counts[test.0])?;
                 self.count(body, times.saturating_mul(trips))?;
             }
             Node::Switch { test, .. } => {
@@ -62,12 +71,46 @@ impl Counter<'_> {
                     self.name(*test)
                 )
             }
-            Node::Call(function) => self.calls[*function] = self.calls[*function].saturating_add(times),
+            Node::Call(function) => {
+                let calls = self.calls.entry(self.code.functions[*function].rank).or_default();
+                *calls = calls.saturating_add(times);
+            }
             Node::Timed { body, store } => {
-                self.segments[store.0] = times;
+                self.tally.counts[store.0] = times;
                 self.count(body, times)?;
             }
         }
         Ok(())
+    }
+}
+
+/// Goes through the same nodes as the [`Counter`] has.
+struct Timer<'a> {
+    executable: &'a Executable,
+    trips: u64,
+    functions: FxHashMap<usize, Delays>,
+}
+
+impl Timer<'_> {
+    fn delays(&self, node: &Node) -> Delays {
+        let of_segment = |segment: &SegmentId| &self.executable.costs.segments[segment.0];
+        match node {
+            Node::Straight(segment) => of_segment(segment).clone(),
+            Node::Sequence(nodes) => {
+                let none = Delays::none(self.executable.target.num_ipus);
+                nodes.iter().fold(none, |earlier, node| earlier.then(&self.delays(node)))
+            }
+            Node::Repeat { count, body } => self.delays(body).repeated(*count),
+            Node::While { condition, test, body, .. } => {
+                let deciding = self.delays(condition).then(of_segment(test));
+                match self.trips {
+                    0 => deciding,
+                    trips => deciding.then(&self.delays(body)).repeated(trips).then(&deciding),
+                }
+            }
+            Node::Switch { .. } => unreachable!("the counter has refused every branch that is reached"),
+            Node::Call(function) => self.functions[function].clone(),
+            Node::Timed { body, store } => of_segment(store).then(&self.delays(body)).then(of_segment(store)),
+        }
     }
 }

@@ -5,6 +5,7 @@ mod estimate;
 mod saved;
 mod summary;
 mod tally;
+mod timeline;
 mod trace;
 mod wire;
 
@@ -12,12 +13,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 pub(crate) use counted::CountedStep;
-pub(crate) use estimate::count_segments;
 use rustc_hash::FxHashMap;
 pub(crate) use tally::Tally;
 
+use self::timeline::Span;
 use crate::compile::Executable;
-use crate::cost::{Activity, BinnedTraffic, EstimateSource, StepKind, TRAFFIC_BINS, Timeline};
+use crate::cost::{Activity, BinnedTraffic, EstimateSource, StepKind, TRAFFIC_BINS};
 use crate::error::{Result, ensure};
 use crate::ids::Cycles;
 use crate::memory::MemoryReport;
@@ -34,22 +35,11 @@ pub struct Profile {
     memory: Arc<MemoryReport>,
     machine: Machine,
     tile_cycles: Vec<Vec<u64>>,
-    /// The program's text, step by step. The spans add up to the total, unless vertices were counted.
+    /// The program's text, step by step, on each IPU.
     timeline: Vec<Span>,
     traffic_bins: usize,
     tile_traffic: BinnedTraffic,
     ipu_traffic: BinnedTraffic,
-}
-
-/// All executions of one appearance of a step.
-#[derive(Clone, Debug, PartialEq)]
-struct Span {
-    step: usize,
-    count: u64,
-    /// How much later the slowest tile finishes because of them.
-    cycles: u64,
-    /// How much of that the mean tile waits.
-    sync: u64,
 }
 
 /// Adds up traffic over steps.
@@ -57,7 +47,7 @@ struct Span {
 struct TrafficSum(BTreeMap<(usize, usize), u64>);
 
 impl TrafficSum {
-    fn add(&mut self, traffic: &BinnedTraffic, count: u64) {
+    fn add(&mut self, traffic: &[(usize, usize, u64)], count: u64) {
         for &(from, to, bytes) in traffic {
             let sum = self.0.entry((from, to)).or_default();
             *sum = sum.saturating_add(bytes.saturating_mul(count));
@@ -67,40 +57,6 @@ impl TrafficSum {
     fn finish(self) -> BinnedTraffic {
         self.0.into_iter().map(|((from, to), bytes)| (from, to, bytes)).collect()
     }
-}
-
-/// `first_steps` gives, for each site that ran, where its phases begin in the list of steps.
-fn spans(
-    executable: &Executable,
-    tally: &Tally,
-    first_steps: &[usize],
-    timeline: &mut Timeline,
-) -> Vec<Span> {
-    let code = &executable.code;
-    let num_tiles = executable.target.num_tiles() as u128;
-    let mut spans = Vec::new();
-    for (segment, &count) in code.segments.iter().zip(&tally.counts).filter(|(_, count)| **count > 0) {
-        let phases = || {
-            segment.sites.clone().flat_map(|site| {
-                code.step_at(site).phases.iter().enumerate().map(move |(nth, phase)| (site, nth, phase))
-            })
-        };
-        let mut ends = vec![Cycles(0)];
-        timeline.follow(phases().map(|(.., phase)| phase), |end| ends.push(end));
-        for ((site, nth, phase), ends) in phases().zip(ends.windows(2)) {
-            let counted = tally.counted.get(&site).filter(|_| phase.kind == StepKind::Compute);
-            let (cycles, busy): (u64, u128) = match counted {
-                Some(counted) => (counted.cycles, counted.busy.iter().map(|&busy| u128::from(busy)).sum()),
-                None => (
-                    ((ends[1] - ends[0]) * count).0,
-                    phase.tiles.iter().map(|time| u128::from((time.busy * count).0)).sum(),
-                ),
-            };
-            let sync = cycles.saturating_sub((busy / num_tiles) as u64);
-            spans.push(Span { step: first_steps[site] + nth, count, cycles, sync });
-        }
-    }
-    spans
 }
 
 /// What a profile says about the machine.
@@ -133,13 +89,15 @@ pub struct StepProfile {
     pub estimate_source: EstimateSource,
     /// The file and line that added it, where a binding has said.
     pub source_line: Option<String>,
+    /// All the lines that added it, beginning with `source_line`. Merged Copies can have several.
+    pub source_lines: Vec<String>,
 }
 
 impl Profile {
     pub(crate) fn new(executable: &Executable, tally: &Tally) -> Result<Profile> {
         let code = &executable.code;
         let target = &executable.target;
-        let total_cycles = tally.cycles;
+        let total_cycles = tally.cycles();
         ensure!(
             total_cycles.0 <= i64::MAX as u64,
             Program,
@@ -149,8 +107,13 @@ impl Profile {
         // The sites of one step within one block are listed as one, with their counts.
         let mut places = FxHashMap::default();
         let mut executed = Vec::<Vec<(usize, u64)>>::new();
-        for (segment, &count) in code.segments.iter().zip(&tally.counts).filter(|(_, count)| **count > 0) {
-            for site in segment.sites.clone() {
+        let mut segments = code.segments_of(tally.program);
+        segments.retain(|segment| tally.counts[segment.0] > 0);
+        let mut in_order_of_sites = segments.clone();
+        in_order_of_sites.sort_unstable_by_key(|segment| segment.0);
+        for segment in in_order_of_sites {
+            let count = tally.counts[segment.0];
+            for site in code.sites_of(segment) {
                 let place = *places
                     .entry((&code.sites[site].prefix, code.sites[site].step))
                     .or_insert(executed.len());
@@ -159,18 +122,19 @@ impl Profile {
             }
         }
 
-        let mut timeline = Timeline::new(&executable.floorplan, target.num_tiles());
         let mut tile_cycles = vec![vec![0; target.num_tiles()]; Activity::ALL.len()];
         tile_cycles[Activity::Sync as usize].fill(total_cycles.0);
         let mut steps = Vec::new();
-        let mut first_steps = vec![0; code.sites.len()];
+        let mut first_steps = FxHashMap::default();
         let mut tile_traffic = TrafficSum::default();
         let mut ipu_traffic = TrafficSum::default();
         for sites in executed {
             let first = sites[0].0;
             let count = sites.iter().fold(0u64, |sum, site| sum.saturating_add(site.1));
-            sites.iter().for_each(|site| first_steps[site.0] = steps.len());
-            for phase in &code.step_at(first).phases {
+            first_steps.extend(sites.iter().map(|site| (site.0, steps.len())));
+            let step = code.step_at(first);
+            let source_lines: Vec<String> = step.source_lines.iter().map(|line| line.to_string()).collect();
+            for phase in executable.phases_at(first) {
                 tile_traffic.add(&phase.tile_traffic, count);
                 ipu_traffic.add(&phase.ipu_traffic, count);
                 let counted: Vec<_> = sites
@@ -179,10 +143,10 @@ impl Profile {
                     .filter(|_| phase.kind == StepKind::Compute)
                     .collect();
                 let (cycles, estimate_source) = match counted.is_empty() {
-                    true => (timeline.length([phase]) * count, phase.source),
+                    true => (phase.length(&executable.floorplan) * count, phase.source),
                     false => (
                         counted.iter().map(|each| Cycles(each.cycles)).sum(),
-                        code.step_at(first).counted_source(),
+                        counted::source(executable.action_at(first)),
                     ),
                 };
                 let (mut total, mut busiest) = (0.0, 0);
@@ -198,7 +162,7 @@ impl Profile {
                     (total, busiest) = (total + busy as f64, busiest.max(busy));
                 }
                 steps.push(StepProfile {
-                    name: format!("{}{}", code.sites[first].prefix, phase.name),
+                    name: format!("{}{}{}", code.sites[first].prefix, step.name, phase.suffix),
                     kind: phase.kind,
                     count,
                     cycles,
@@ -209,7 +173,8 @@ impl Profile {
                         total / (busiest as f64 * target.num_tiles() as f64)
                     },
                     estimate_source,
-                    source_line: code.step_at(first).source_line.as_deref().map(str::to_owned),
+                    source_line: source_lines.first().cloned(),
+                    source_lines: source_lines.clone(),
                 });
             }
         }
@@ -225,7 +190,7 @@ impl Profile {
             memory: executable.memory.clone(),
             machine,
             tile_cycles,
-            timeline: spans(executable, tally, &first_steps, &mut timeline),
+            timeline: timeline::spans(executable, tally, &segments, &first_steps),
             traffic_bins: TRAFFIC_BINS,
             tile_traffic: tile_traffic.finish(),
             ipu_traffic: ipu_traffic.finish(),

@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::compile::{Code, SegmentId};
+use crate::compile::{Executable, SegmentId};
+use crate::cost::Delays;
 use crate::ids::Cycles;
 
 /// All executions of a compute set that was timed by counting.
@@ -16,9 +17,11 @@ pub(crate) struct Counted {
 }
 
 /// What one replica has done in a run.
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Tally {
-    pub cycles: Cycles,
+    pub program: usize,
+    /// How far each IPU has come.
+    pub clocks: Vec<Cycles>,
     /// How often each segment ran.
     pub counts: Vec<u64>,
     /// By site.
@@ -26,21 +29,30 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    /// Of a run in which nothing is counted.
-    pub fn of(code: &Code, counts: Vec<u64>) -> Tally {
-        let cycles = code.segments.iter().zip(&counts).map(|(segment, &count)| segment.cycles * count).sum();
-        Tally { cycles, counts, counted: BTreeMap::new() }
+    /// Of a run that is about to begin.
+    pub fn new(executable: &Executable, program: usize) -> Tally {
+        Tally {
+            program,
+            clocks: vec![Cycles(0); executable.target.num_ipus],
+            counts: vec![0; executable.code.segments.len()],
+            counted: BTreeMap::new(),
+        }
+    }
+
+    /// When the last IPU is done.
+    pub fn cycles(&self) -> Cycles {
+        self.clocks.iter().copied().max().unwrap_or_default()
     }
 
     /// Books one execution of a segment.
     #[inline]
-    pub fn book(&mut self, segment: SegmentId, cycles: Cycles) {
+    pub fn book(&mut self, segment: SegmentId, delays: &Delays) {
         self.counts[segment.0] += 1;
-        self.cycles += cycles;
+        delays.apply(&mut self.clocks);
     }
 
     /// The first of the slowest.
     pub fn slowest(tallies: impl DoubleEndedIterator<Item = Tally>) -> Option<Tally> {
-        tallies.rev().max_by_key(|tally| tally.cycles)
+        tallies.rev().max_by_key(Tally::cycles)
     }
 }

@@ -1,5 +1,6 @@
 //! Carrying out copies between replicas, within this process and between processes.
 
+use super::Crossing;
 use super::interpreter::Interpreter;
 use super::peers::Occasion;
 use crate::alloc::Grow;
@@ -25,33 +26,42 @@ impl Interpreter<'_> {
                 first + absent
             );
         }
-        let own = self.first_replica / share;
+        let (step, own) = (executable.code.sites[site].step, self.first_replica / share);
         let is_within = |&(from, to): &(usize, usize)| from / share == own && to / share == own;
         let is_direct = !overlaps && self.machine.can_copy_across();
         let pairs = || {
-            copies
-                .iter()
-                .flat_map(|copy| copy.pairs.iter().map(move |pair| (copy, pair)))
-                .filter(|(_, pair)| !(is_direct && is_within(pair)))
+            (copies.iter().enumerate())
+                .flat_map(|(leg, copy)| copy.pairs.iter().map(move |pair| (leg, copy, pair)))
+                .filter(|(.., pair)| !(is_direct && is_within(pair)))
         };
 
         // Everything is read before anything is written.
         let mut messages = vec![Vec::new(); self.peers.as_ref().map_or(1, |peers| peers.size)];
-        for (copy, &(from, to)) in pairs().filter(|(_, pair)| pair.0 / share == own) {
+        for (leg, copy, &(from, to)) in pairs().filter(|(.., pair)| pair.0 / share == own) {
             let (message, bytes) = (&mut messages[to / share], copy.transfers.bytes);
             let start = message.len();
             message.make_room(bytes)?;
             message.resize(start + bytes, 0);
-            self.machine.read(executable, &copy.source, from % share, &mut message[start..])?;
+            self.machine.send(
+                executable,
+                Crossing { step, leg, access: &copy.source },
+                from % share,
+                &mut message[start..],
+            )?;
         }
         if let Some(peers) = &mut self.peers {
             messages = peers.meet(Occasion::Site(site), messages)?;
         }
         let mut unread: Vec<&[u8]> = messages.iter().map(Vec::as_slice).collect();
-        for (copy, &(from, to)) in pairs().filter(|(_, pair)| pair.1 / share == own) {
+        for (leg, copy, &(from, to)) in pairs().filter(|(.., pair)| pair.1 / share == own) {
             let (message, bytes) = (&mut unread[from / share], copy.transfers.bytes);
             ensure!(message.len() >= bytes, Program, "a message from process {} was cut short", from / share);
-            self.machine.write(executable, &copy.destination, to % share, &message[..bytes])?;
+            self.machine.receive(
+                executable,
+                Crossing { step, leg, access: &copy.destination },
+                to % share,
+                &message[..bytes],
+            )?;
             *message = &message[bytes..];
         }
         for copy in copies.iter().filter(|_| is_direct) {

@@ -12,14 +12,14 @@ use super::interpreter::Interpreter;
 use super::peers::{Occasion, Peers, Transport};
 use super::streams::Streams;
 use crate::alloc::filled;
-use crate::compile::{Access, Executable, ProgramRef, Programs, compile};
+use crate::compile::{Access, Executable, Options, ProgramRef, Programs, SegmentId, compile};
 use crate::device::{Device, Lease};
 use crate::error::{Result, ensure, fail};
 use crate::graph::Graph;
 use crate::limits::MAX_THREADS;
 use crate::memory::MemoryReport;
 use crate::observer::{Observer, Unobserved, Watch};
-use crate::profile::{Profile, Tally, count_segments};
+use crate::profile::{Profile, Tally};
 use crate::tensor::Tensor;
 use crate::text::{counted, suggestion};
 use crate::types::{Element, EquivalentDeviceType, Values};
@@ -89,14 +89,12 @@ struct Outlook {
 
 impl Outlook {
     fn of(executable: &Executable, program: usize) -> Outlook {
-        let length = count_segments(executable, program, None).ok().map(|counts| {
-            let steps = executable
-                .code
-                .segments
-                .iter()
-                .zip(counts)
-                .map(|(segment, count)| count.saturating_mul(segment.sites.len() as u64));
-            steps.fold(0, u64::saturating_add)
+        let code = &executable.code;
+        let length = Tally::estimated(executable, program, None).ok().map(|tally| {
+            let steps = |segment: SegmentId| {
+                tally.counts[segment.0].saturating_mul(code.sites_of(segment).len() as u64)
+            };
+            code.segments_of(program).into_iter().map(steps).fold(0, u64::saturating_add)
         });
         Outlook { length, streams: executable.code.streams_of(program) }
     }
@@ -127,11 +125,13 @@ impl Engine {
             );
             let mode = if checked { Mode::Checked } else { Mode::Fast };
             let watch = Watch::new(&*observer, "compiling");
-            let executable = compile(graph, &programs.into(), mode, options.count_instructions, &watch)?;
-            if !options.allow_out_of_memory {
-                executable.check_fits()?;
-            }
-            Ok(executable)
+            let EngineOptions { count_instructions, allow_out_of_memory, .. } = options;
+            compile(
+                graph,
+                &programs.into(),
+                Options { mode, count_instructions, allow_out_of_memory },
+                &watch,
+            )
         })();
         let mut peers = options.transport.map(Peers::new);
         let (executable, replicas) = match &mut peers {
@@ -204,8 +204,7 @@ impl Engine {
         outlook.streams.iter().try_for_each(|&stream| self.streams.prepare(stream))?;
         watch.expect(outlook.length);
 
-        let mut tallies =
-            vec![Tally { counts: vec![0; code.segments.len()], ..Tally::default() }; self.replicas.len()];
+        let mut tallies = vec![Tally::new(executable, program); self.replicas.len()];
         let replicas: Vec<usize> = (0..self.replicas.len()).collect();
         let mut interpreter = Interpreter {
             executable,
@@ -228,7 +227,7 @@ impl Engine {
 
     #[doc(hidden)]
     pub fn write_values(&mut self, handle: &str, values: Values) -> Result<()> {
-        let access = find_handle(&self.executable.host_writes, "write", handle)?;
+        let access = find_handle(&self.executable.code.host_writes, "write", handle)?;
         let count = access.tensor.num_elements();
         let size = access.transfers.bytes;
         let copies = if values.count() == count * self.replicas.len() { self.replicas.len() } else { 1 };
@@ -251,7 +250,7 @@ impl Engine {
 
     #[doc(hidden)]
     pub fn read_bytes(&mut self, handle: &str, bytes: &mut [u8]) -> Result<()> {
-        let access = find_handle(&self.executable.host_reads, "read", handle)?;
+        let access = find_handle(&self.executable.code.host_reads, "read", handle)?;
         let machine = machine(&mut self.loaded)?;
         let size = access.transfers.bytes;
         ensure!(
@@ -268,12 +267,12 @@ impl Engine {
 
     #[doc(hidden)]
     pub fn read_handle(&self, handle: &str) -> Result<&Tensor> {
-        Ok(&find_handle(&self.executable.host_reads, "read", handle)?.tensor)
+        Ok(&find_handle(&self.executable.code.host_reads, "read", handle)?.tensor)
     }
 
     #[doc(hidden)]
     pub fn write_handle(&self, handle: &str) -> Result<&Tensor> {
-        Ok(&find_handle(&self.executable.host_writes, "write", handle)?.tensor)
+        Ok(&find_handle(&self.executable.code.host_writes, "write", handle)?.tensor)
     }
 
     /// The replicas that this process holds.
@@ -310,10 +309,7 @@ impl Engine {
         iterations: Option<u64>,
     ) -> Result<Profile> {
         let program = self.executable.code.find_program(program.into())?;
-        Profile::new(
-            &self.executable,
-            &Tally::of(&self.executable.code, count_segments(&self.executable, program, iterations)?),
-        )
+        Profile::new(&self.executable, &Tally::estimated(&self.executable, program, iterations)?)
     }
 
     /// The memory that each tile needs for all of the programs.

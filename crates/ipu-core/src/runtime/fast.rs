@@ -12,7 +12,7 @@ use super::pool::{Pace, Pool};
 use super::strided::Side;
 use crate::alloc::filled;
 use crate::compile::{
-    Access, Action, Dispatch, Executable, Group, PlannedShortcut, Step, Task, Transfer, Transfers,
+    Access, Action, Dispatch, Executable, Group, PlannedShortcut, Task, Transfer, Transfers,
 };
 use crate::error::{Cause, Result};
 use crate::observer::{Unobserved, Watch};
@@ -37,21 +37,32 @@ struct StepState {
     paces: Vec<Pace>,
     /// For each replica.
     executions: Vec<u64>,
+    /// For each replica, the table that a built-in step's addresses go by. Any other step has none of its own.
+    bases: Vec<Vec<usize>>,
 }
 
 impl StepState {
-    fn of_vertices(dispatch: &Dispatch, replicas: usize) -> StepState {
-        StepState { paces: vec![Pace::default(); dispatch.groups.len()], executions: vec![0; replicas] }
+    fn of_vertices(dispatch: &Dispatch, storage: &Storage) -> StepState {
+        let own_table = |bases: &Vec<usize>| {
+            std::iter::once(bases[0])
+                .chain(dispatch.slots.iter().map(|slot| slot.resolve(bases) as usize))
+                .collect()
+        };
+        StepState {
+            paces: vec![Pace::default(); dispatch.groups.len()],
+            executions: vec![0; storage.bases.len()],
+            bases: storage.bases.iter().filter(|_| !dispatch.slots.is_empty()).map(own_table).collect(),
+        }
     }
 
-    fn of(step: &Step, replicas: usize) -> StepState {
-        match &step.action {
-            Action::Compute(dispatch) => StepState::of_vertices(dispatch, replicas),
-            Action::Copy(transfers) => StepState {
-                paces: vec![Pace::of_copying(transfers.bytes * replicas)],
-                executions: Vec::new(),
+    fn of(action: &Action, storage: &Storage) -> StepState {
+        match action {
+            Action::Compute(dispatch) => StepState::of_vertices(dispatch, storage),
+            Action::Copy { direct, .. } => StepState {
+                paces: vec![Pace::of_copying(direct.bytes * storage.bases.len())],
+                ..StepState::default()
             },
-            _ => StepState::default(),
+            Action::Nothing => StepState::default(),
         }
     }
 }
@@ -70,8 +81,7 @@ impl FastMachine {
         threads: usize,
         seed: u64,
     ) -> Result<FastMachine> {
-        let code = &executable.code;
-        let scratch_bytes = code.dispatches().map(|dispatch| dispatch.scratch_bytes).max().unwrap_or(0);
+        let scratch_bytes = executable.dispatches().map(|dispatch| dispatch.scratch_bytes).max().unwrap_or(0);
         let variables_start = scratch_bytes.saturating_mul(threads);
         let replica_bytes = executable.storage.bytes;
         let arena = Arena::new(replica_bytes.saturating_mul(replicas.len()).saturating_add(variables_start))?;
@@ -89,12 +99,12 @@ impl FastMachine {
             first_replica: replicas.start,
             seed,
         };
-        let state = |shortcut: &PlannedShortcut| StepState::of_vertices(&shortcut.dispatch, replicas.len());
+        let state = |shortcut: &PlannedShortcut| StepState::of_vertices(&shortcut.dispatch, &storage);
         let mut machine = FastMachine {
-            storage,
             pool: Pool::new(threads),
-            steps: code.steps.iter().map(|step| StepState::of(step, replicas.len())).collect(),
-            shortcuts: code.shortcuts.iter().map(state).collect(),
+            steps: executable.actions.iter().map(|action| StepState::of(action, &storage)).collect(),
+            shortcuts: executable.shortcuts.list.iter().map(state).collect(),
+            storage,
         };
         machine.initialise(executable)?;
         Ok(machine)
@@ -104,10 +114,35 @@ impl FastMachine {
         for replica in 0..self.storage.bases.len() {
             executable.for_each_initial_value(
                 self.storage.first_replica + replica,
-                |region, element_size, bytes| {
-                    self.scatter(&Transfers::to_buffer(region, element_size)?, replica, bytes)
+                |block, element_size, bytes| {
+                    self.scatter(
+                        &Transfers::to_buffer(std::slice::from_ref(block), element_size)?,
+                        replica,
+                        bytes,
+                    )
                 },
             )?;
+        }
+        Ok(())
+    }
+
+    fn gather(&mut self, transfers: &Transfers, replica: usize, bytes: &mut [u8]) -> Result<()> {
+        assert_eq!(bytes.len(), transfers.bytes);
+        let side = self.storage.side(replica, bytes.as_mut_ptr() as usize);
+        // SAFETY: the buffer has the tensor's size, each piece fills its own part of it, and no vertex is running.
+        copy_with_host(&mut self.pool, transfers, |piece| unsafe { piece.forwards(side, side) })
+    }
+
+    #[inline(never)]
+    fn copy_through_buffer(
+        &mut self,
+        [sources, destinations]: &[Transfers; 2],
+        replicas: &[usize],
+    ) -> Result<()> {
+        let mut buffer = filled(0, sources.bytes)?;
+        for &replica in replicas {
+            self.gather(sources, replica, &mut buffer)?;
+            self.scatter(destinations, replica, &buffer)?;
         }
         Ok(())
     }
@@ -130,12 +165,13 @@ impl Storage {
         &self,
         pool: &mut Pool,
         dispatch: &Dispatch,
-        StepState { paces, executions }: &mut StepState,
+        StepState { paces, executions, bases }: &mut StepState,
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<()> {
+        let bases = if bases.is_empty() { &self.bases[..] } else { &bases[..] };
         for (group, pace) in dispatch.groups.iter().zip(paces) {
-            let (table, tasks) = (&group.table, &group.table.tasks[..]);
+            let (table, tasks) = (&*group.table, &group.table.tasks[..]);
             let count = tasks.len() * replicas.len();
             if let Some(bare) = &group.bare {
                 pool.run(
@@ -146,14 +182,15 @@ impl Storage {
                     move |index, _| {
                         let (replica, task) = replica_and_item(replicas, tasks, index);
                         // SAFETY: as in `Storage::call`.
-                        let outcome = unsafe { bare.call_with(table.record(task), &self.bases[replica]) };
+                        let outcome = unsafe { bare.call_with(table.record(task), &bases[replica]) };
                         outcome.map_err(|cause| dispatch.failure(group, task, cause))
                     },
                 )?;
             } else {
                 pool.run_group(group, count, pace, watch, |index, thread| {
                     let (replica, task) = replica_and_item(replicas, tasks, index);
-                    let outcome = self.call(group, task, replica, executions[replica], thread);
+                    let outcome =
+                        self.call(group, task, &bases[replica], replica, executions[replica], thread);
                     outcome.map_err(|cause| dispatch.failure(group, task, cause))
                 })?;
             }
@@ -167,13 +204,14 @@ impl Storage {
         &self,
         group: &Group,
         task: &Task,
+        bases: &[usize],
         replica: usize,
         execution: u64,
         thread: usize,
     ) -> Result<(), Cause> {
         let call = Call {
             record: group.table.record(task),
-            bases: &self.bases[replica],
+            bases,
             forms: &group.table.forms,
             tile: task.tile,
             number: task.number,
@@ -253,11 +291,11 @@ impl Machine for FastMachine {
         watch: &Watch,
     ) -> Result<()> {
         let step = executable.code.sites[site].step;
-        match &executable.code.steps[step].action {
+        match &executable.actions[step] {
             Action::Compute(dispatch) => {
                 self.storage.compute(&mut self.pool, dispatch, &mut self.steps[step], replicas, watch)
             }
-            Action::Copy(transfers) => {
+            Action::Copy { direct: transfers, through_buffer } => {
                 self.pool.run(
                     transfers.pieces.len() * replicas.len(),
                     &mut self.steps[step].paces[0],
@@ -265,20 +303,15 @@ impl Machine for FastMachine {
                     |index, _| {
                         let (replica, piece) = replica_and_item(replicas, &transfers.pieces, index);
                         let side = self.storage.side(replica, 0);
-                        // SAFETY: `plan_copy` found the two sides disjoint, and no element twice in the destination.
+                        // SAFETY: the lowering found each Copy's two sides disjoint, and no element twice in its destination.
+                        // Only Copies that do not depend on each other are merged.
                         unsafe { piece.forwards(side, side) };
                         Ok(())
                     },
-                )
+                )?;
+                through_buffer.as_ref().map_or(Ok(()), |sides| self.copy_through_buffer(sides, replicas))
             }
-            Action::CopyThroughBuffer { source, destination } => {
-                let mut buffer = filled(0, source.transfers.bytes)?;
-                replicas.iter().try_for_each(|&replica| {
-                    self.read(executable, source, replica, &mut buffer)?;
-                    self.write(executable, destination, replica, &buffer)
-                })
-            }
-            _ => Ok(()),
+            Action::Nothing => Ok(()),
         }
     }
 
@@ -289,7 +322,7 @@ impl Machine for FastMachine {
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<bool> {
-        let PlannedShortcut { dispatch, spans_replicas, .. } = &executable.code.shortcuts[shortcut];
+        let PlannedShortcut { dispatch, spans_replicas, .. } = &executable.shortcuts.list[shortcut];
         if *spans_replicas && replicas.len() < executable.replicas() {
             return Ok(false);
         }
@@ -310,7 +343,7 @@ impl Machine for FastMachine {
         let pace = &mut Pace::of_copying(transfers.bytes * pairs.len());
         self.pool.run(pieces.len() * pairs.len(), pace, watch, |index, _| {
             let (from, to) = pairs[index / pieces.len()];
-            // SAFETY: `plan_cross_replica` found the two sides disjoint, and no replica receives twice.
+            // SAFETY: the lowering found the two sides disjoint, and no replica receives twice.
             unsafe {
                 pieces[index % pieces.len()].forwards(self.storage.side(from, 0), self.storage.side(to, 0))
             };
@@ -319,10 +352,7 @@ impl Machine for FastMachine {
     }
 
     fn read(&mut self, _: &Executable, access: &Access, replica: usize, bytes: &mut [u8]) -> Result<()> {
-        assert_eq!(bytes.len(), access.transfers.bytes);
-        let side = self.storage.side(replica, bytes.as_mut_ptr() as usize);
-        // SAFETY: the buffer has the tensor's size, each piece fills its own part of it, and no vertex is running.
-        copy_with_host(&mut self.pool, &access.transfers, |piece| unsafe { piece.forwards(side, side) })
+        self.gather(&access.transfers, replica, bytes)
     }
 
     fn write(&mut self, _: &Executable, access: &Access, replica: usize, bytes: &[u8]) -> Result<()> {

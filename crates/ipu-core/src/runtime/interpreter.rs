@@ -9,7 +9,7 @@ use super::peers::Peers;
 use super::print::format_tensor;
 use super::streams::{DeviceSide, Streams};
 use crate::alloc::filled;
-use crate::compile::{Access, Action, Executable, Node, SegmentId};
+use crate::compile::{Access, Action, Executable, Node, Operation, SegmentId};
 use crate::error::{Error, Result, fail};
 use crate::ids::Cycles;
 use crate::observer::Watch;
@@ -88,11 +88,19 @@ impl<'a> Interpreter<'a> {
     }
 
     fn time(&mut self, body: &Node, store: SegmentId, replicas: &[usize]) -> Result<()> {
-        let began: Vec<Cycles> = replicas.iter().map(|&replica| self.tallies[replica].cycles).collect();
+        let executable = self.executable;
+        let counter = executable.code.lone_access(store);
+        let ipu = executable.ipu_of(counter);
+        let mut began = Vec::new();
+        for &replica in replicas {
+            // The IPUs that are timed meet at the start too.
+            executable.costs.segments[store.0].apply(&mut self.tallies[replica].clocks);
+            began.push(self.tallies[replica].clocks[ipu]);
+        }
         self.run(body, replicas)?;
-        let counter = self.lone_access(store, replicas)?;
+        self.segment(store, replicas)?;
         replicas.iter().zip(began).try_for_each(|(&replica, began)| {
-            let Cycles(taken) = self.tallies[replica].cycles - began;
+            let Cycles(taken) = self.tallies[replica].clocks[ipu] - began;
             self.machine.write(
                 self.executable,
                 counter,
@@ -102,18 +110,9 @@ impl<'a> Interpreter<'a> {
         })
     }
 
-    /// Runs a test or a store, and returns the tensor that it is about.
-    fn lone_access(&mut self, segment: SegmentId, replicas: &[usize]) -> Result<&'a Access> {
-        self.segment(segment, replicas)?;
-        let code = &self.executable.code;
-        match &code.step_at(code.sites_of(segment).start).action {
-            Action::Test(access) | Action::StoreCycles(access) => Ok(access),
-            _ => unreachable!("the compiler makes these segments of one such step"),
-        }
-    }
-
     fn test(&mut self, test: SegmentId, replicas: &[usize]) -> Result<SmallVec<[i128; 2]>> {
-        let predicate = self.lone_access(test, replicas)?;
+        self.segment(test, replicas)?;
+        let predicate = self.executable.code.lone_access(test);
         replicas.iter().map(|&replica| self.read_integer(predicate, replica)).collect()
     }
 
@@ -125,15 +124,15 @@ impl<'a> Interpreter<'a> {
     }
 
     fn segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
-        let segment = &self.executable.code.segments[id.0];
-        if self.executable.counts {
+        let (sites, delays) = (&self.executable.code.segments[id.0], &self.executable.costs.segments[id.0]);
+        if self.executable.options.count_instructions {
             return self.counted_segment(id, replicas);
         }
-        let mut site = segment.sites.start;
-        while site < segment.sites.end {
+        let mut site = sites.start;
+        while site < sites.end {
             site = self.advance(site, replicas)?;
         }
-        replicas.iter().for_each(|&replica| self.tallies[replica].book(id, segment.cycles));
+        replicas.iter().for_each(|&replica| self.tallies[replica].book(id, delays));
         Ok(())
     }
 
@@ -141,10 +140,10 @@ impl<'a> Interpreter<'a> {
     #[inline(never)]
     fn counted_segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
         let executable = self.executable;
-        let segment = &self.executable.code.segments[id.0];
+        let (sites, delays) = (&executable.code.segments[id.0], &executable.costs.segments[id.0]);
         let mut counted: Vec<_> = replicas.iter().map(|_| Vec::new()).collect();
-        let mut site = segment.sites.start;
-        while site < segment.sites.end {
+        let mut site = sites.start;
+        while site < sites.end {
             let next = self.advance(site, replicas)?;
             let turns = std::mem::take(&mut *lock(&self.machine.locals().turns));
             for (steps, replica) in counted.iter_mut().zip(replicas) {
@@ -155,7 +154,7 @@ impl<'a> Interpreter<'a> {
         }
         for (steps, &replica) in counted.iter().zip(replicas) {
             match steps[..] {
-                [] => self.tallies[replica].book(id, segment.cycles),
+                [] => self.tallies[replica].book(id, delays),
                 _ => self.tallies[replica].book_counted(executable, id, steps),
             }
         }
@@ -166,13 +165,13 @@ impl<'a> Interpreter<'a> {
     #[inline(always)]
     fn advance(&mut self, site: usize, replicas: &[usize]) -> Result<usize> {
         let executable = self.executable;
-        let next = match executable.code.sites[site].shortcut.map(|shortcut| shortcut as usize) {
+        let next = match executable.shortcuts.beginning_at[site].map(|shortcut| shortcut as usize) {
             Some(shortcut) if self.machine.take_shortcut(executable, shortcut, replicas, self.watch)? => {
-                executable.code.shortcuts[shortcut].sites.end
+                executable.shortcuts.list[shortcut].sites.end
             }
             _ => {
                 self.machine.step(executable, site, replicas, self.watch)?;
-                if !matches!(executable.code.step_at(site).action, Action::Compute(_) | Action::Copy(_)) {
+                if matches!(executable.action_at(site), Action::Nothing) {
                     self.reach_beyond_tiles(site, replicas)?;
                 }
                 site + 1
@@ -187,18 +186,21 @@ impl<'a> Interpreter<'a> {
     fn reach_beyond_tiles(&mut self, site: usize, replicas: &[usize]) -> Result<()> {
         // For the other steps, the machine has asked.
         self.watch.check()?;
-        match &self.executable.code.step_at(site).action {
-            Action::CrossReplica { copies, overlaps } => self.copy_across(site, copies, *overlaps, replicas),
-            Action::HostCopy(copy) => {
+        match &self.executable.code.step_at(site).operation {
+            Operation::CrossReplica { copies, overlaps } => {
+                self.copy_across(site, copies, *overlaps, replicas)
+            }
+            Operation::HostCopy(copy) => {
+                let step = self.executable.code.sites[site].step;
                 let device =
-                    DeviceSide { executable: self.executable, machine: self.machine, copy, replicas };
+                    DeviceSide { executable: self.executable, machine: self.machine, step, copy, replicas };
                 self.streams.copy(device, self.watch)
             }
-            Action::Print { title, tensor } => {
+            Operation::Print { title, tensor } => {
                 replicas.iter().try_for_each(|&replica| self.print(title, tensor, replica))
             }
-            Action::Abort { predicate, message } => {
-                replicas.iter().try_for_each(|&replica| self.abort(predicate.as_ref(), message, replica))
+            Operation::Abort { predicate, message } => {
+                replicas.iter().try_for_each(|&replica| self.abort(predicate.as_deref(), message, replica))
             }
             _ => Ok(()),
         }

@@ -22,6 +22,15 @@ use crate::error::Result;
 use crate::observer::Watch;
 use crate::vertex::kernel::Locals;
 
+/// One tensor that a step sends out of a replica, or takes into it.
+#[derive(Clone, Copy)]
+struct Crossing<'a> {
+    step: usize,
+    /// Which of the step's tensors it is.
+    leg: usize,
+    access: &'a Access,
+}
+
 /// Holds the variables of this process's replicas, which it numbers from 0, and does the work on them.
 trait Machine: Send {
     /// Called before the step at each site. It carries the step out if that involves only the tiles.
@@ -50,6 +59,28 @@ trait Machine: Send {
 
     fn write(&mut self, executable: &Executable, access: &Access, replica: usize, bytes: &[u8])
     -> Result<()>;
+
+    /// Like [`Machine::read`], as part of a step. Between replicas, the order of the bytes is the machine's own.
+    fn send(
+        &mut self,
+        executable: &Executable,
+        crossing: Crossing,
+        replica: usize,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        self.read(executable, crossing.access, replica, bytes)
+    }
+
+    /// The counterpart of [`Machine::send`].
+    fn receive(
+        &mut self,
+        executable: &Executable,
+        crossing: Crossing,
+        replica: usize,
+        bytes: &[u8],
+    ) -> Result<()> {
+        self.write(executable, crossing.access, replica, bytes)
+    }
 
     fn locals(&self) -> &Locals;
 

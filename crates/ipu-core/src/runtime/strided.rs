@@ -3,8 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::bytes::copy_bytes;
-use crate::compile::Transfer;
-use crate::tensor::PairedDim;
+use crate::compile::{PairedDim, Transfer};
 use crate::vertex::kernel::Address;
 
 /// A transposing copy goes in boxes of at most this size, so that both sides stay in the first-level cache.
@@ -46,8 +45,7 @@ impl Transfer {
     /// As for [`Transfer::forwards`].
     #[inline]
     pub(super) unsafe fn backwards(&self, side: Side) {
-        let dims: SmallVec<[_; 4]> =
-            self.dims.iter().map(|dim| PairedDim { len: dim.len, from: dim.to, to: dim.from }).collect();
+        let dims: SmallVec<[_; 4]> = self.dims.iter().map(|dim| dim.reversed()).collect();
         // SAFETY: passed on from the caller.
         unsafe { copy(side.resolve(self.to), side.resolve(self.from), self.run, &dims) }
     }

@@ -3,19 +3,22 @@
 //! A view is an offset, a shape and strides into a flat source. The source is a variable or, where strides
 //! cannot say it (a concatenation, a gather, some reshapes), the row-major order of other views.
 
-mod pairing;
+mod arrange;
+mod nest;
 mod region;
 mod resolve;
+mod unordered;
 mod views;
 
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-pub(crate) use pairing::PairedDim;
+pub(crate) use nest::{Axis, Nest, Start};
 pub(crate) use region::{Block, Dim, Region};
 use resolve::Composite;
 use smallvec::SmallVec;
+pub(crate) use unordered::{Array, nests_of};
 pub use views::{concat, stack};
 
 use crate::error::{Result, ensure, fail};
@@ -78,7 +81,11 @@ impl Tensor {
 
     /// A scalar of no graph, which stands for an operand in an expression that is only assembled.
     pub(crate) fn placeholder(element_type: Type) -> Tensor {
-        Tensor::of_variable(Identity::new(), VarId(0), "an operand".into(), false, element_type, &[])
+        Tensor::placeholder_of_shape(element_type, &[])
+    }
+
+    pub(crate) fn placeholder_of_shape(element_type: Type, shape: &[usize]) -> Tensor {
+        Tensor::of_variable(Identity::new(), VarId(0), "an operand".into(), false, element_type, shape)
     }
 
     fn whole(source: Source, element_type: Type, shape: &[usize]) -> Tensor {
@@ -132,7 +139,7 @@ impl Tensor {
     pub(crate) fn check_writeable(&self, writer: &str) -> Result<()> {
         let broadcast = self.num_elements() > 0 && self.dims().any(|dim| dim.len > 1 && dim.stride == 0);
         ensure!(
-            !broadcast && self.region()?.find_repeat()?.is_none(),
+            !broadcast && !self.elements()?.has_repeats()?,
             DataRace,
             "{writer} writes {}, in which an element appears more than once, as in a broadcast",
             self.describe()
@@ -145,6 +152,13 @@ impl Tensor {
             fail!(DataRace, "{writer} writes constant {constant:?}; use a variable with an initial value");
         }
         Ok(())
+    }
+
+    /// The first row as a block, and how far each row lies from the one before, if the rows are so regular.
+    pub(crate) fn regular_rows(&self) -> Option<(Block, isize)> {
+        let Contents::Variable { id, .. } = self.source.contents else { return None };
+        (self.rank() > 0 && self.num_elements() > 0)
+            .then(|| (Block::new(id, self.offset, self.dims().skip(1)), self.strides[0]))
     }
 
     pub(crate) fn graph(&self) -> Identity {

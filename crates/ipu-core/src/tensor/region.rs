@@ -4,12 +4,15 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{Strides, row_major};
+use super::{Nest, Start, Strides, row_major};
 use crate::alloc::{Grow, host_is_full};
 use crate::error::{Error, Result};
 use crate::ids::VarId;
 use crate::limits::MAX_RUNS;
 use crate::text::grouped;
+
+/// With more pairs of blocks than this, sorting their spans is quicker than comparing each pair.
+const FEW_PAIRS: usize = 256;
 
 /// A dimension of a block, in elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -144,6 +147,56 @@ impl Block {
         self.sorted().dims.iter().rev().try_fold(0, beyond).is_some()
     }
 
+    /// From the lowest element to just past the highest.
+    pub fn bounds(&self) -> Range<usize> {
+        let reach = |side: fn(isize, isize) -> isize| {
+            let moved = self.dims.iter().map(|dim| side(dim.stride, 0) * (dim.len as isize - 1));
+            self.offset.wrapping_add_signed(moved.sum())
+        };
+        reach(isize::min)..reach(isize::max) + 1
+    }
+
+    /// How many ranges [`Block::for_each_span`] visits.
+    pub fn num_spans(&self) -> usize {
+        match self.is_contiguous() {
+            true => 1,
+            false => self.sorted().split_run().0.iter().map(|dim| dim.len).product(),
+        }
+    }
+
+    /// The remainders that the elements leave when divided by `period`, unless they wrap round.
+    fn remainders(&self, period: usize) -> Option<Range<usize>> {
+        let within = self.dims.iter().filter(|dim| !dim.stride.unsigned_abs().is_multiple_of(period));
+        let reach: usize = within.map(|dim| dim.stride.unsigned_abs() * (dim.len - 1)).sum();
+        let first = self.bounds().start % period;
+        (first + reach < period).then_some(first..first + reach + 1)
+    }
+
+    /// Whether it is clear without visiting the elements that none is in both, as for two columns of a matrix.
+    fn is_plainly_apart(&self, other: &Block) -> bool {
+        let are_apart = |a: Range<usize>, b: Range<usize>| a.end <= b.start || b.end <= a.start;
+        let mut periods = self.dims.iter().chain(&other.dims).map(|dim| dim.stride.unsigned_abs());
+        self.var != other.var
+            || are_apart(self.bounds(), other.bounds())
+            || periods.any(|period| {
+                period > 1
+                    && self
+                        .remainders(period)
+                        .zip(other.remainders(period))
+                        .is_some_and(|(a, b)| are_apart(a, b))
+            })
+    }
+
+    /// The element at a position in the block's order.
+    fn element(&self, mut position: usize) -> usize {
+        let mut element = self.offset;
+        for dim in self.dims.iter().rev() {
+            element = element.wrapping_add_signed((position % dim.len) as isize * dim.stride);
+            position /= dim.len;
+        }
+        element
+    }
+
     pub fn is_broadcast(&self) -> bool {
         self.dims.iter().any(|dim| dim.stride == 0)
     }
@@ -182,6 +235,23 @@ impl Region {
         Region(SmallVec::from_buf([block]))
     }
 
+    /// The elements of one array of some nests, in no particular order.
+    pub fn of_array(nests: &[Nest], array: usize) -> Result<Region> {
+        let mut region = Region::default();
+        nests.iter().try_for_each(|nest| region.push(nest.block(array)))?;
+        region.check_spans()
+    }
+
+    /// The same pattern elsewhere: `to` gives, for each variable, where its element 0 goes.
+    #[inline]
+    pub fn moved(&self, mut to: impl FnMut(VarId) -> Start) -> Region {
+        let moved = |block: &Block| {
+            let Start { var, offset } = to(block.var);
+            Block { var, offset: offset.wrapping_add(block.offset), dims: block.dims.clone() }
+        };
+        Region(self.0.iter().map(moved).collect())
+    }
+
     /// Consecutive elements of a variable.
     #[inline]
     pub fn range(var: VarId, range: Range<usize>) -> Region {
@@ -207,7 +277,7 @@ impl Region {
             .0
             .iter()
             .find(|block| position.checked_sub(block.len()).map(|rest| position = rest).is_none())?;
-        Some((block.var, block.box_from(position).0))
+        Some((block.var, block.element(position)))
     }
 
     /// Appends a block, joining it to those before where it continues them.
@@ -223,12 +293,12 @@ impl Region {
 
     /// Refuses a region that would take too long to walk in any order.
     #[inline]
-    pub(super) fn check_spans(self) -> Result<Region> {
-        let spans = |block: &Block| match block.is_contiguous() {
-            true => 1,
-            false => block.sorted().split_run().0.iter().map(|dim| dim.len).product(),
-        };
-        if self.0.iter().map(spans).sum::<usize>() > MAX_RUNS { Err(too_many_runs()) } else { Ok(self) }
+    pub fn check_spans(self) -> Result<Region> {
+        if self.0.iter().map(Block::num_spans).sum::<usize>() > MAX_RUNS {
+            Err(too_many_runs())
+        } else {
+            Ok(self)
+        }
     }
 
     /// How many runs of consecutive elements it has, in its own order.
@@ -264,23 +334,26 @@ impl Region {
         Ok(spans)
     }
 
-    /// An element that appears more than once, if any does.
-    pub fn find_repeat(&self) -> Result<Option<(VarId, usize)>> {
-        if let Some(block) = self.0.iter().find(|block| block.is_broadcast()) {
-            return Ok(Some((block.var, block.offset)));
+    /// Whether any element appears more than once.
+    pub fn has_repeats(&self) -> Result<bool> {
+        let blocks = self.blocks();
+        if blocks.iter().any(Block::is_broadcast) {
+            return Ok(true);
         }
-        if matches!(self.blocks(), [block] if block.is_plainly_disjoint()) {
-            return Ok(None);
+        let is_apart = |(i, block): (usize, &Block)| {
+            block.is_plainly_disjoint() && blocks[..i].iter().all(|earlier| earlier.is_plainly_apart(block))
+        };
+        if blocks.len().pow(2) <= FEW_PAIRS && blocks.iter().enumerate().all(is_apart) {
+            return Ok(false);
         }
-        let spans = self.sorted_spans()?;
-        let overlap = spans.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[1].1 < pair[0].2);
-        Ok(overlap.map(|pair| (pair[1].0, pair[1].1)))
+        Ok(self.sorted_spans()?.windows(2).any(|pair| pair[0].0 == pair[1].0 && pair[1].1 < pair[0].2))
     }
 
     /// Whether any element is in both regions.
     pub fn overlaps(&self, other: &Region) -> Result<bool> {
-        if let ([ours], [theirs]) = (self.blocks(), other.blocks())
-            && ours.var != theirs.var
+        let (ours, theirs) = (self.blocks(), other.blocks());
+        if (ours.len().min(theirs.len()) < 2 || ours.len() * theirs.len() <= FEW_PAIRS)
+            && ours.iter().all(|a| theirs.iter().all(|b| a.is_plainly_apart(b)))
         {
             return Ok(false);
         }

@@ -16,15 +16,15 @@ use smallvec::SmallVec;
 
 use super::region::{Block, Dim, Dims, Region, too_many_runs};
 use super::{Contents, Shape, Source, Strides, Tensor, count_elements, row_major};
-use crate::alloc::copied;
+use crate::alloc::{Grow, copied};
 use crate::error::{Result, ensure};
 use crate::limits::{MAX_NESTING, MAX_RUNS};
 
 /// The row-major order of an array that is made of other views along one axis.
 pub(super) struct Composite {
-    shape: Shape,
+    pub shape: Shape,
     strides: Strides,
-    axis: usize,
+    pub axis: usize,
     parts: Parts,
     depth: usize,
 }
@@ -42,7 +42,7 @@ struct Descent<'a> {
     dims: Dims,
 }
 
-type Point = SmallVec<[isize; 4]>;
+pub(super) type Point = SmallVec<[isize; 4]>;
 
 impl Composite {
     pub fn concat(tensors: Vec<Tensor>, axis: usize, shape: Shape) -> Result<Tensor> {
@@ -85,7 +85,7 @@ impl Composite {
     }
 
     /// The coordinates of a flat index, or the change in them for a flat stride.
-    fn unravel(&self, flat: isize) -> Point {
+    pub fn unravel(&self, flat: isize) -> Point {
         let mut rest = flat;
         let digit = |&stride: &isize| {
             let digit = rest / stride;
@@ -96,7 +96,7 @@ impl Composite {
     }
 
     /// The part at a coordinate of the axis, the coordinates that it spans, and its own for the first of them.
-    fn part_at(&self, coordinate: usize) -> (&Tensor, Range<usize>, usize) {
+    pub fn part_at(&self, coordinate: usize) -> (&Tensor, Range<usize>, usize) {
         match &self.parts {
             Parts::Concat { tensors, starts } => {
                 let found = starts.partition_point(|&start| start <= coordinate) - 1;
@@ -104,6 +104,33 @@ impl Composite {
             }
             Parts::Take { tensor, indices } => (tensor, coordinate..coordinate + 1, indices[coordinate]),
         }
+    }
+
+    /// Cuts a view of this into slices that each lie in one part of a concatenation, and says along which dimension.
+    pub fn split_between_parts(&self, view: &Tensor) -> Result<Option<(usize, Vec<Tensor>)>> {
+        let step =
+            |dim: usize| if view.shape[dim] > 1 { self.unravel(view.strides[dim])[self.axis] } else { 0 };
+        let mut crossing = (0..view.rank()).filter(|&dim| step(dim) != 0);
+        let (Parts::Concat { .. }, Some(dim), None) = (&self.parts, crossing.next(), crossing.next()) else {
+            return Ok(None);
+        };
+        let (origin, step) = (self.unravel(view.offset as isize)[self.axis], step(dim));
+        let (mut slices, mut start) = (Vec::new(), 0);
+        while start < view.shape[dim] {
+            let coordinate = (origin + start as isize * step) as usize;
+            if step < 0 || coordinate >= self.shape[self.axis] {
+                return Ok(None);
+            }
+            let left = self.part_at(coordinate).1.end - coordinate;
+            let end = view.shape[dim].min(start + left.div_ceil(step as usize));
+            let slice = view.slice(start..end, dim)?;
+            if std::sync::Arc::ptr_eq(&slice.source, &view.source) {
+                return Ok(None);
+            }
+            slices.try_push(slice)?;
+            start = end;
+        }
+        Ok(Some((dim, slices)))
     }
 
     /// Like [`Composite::descend`], but folds an outermost dimension that wraps round an axis into two, so that
@@ -148,15 +175,15 @@ impl Composite {
         }
 
         origin[self.axis] += first as isize - span.start as isize;
-        let in_part = |point: &Point| {
-            point.iter().zip(&part.strides).fold(0isize, |sum, (&c, &s)| sum.wrapping_add(c.wrapping_mul(s)))
-        };
-        let mut dims: Dims =
-            dims.iter().zip(&steps).map(|(dim, step)| Dim { len: dim.len, stride: in_part(step) }).collect();
+        let mut dims: Dims = dims
+            .iter()
+            .zip(&steps)
+            .map(|(dim, step)| Dim { len: dim.len, stride: part.distance(step) })
+            .collect();
         if let Some(outer) = dims.first_mut() {
             outer.len = slabs as usize;
         }
-        Some(Descent { part, offset: part.offset.wrapping_add_signed(in_part(&origin)), dims })
+        Some(Descent { part, offset: part.offset.wrapping_add_signed(part.distance(&origin)), dims })
     }
 }
 
@@ -197,8 +224,8 @@ impl Tensor {
         self
     }
 
-    /// Visits the elements in row-major order, as blocks, each with its variable.
-    fn for_each_block<'a>(&'a self, mut visit: impl FnMut(Block, &'a Source) -> Result<()>) -> Result<()> {
+    /// Visits the elements in row-major order, as blocks.
+    fn for_each_block(&self, mut visit: impl FnMut(Block) -> Result<()>) -> Result<()> {
         if self.num_elements() == 0 {
             return Ok(());
         }
@@ -213,7 +240,7 @@ impl Tensor {
                     if pieces > MAX_RUNS {
                         return Err(too_many_runs());
                     }
-                    visit(Block::new(id, offset, dims), source)?;
+                    visit(Block::new(id, offset, dims))?;
                     continue;
                 }
                 Contents::Composite(composite) => composite,
@@ -252,22 +279,10 @@ impl Tensor {
 
     pub(super) fn region_of_at_most(&self, blocks: usize) -> Result<Region> {
         let mut region = Region::default();
-        self.for_each_block(|block, _| {
+        self.for_each_block(|block| {
             region.push(block)?;
             if region.blocks().len() > blocks { Err(too_many_runs()) } else { Ok(()) }
         })?;
         Ok(region)
-    }
-
-    /// The name of a constant that some of the elements belong to.
-    pub(super) fn find_constant(&self) -> Result<Option<&str>> {
-        let mut found = None;
-        self.for_each_block(|_, variable| {
-            if let Contents::Variable { constant: true, .. } = variable.contents {
-                found = Some(&*variable.name);
-            }
-            Ok(())
-        })?;
-        Ok(found)
     }
 }

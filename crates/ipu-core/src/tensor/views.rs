@@ -1,6 +1,7 @@
 //! The operations that make one view from others.
 
 use std::ops::{Bound, RangeBounds};
+use std::sync::Arc;
 
 use super::region::strides_for;
 use super::resolve::Composite;
@@ -185,12 +186,6 @@ impl Tensor {
         Ok(self.restrided(self.offset, shape.into(), strides))
     }
 
-    /// Shrinks each dimension that only repeats back to length 1.
-    pub(crate) fn without_broadcasts(&self) -> Tensor {
-        let shape = self.dims().map(|dim| if dim.stride == 0 { dim.len.min(1) } else { dim.len }).collect();
-        self.restrided(self.offset, shape, self.strides.clone())
-    }
-
     /// `dim`, from its end to its beginning.
     pub fn reverse(&self, dim: usize) -> Result<Tensor> {
         let last = self.dim(dim)?.saturating_sub(1);
@@ -289,8 +284,30 @@ pub fn concat(tensors: &[Tensor], dim: usize) -> Result<Tensor> {
     match &parts[..] {
         [] => Ok(first.clone()),
         [only] => Ok(only.clone()),
-        _ => Composite::concat(parts, dim, shape),
+        _ => match regular_stride(&parts, dim) {
+            Some(stride) => {
+                count_elements(&shape)?;
+                let mut strides = parts[0].strides.clone();
+                strides[dim] = stride;
+                Ok(parts[0].restrided(parts[0].offset, shape, strides))
+            }
+            None => Composite::concat(parts, dim, shape),
+        },
     }
+}
+
+/// The stride along `dim` of one view that has all of `parts` as its consecutive slices, if there is such a view.
+fn regular_stride(parts: &[Tensor], dim: usize) -> Option<isize> {
+    let first = &parts[0];
+    let gap = |pair: &[Tensor]| pair[1].offset.wrapping_sub(pair[0].offset) as isize;
+    let stride = if first.shape[dim] > 1 { first.strides[dim] } else { gap(parts) };
+    let is_alike = |part: &Tensor| {
+        let expected = |d: usize| if d == dim { stride } else { first.strides[d] };
+        Arc::ptr_eq(&part.source, &first.source)
+            && (0..part.rank()).all(|d| part.shape[d] == 1 || part.strides[d] == expected(d))
+    };
+    let follows = |pair: &[Tensor]| gap(pair) == stride.wrapping_mul(pair[0].shape[dim] as isize);
+    (parts.iter().all(is_alike) && parts.windows(2).all(follows)).then_some(stride)
 }
 
 /// Joins tensors of one type and shape along a new first dimension.

@@ -6,6 +6,7 @@
 //!   tensor of rank r:  | address | r lengths | r strides, in bytes |
 //!   plain state:       | the value's bytes, in the low end of the word |
 //!   list of n tensors: | n | n times: address, length, stride |
+//!   n regions:         | n | n times: rank r, address, r lengths, r strides |
 //!   plain vector:      | n | the n values' bytes, in whole words |
 //! ```
 //!
@@ -22,7 +23,7 @@ use crate::types::Type;
 use crate::util::mix;
 
 /// What a vertex does with a field.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Role {
     Input,
     Output,
@@ -50,7 +51,7 @@ pub enum Layout {
 }
 
 /// How much a field holds.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Structure {
     /// One tensor, or one value.
     Single,
@@ -58,6 +59,8 @@ pub enum Structure {
     List,
     /// Any number of values.
     Vector,
+    /// Any number of tensors, each of any rank. Only built-in vertices have such fields.
+    Regions,
 }
 
 /// The most that a field can ask for, in bytes: a cache line.
@@ -77,6 +80,9 @@ pub struct Field {
     /// The least regular layout that the kernel takes. Anything worse is gathered for it.
     pub layout: Layout,
 }
+
+/// All that the compiler needs to know of a built-in vertex's field: its role, structure, layout and element size.
+pub(crate) type FieldFormat = (Role, Structure, Layout, usize);
 
 impl Field {
     pub fn new(name: impl Into<String>, role: Role, element_type: Type, layout: Layout) -> Field {
@@ -98,14 +104,12 @@ pub struct Declaration {
     pub name: String,
     pub fields: Vec<Field>,
     pub all_workers: bool,
-    /// Whether estimates come from the cost model instead of from the user.
-    pub modelled: bool,
     pub kernel: Arc<dyn Kernel>,
 }
 
 impl Declaration {
     pub fn new(name: impl Into<String>, fields: Vec<Field>, kernel: Arc<dyn Kernel>) -> Declaration {
-        Declaration { name: name.into(), fields, all_workers: false, modelled: false, kernel }
+        Declaration { name: name.into(), fields, all_workers: false, kernel }
     }
 }
 
@@ -116,6 +120,7 @@ pub enum Form {
     State,
     List,
     Vector,
+    Regions,
 }
 
 /// What a kernel is prepared for.
@@ -287,6 +292,7 @@ impl<'a> Call<'a> {
 }
 
 /// Reads a record, one field after another.
+#[derive(Clone)]
 pub struct Arguments<'a> {
     record: &'a [u64],
     bases: &'a [usize],
@@ -316,6 +322,15 @@ impl<'a> Arguments<'a> {
         (0..self.take(1)[0]).map(|_| self.array_of_rank(1))
     }
 
+    /// The next field, which is a list of regions.
+    #[inline]
+    pub(crate) fn regions(&mut self) -> Regions<'a> {
+        self.forms.next();
+        let count = self.take(1)[0] as usize;
+        let words = (0..count).fold(0, |words, _| words + 2 + 2 * self.record[words] as usize);
+        Regions(Arguments { record: self.take(words), bases: self.bases, forms: [].iter() })
+    }
+
     /// The next field, which is a plain vector: its length, and its bytes.
     pub fn vector(&mut self, element_size: usize) -> (usize, &'a [u64]) {
         self.forms.next();
@@ -338,6 +353,20 @@ impl<'a> Arguments<'a> {
     pub fn state<T: bytemuck::Pod>(&mut self) -> T {
         self.forms.next();
         bytemuck::pod_read_unaligned(&self.take(1)[0].to_le_bytes()[..size_of::<T>()])
+    }
+}
+
+/// The tensors of a field that is a list of regions.
+#[derive(Clone)]
+pub(crate) struct Regions<'a>(Arguments<'a>);
+
+impl<'a> Iterator for Regions<'a> {
+    type Item = RawArray<'a>;
+
+    #[inline]
+    fn next(&mut self) -> Option<RawArray<'a>> {
+        let rank = *self.0.record.split_off_first()? as usize;
+        Some(self.0.array_of_rank(rank))
     }
 }
 

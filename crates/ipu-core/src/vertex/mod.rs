@@ -6,12 +6,13 @@ pub(crate) mod kernel;
 mod parameters;
 #[doc(hidden)]
 pub(crate) mod widen;
+pub(crate) mod work;
 
 use std::fmt;
 use std::sync::Arc;
 
 pub use closure::VertexFn;
-use kernel::{Declaration, Field};
+use kernel::{Declaration, Field, FieldFormat};
 pub use parameters::{InOut, Input, Output, Rows};
 
 use crate::error::{Result, fail};
@@ -45,6 +46,13 @@ impl VertexKind {
 
     pub(crate) fn fields(&self) -> &[Field] {
         &self.0.fields
+    }
+
+    pub(crate) fn formats(&self) -> Vec<FieldFormat> {
+        self.fields()
+            .iter()
+            .map(|field| (field.role, field.structure, field.layout, field.element_type.size()))
+            .collect()
     }
 
     #[doc(hidden)]

@@ -1,90 +1,61 @@
 //! Writing the dispatch tables.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::{Dispatch, Group, Placed, Staged, Table, Task, Timing};
+use super::tables::{Placed, Staged, Table, Task};
 use crate::alloc::{Grow, host_is_full};
-use crate::compile::traffic::Place;
+use crate::compile::plan::Pieces;
 use crate::compile::transfers::Transfers;
-use crate::compile::vertices::describe_vertex;
-use crate::cost::EstimateSource;
-use crate::error::{Error, Result};
-use crate::graph::VertexSet;
-use crate::ids::TileId;
-use crate::tensor::{Region, Shape, Strides, row_major};
+use crate::compile::vertices::Vertex;
+use crate::error::Result;
+use crate::graph::{Operand, Port};
+use crate::tensor::{Strides, row_major};
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Address, Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};
 
-/// A tensor field of one vertex.
-pub(in crate::compile) struct Port {
-    pub region: Region,
-    pub shape: Shape,
-    /// The vertex also writes some of these elements, and has to see their earlier values.
-    pub needs_snapshot: bool,
-    /// Where the plan has it on the vertex's tile, unless it is empty.
-    pub place: Option<Place>,
-}
-
-/// A part of a record. A field has one, or a length and then several.
-pub(in crate::compile) enum Operand {
-    Tensor(Port),
-    Word(u64),
-}
-
-impl Operand {
-    /// Of the field that this is the first part of.
-    fn form(&self, field: &Field) -> Form {
-        match (self, field.structure) {
-            (Operand::Tensor(port), _) => Form::Array { rank: port.shape.len(), layout: Layout::Contiguous },
-            (_, Structure::Single) => Form::State,
-            (_, Structure::List) => Form::List,
-            (_, Structure::Vector) => Form::Vector,
-        }
+/// The form of a field, given its first operand.
+fn form(first: &Operand, field: &Field) -> Form {
+    match (first, field.structure) {
+        (Operand::Tensor(port), _) => Form::Array { rank: port.shape.len(), layout: Layout::Contiguous },
+        (_, Structure::Single) => Form::State,
+        (_, Structure::List) => Form::List,
+        (_, Structure::Vector) => Form::Vector,
+        (_, Structure::Regions) => Form::Regions,
     }
 }
 
 type Forms = SmallVec<[Form; 6]>;
 
-pub(in crate::compile) struct DispatchBuilder<'a> {
-    mode: Mode,
-    name: Arc<str>,
+/// Sorts the vertices of one step into tables, one for each kind and set of forms.
+pub(super) struct TableBuilder<'a, 'p> {
+    /// In checked mode: where the plan has put each tensor that is still to come.
+    pieces: Option<std::slice::Iter<'p, Pieces>>,
     tables: Vec<(&'a VertexKind, Forms, Table)>,
     index: FxHashMap<(usize, Forms), usize>,
     latest: usize,
     num_vertices: usize,
-    scratch_bytes: usize,
 }
 
-impl<'a> DispatchBuilder<'a> {
-    pub fn new(set: &VertexSet, mode: Mode) -> Self {
-        DispatchBuilder {
-            mode,
-            name: set.name.clone(),
-            tables: Vec::new(),
-            index: FxHashMap::default(),
-            latest: 0,
-            num_vertices: set.len,
-            scratch_bytes: 0,
-        }
+impl<'a, 'p> TableBuilder<'a, 'p> {
+    pub fn new(num_vertices: usize, mode: Mode, pieces: &'p [Pieces]) -> Self {
+        let pieces = (mode == Mode::Checked).then(|| pieces.iter());
+        TableBuilder { pieces, tables: Vec::new(), index: FxHashMap::default(), latest: 0, num_vertices }
     }
 
-    pub fn add(
-        &mut self,
-        kind: &'a VertexKind,
-        tile: TileId,
-        number: u32,
-        operands: &[(usize, Operand)],
-    ) -> Result<()> {
-        let forms =
-            || operands.chunk_by(|a, b| a.0 == b.0).map(|parts| parts[0].1.form(&kind.fields()[parts[0].0]));
-        if !self
-            .tables
-            .get(self.latest)
-            .is_some_and(|(latest, known, _)| *latest == kind && forms().eq(known.iter().copied()))
-        {
+    #[inline]
+    pub fn add(&mut self, vertex: Vertex<'a, '_>) -> Result<()> {
+        let kind = vertex.kind;
+        let forms = || {
+            vertex
+                .operands
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|parts| form(&parts[0].1, vertex.field(parts[0].0)))
+        };
+        let is_like = |(latest, known, _): &(&VertexKind, Forms, _)| {
+            *latest == kind && forms().eq(known.iter().copied())
+        };
+        if !self.tables.get(self.latest).is_some_and(is_like) {
             self.latest = *self.index.entry((kind.address(), forms().collect())).or_insert(self.tables.len());
             if self.latest == self.tables.len() {
                 self.tables.push((
@@ -94,54 +65,20 @@ impl<'a> DispatchBuilder<'a> {
                 ));
             }
         }
-        let scratch_bytes =
-            self.tables[self.latest].2.add(kind.fields(), tile, number, operands, self.mode)?;
-        if number == 0 {
+        self.tables[self.latest].2.add(vertex, self.pieces.as_mut())?;
+        if vertex.number == 0 {
             self.tables[0].2.expect_alike(self.num_vertices);
         }
-        self.scratch_bytes = self.scratch_bytes.max(scratch_bytes);
         Ok(())
     }
 
-    /// With `timings`, kernels that can count do, for the vertices that are marked as counted.
-    pub fn finish(self, mut timings: Vec<Timing>) -> Result<Dispatch> {
-        let counts = !timings.is_empty();
-        let prepare = |(kind, _, mut table): (&VertexKind, _, Table)| {
+    pub fn finish(self) -> impl Iterator<Item = (&'a VertexKind, Table)> {
+        self.tables.into_iter().map(|(kind, _, mut table)| {
             table.sort_by_address(kind.fields());
             table.records.shrink_to_fit();
             table.tasks.shrink_to_fit();
-            let kernel = &kind.declaration().kernel;
-            let counting = counts.then(|| kernel.clone().prepare_counting(self.mode)).flatten();
-            if counts && counting.is_none() {
-                for task in &table.tasks {
-                    let source = &mut timings[task.number as usize].source;
-                    if *source == EstimateSource::Counted {
-                        *source = EstimateSource::Guessed;
-                    }
-                }
-            }
-            match counting.unwrap_or_else(|| kernel.clone().prepare(&table.forms, self.mode)) {
-                Ok(entry) => Ok(Group {
-                    kind: kind.clone(),
-                    bare: entry.bare().filter(|_| table.staged.is_empty()),
-                    entry,
-                    table,
-                }),
-                Err(cause) => {
-                    let vertex =
-                        describe_vertex(kind.name(), table.tasks[0].number, &self.name, table.tasks[0].tile);
-                    Err(Error::Vertex {
-                        message: format!("{vertex} could not be compiled: {cause}"),
-                        cause: Some(cause),
-                    })
-                }
-            }
-        };
-        let groups = self.tables.into_iter().map(prepare).collect::<Result<_>>()?;
-        if !timings.iter().any(|timing| timing.source == EstimateSource::Counted) {
-            timings = Vec::new();
-        }
-        Ok(Dispatch { name: self.name, groups, timings, scratch_bytes: self.scratch_bytes })
+            (kind, table)
+        })
     }
 }
 
@@ -157,51 +94,52 @@ impl Table {
         (self.staged.len() + self.placed.len()) as u32
     }
 
-    /// Returns the scratch memory that the vertex needs.
-    fn add(
-        &mut self,
-        fields: &[Field],
-        tile: TileId,
-        number: u32,
-        operands: &[(usize, Operand)],
-        mode: Mode,
-    ) -> Result<usize> {
+    fn add(&mut self, vertex: Vertex, mut pieces: Option<&mut std::slice::Iter<Pieces>>) -> Result<()> {
         let record = self.records.len();
         let first_extra = self.num_extras();
         let mut scratch = 0;
-        for &(index, ref operand) in operands {
-            let (field, form) = (&fields[index], &mut self.forms[index]);
+        for &(index, ref operand) in vertex.operands {
+            let (field, form) = (vertex.field(index), &mut self.forms[index]);
             let port = match operand {
                 Operand::Word(word) => {
                     self.records.try_push(*word)?;
                     continue;
                 }
+                Operand::Vector { len, words } => {
+                    self.records.make_room(1 + words.len())?;
+                    self.records.push(*len as u64);
+                    self.records.extend(words);
+                    continue;
+                }
                 Operand::Tensor(port) => port,
             };
+            if field.structure == Structure::Regions {
+                self.records.try_push(port.shape.len() as u64)?;
+            }
             let size = field.element_type.size();
-            let (address, strides) = match in_place(field, port) {
-                _ if mode == Mode::Checked => {
+            let (address, strides) = match (pieces.as_mut().and_then(Iterator::next), in_place(field, port)) {
+                (Some(pieces), _) => {
                     let slot = self.placed.len() - first_extra as usize;
-                    let Port { place, region, shape, .. } = port;
+                    let Port { region, shape, .. } = port;
                     self.placed.try_push(Placed {
                         field: index,
-                        place: *place,
+                        pieces: pieces.clone(),
                         bytes: region.len() * size,
                         region: region.clone(),
                         shape: shape.clone(),
                     })?;
                     (Address::new(slot, 0), row_major(shape))
                 }
-                Some((address, strides, found)) => {
+                (_, Some((address, strides, found))) => {
                     if let Form::Array { layout, .. } = form {
                         *layout = found.max(*layout);
                     }
                     (address, strides)
                 }
-                None if port.region.blocks().is_empty() => (Address::in_buffer(0), row_major(&port.shape)),
-                None => {
+                _ if port.region.blocks().is_empty() => (Address::in_buffer(0), row_major(&port.shape)),
+                _ => {
                     let word = self.records.len() - record;
-                    let transfers = Transfers::to_buffer(&port.region, size)?;
+                    let transfers = Transfers::to_buffer(port.region.blocks(), size)?;
                     let offset = scratch;
                     scratch += transfers.bytes.next_multiple_of(MAX_ALIGNMENT);
                     self.staged.try_push(Staged {
@@ -223,10 +161,11 @@ impl Table {
         self.tasks.try_push(Task {
             record: record as u32..end,
             extras: first_extra..self.num_extras(),
-            tile,
-            number,
+            tile: vertex.tile,
+            number: vertex.number,
         })?;
-        Ok(scratch)
+        self.scratch_bytes = self.scratch_bytes.max(scratch);
+        Ok(())
     }
 
     /// Orders the vertices by where their first output lies, so that the host streams through memory.

@@ -1,122 +1,208 @@
-//! The tables from which the runtime calls a compute set's vertices.
+//! The pass that prepares what the host does for each step: tables of vertices to call, and copies in its own memory.
 
 mod build;
+mod tables;
 
-use std::hash::{Hash, Hasher};
-use std::ops::Range;
 use std::sync::Arc;
 
-pub(super) use self::build::{DispatchBuilder, Operand, Port};
-use super::traffic::Place;
+use rustc_hash::FxHashMap;
+
+use self::build::TableBuilder;
+use self::tables::Table;
+pub(crate) use self::tables::{Dispatch, Group, Placed, Task};
+use super::Context;
+use super::code::{Code, Operation, TensorCopy};
+use super::plan::{Pieces, Plan};
+use super::timing::VertexEstimate;
 use super::transfers::Transfers;
-use super::vertices::describe_vertex;
+use super::uses::Uses;
+use super::vertices::{Vertex, Vertices, describe_vertex};
+use crate::alloc::Grow;
 use crate::cost::EstimateSource;
-use crate::error::{Cause, Error};
-use crate::ids::TileId;
-use crate::tensor::{Region, Shape};
+use crate::error::{Error, Result};
+use crate::graph::{LibrarySet, Schedule};
+use crate::ids::VarId;
+use crate::tensor::{Nest, Start, row_major};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Bare, Entry, Form};
+use crate::vertex::kernel::{Address, FieldFormat, Mode};
 
-/// A field that is gathered into the calling thread's scratch memory just before the call.
-pub(crate) struct Staged {
-    /// The word of the record that has its address.
-    pub word: usize,
-    pub offset: usize,
-    pub transfers: Transfers,
-    pub is_written: bool,
+/// What the host does for a step, apart from what involves streams, other replicas or the user.
+pub(crate) enum Action {
+    Nothing,
+    Compute(Dispatch),
+    Copy {
+        direct: Transfers,
+        /// The Copies that overlap themselves: from their sources to a buffer, and from their destinations to it.
+        through_buffer: Option<[Transfers; 2]>,
+    },
 }
 
-/// A tensor field as checked mode finds it: on the vertex's tile, where the plan has put it.
-pub(crate) struct Placed {
-    pub field: usize,
-    pub place: Option<Place>,
-    pub bytes: usize,
-    pub region: Region,
-    pub shape: Shape,
-}
+/// The tables of the built-in steps so far. Their addresses name slots, so they serve any variables.
+type SharedTables = FxHashMap<(*const Schedule, Vec<FieldFormat>), Vec<Arc<Table>>>;
 
-/// One vertex.
-pub(crate) struct Task {
-    record: Range<u32>,
-    /// Its staged fields or, in checked mode, its placed ones.
-    extras: Range<u32>,
-    pub tile: TileId,
-    pub number: u32,
-}
-
-/// The vertices of one kind whose fields have the same ranks.
-pub(crate) struct Group {
-    pub kind: VertexKind,
-    pub entry: Arc<dyn Entry>,
-    /// The same code, if it is bare and no field has to be gathered for it.
-    pub bare: Option<Bare>,
-    pub table: Table,
-}
-
-#[derive(Default)]
-pub(crate) struct Table {
-    pub forms: Vec<Form>,
-    pub tasks: Vec<Task>,
-    records: Vec<u64>,
-    staged: Vec<Staged>,
-    placed: Vec<Placed>,
-}
-
-/// What a vertex's cycles are worked out from.
-pub(crate) struct Timing {
-    pub tile: TileId,
-    pub estimate: u64,
-    pub all_workers: bool,
-    /// If it is `Counted`, the estimate is only a fallback.
-    pub source: EstimateSource,
-}
-
-pub(crate) struct Dispatch {
-    name: Arc<str>,
-    pub groups: Vec<Group>,
-    /// For each vertex in order, if any of them is timed by counting.
-    pub timings: Vec<Timing>,
-    /// The most that one vertex stages.
-    pub scratch_bytes: usize,
-}
-
-impl Dispatch {
-    pub fn describe(&self, group: &Group, task: &Task) -> String {
-        describe_vertex(group.kind.name(), task.number, &self.name, task.tile)
+/// The action of each step.
+pub(super) fn dispatch(
+    context: &Context,
+    code: &Code,
+    uses: &[Uses],
+    plans: &[Arc<Plan>],
+) -> Result<Vec<Action>> {
+    let mut shared = SharedTables::default();
+    let mut actions = Vec::new();
+    for ((step, uses), plan) in code.steps.iter().zip(uses).zip(plans) {
+        context.watch.check()?;
+        actions.try_push(match (&step.operation, context.vertices_of(&step.operation)) {
+            (Operation::Library(set), _) if context.options.mode == Mode::Fast => {
+                Action::Compute(context.dispatch_shared(set, &mut shared)?)
+            }
+            (_, Some(vertices)) => Action::Compute(context.dispatch_each(
+                vertices,
+                uses,
+                &plan.fields,
+                context.countable(vertices),
+            )?),
+            (Operation::Copies(copies), _) => copy_action(copies)?,
+            _ => Action::Nothing,
+        })?;
     }
+    Ok(actions)
+}
 
-    #[cold]
-    pub fn failure(&self, group: &Group, task: &Task, cause: Cause) -> Error {
-        Error::Vertex {
-            message: format!("{} failed: {cause}", self.describe(group, task)),
-            cause: Some(cause),
+fn copy_action(copies: &[Arc<TensorCopy>]) -> Result<Action> {
+    let (mut direct, mut buffered) = (Vec::new(), [Vec::new(), Vec::new()]);
+    let mut buffer_bytes = 0usize;
+    for copy in copies {
+        let size = copy.element_size;
+        for nest in &copy.nests {
+            if !copy.overlaps {
+                // The Copies for neighbouring tiles often make one strided copy on the host.
+                match direct.last_mut() {
+                    Some((last_size, nests)) if *last_size == size => nest.clone().join_onto(nests)?,
+                    _ => direct.try_push((size, vec![nest.clone()]))?,
+                }
+                continue;
+            }
+            buffer_bytes = buffer_bytes.next_multiple_of(size);
+            for (side, list) in buffered.iter_mut().enumerate() {
+                list.try_push((size, vec![with_buffer(nest, side, buffer_bytes / size)]))?;
+            }
+            buffer_bytes += nest.len() * size;
         }
     }
+    let [sources, destinations] = &buffered;
+    let through_buffer = match buffer_bytes {
+        0 => None,
+        bytes => Some(
+            [sources, destinations]
+                .map(|side| Transfers::of_groups(side).map(|all| Transfers { bytes, ..all })),
+        ),
+    };
+    let through_buffer =
+        through_buffer.map(|[sources, destinations]| Result::Ok([sources?, destinations?])).transpose()?;
+    Ok(Action::Copy { direct: Transfers::of_groups(&direct)?, through_buffer })
 }
 
-impl Table {
-    #[inline]
-    pub fn record(&self, task: &Task) -> &[u64] {
-        &self.records[task.record.start as usize..task.record.end as usize]
+/// A nest over one side of a copy, and over a dense buffer from element `offset` on.
+fn with_buffer(nest: &Nest, side: usize, offset: usize) -> Nest {
+    let mut paired = nest.clone();
+    paired.starts[0] = nest.starts[side];
+    paired.starts[1] = Start { var: VarId::NONE, offset };
+    for (axis, dense) in paired.axes.iter_mut().zip(row_major(&nest.shape())) {
+        (axis.strides[0], axis.strides[1]) = (axis.strides[side], dense);
+    }
+    paired
+}
+
+impl Context<'_> {
+    /// The estimates of the vertices, if any may be replaced by counting. Those are marked as counted.
+    fn countable(&self, vertices: Vertices) -> Vec<VertexEstimate> {
+        let (Vertices::User(set), true) = (vertices, self.options.count_instructions) else {
+            return Vec::new();
+        };
+        let hopeful = |estimate: VertexEstimate| match estimate.source {
+            EstimateSource::Guessed => VertexEstimate { source: EstimateSource::Counted, ..estimate },
+            _ => estimate,
+        };
+        self.estimates(set).map(hopeful).collect()
     }
 
-    #[inline]
-    pub fn stages(&self, task: &Task) -> bool {
-        !task.extras.is_empty()
+    /// Writes a record for each vertex. `fields` are those of the plan, which only checked mode has.
+    pub(super) fn dispatch_each(
+        &self,
+        vertices: Vertices,
+        uses: &Uses,
+        fields: &[Pieces],
+        mut estimates: Vec<VertexEstimate>,
+    ) -> Result<Dispatch> {
+        let mut builder = TableBuilder::new(vertices.len(), self.options.mode, fields);
+        vertices.for_each(uses, self.watch, |vertex| builder.add(vertex))?;
+        let mut groups = Vec::new();
+        for (kind, table) in builder.finish() {
+            groups.push(self.group(vertices.name(), kind, Arc::new(table), &mut estimates)?);
+        }
+        if !estimates.iter().any(|estimate| estimate.source == EstimateSource::Counted) {
+            estimates = Vec::new();
+        }
+        Ok(Dispatch::new(vertices.name().clone(), groups, estimates, Vec::new()))
     }
 
-    #[inline]
-    pub fn staged(&self, task: &Task) -> &[Staged] {
-        &self.staged[task.extras.start as usize..task.extras.end as usize]
+    fn dispatch_shared(&self, set: &LibrarySet, shared: &mut SharedTables) -> Result<Dispatch> {
+        let key = (Arc::as_ptr(&set.schedule), set.kind.formats());
+        if !shared.contains_key(&key) {
+            let mut builder = TableBuilder::new(set.schedule.vertices.len(), Mode::Fast, &[]);
+            for (vertex, number) in set.schedule.vertices.iter().zip(0..) {
+                let operands = set.schedule.operands_of(vertex);
+                builder.add(Vertex {
+                    compute_set: &set.name,
+                    kind: &set.kind,
+                    tile: vertex.tile,
+                    number,
+                    operands,
+                })?;
+            }
+            shared.insert(key.clone(), builder.finish().map(|(_, table)| Arc::new(table)).collect());
+        }
+        let group = |table: &Arc<Table>| self.group(&set.name, &set.kind, table.clone(), &mut []);
+        let address = |&Start { var, offset }: &Start| {
+            Address::in_variable(var, offset * self.contents.variables[var.index()].element_type.size())
+        };
+        let groups = shared[&key].iter().map(group).collect::<Result<_>>()?;
+        Ok(Dispatch::new(set.name.clone(), groups, Vec::new(), set.bindings.iter().map(address).collect()))
     }
 
-    /// What the records leave unsaid: where the fields that are not used in place come from.
-    pub(super) fn hash_gathered_fields(&self, state: &mut impl Hasher) {
-        self.staged.iter().for_each(|field| field.transfers.hash(state));
-        self.placed.iter().for_each(|field| field.region.hash(state));
-    }
-
-    pub fn placed(&self, task: &Task) -> &[Placed] {
-        &self.placed[task.extras.start as usize..task.extras.end as usize]
+    /// Prepares the kernel for a table. It counts its instructions if it can and there are `estimates`.
+    fn group(
+        &self,
+        name: &str,
+        kind: &VertexKind,
+        table: Arc<Table>,
+        estimates: &mut [VertexEstimate],
+    ) -> Result<Group> {
+        let (kernel, mode) = (&kind.declaration().kernel, self.options.mode);
+        let counting = if estimates.is_empty() { None } else { kernel.clone().prepare_counting(mode) };
+        if counting.is_none() {
+            for task in &table.tasks {
+                if let Some(VertexEstimate { source: source @ EstimateSource::Counted, .. }) =
+                    estimates.get_mut(task.number as usize)
+                {
+                    *source = EstimateSource::Guessed;
+                }
+            }
+        }
+        match counting.unwrap_or_else(|| kernel.clone().prepare(&table.forms, mode)) {
+            Ok(entry) => Ok(Group {
+                kind: kind.clone(),
+                bare: entry.bare().filter(|_| table.staged.is_empty()),
+                entry,
+                table,
+            }),
+            Err(cause) => {
+                let vertex = describe_vertex(kind.name(), table.tasks[0].number, name, table.tasks[0].tile);
+                Err(Error::Vertex {
+                    message: format!("{vertex} could not be compiled: {cause}"),
+                    cause: Some(cause),
+                })
+            }
+        }
     }
 }

@@ -9,13 +9,13 @@ use std::ops::Range;
 use crate::alloc::Grow;
 use crate::bytes::{copy_bytes, prefetch};
 use crate::error::Cause;
-use crate::ops::builder::builtin;
+use crate::ops::draft::builtin;
 use crate::ops::vm::Lane;
 use crate::ops::vm::loops::{load, store};
 use crate::ops::vm::simd::{round_to_half, vectorised};
 use crate::types::Type;
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Call, Entry, Layout, RawArray, Role};
+use crate::vertex::kernel::{Call, Entry, Field, Layout, RawArray, Role};
 
 /// The block of results that stays in registers.
 const ROWS: usize = 6;
@@ -127,7 +127,9 @@ impl Product {
     pub fn into_kind(self, partials: Type) -> VertexKind {
         let Product { inputs, output, .. } = self;
         let fields = [("a", Role::Input, inputs), ("b", Role::Input, inputs), ("out", Role::Output, output)];
-        builtin(format!("ops::MatMul<{inputs},{partials}>"), Layout::Strided, fields, self)
+        let fields =
+            fields.map(|(name, role, element_type)| Field::new(name, role, element_type, Layout::Strided));
+        builtin(format!("ops::MatMul<{inputs},{partials}>"), fields.into(), self)
     }
 
     /// Fills `to` from a row of an input, beginning at column `first`.

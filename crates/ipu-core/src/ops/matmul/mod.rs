@@ -10,14 +10,16 @@ use self::kernel::Product;
 use self::plan::{Axes, COLUMNS, GROUPS, INNER, Plan, Problem, ROWS};
 use super::ReduceOp;
 use super::builder::{Builder, build};
+use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, cuboids};
 use super::reduce::{Order, Reducer};
 use crate::error::{Result, ensure, fail};
-use crate::graph::{Argument, Graph, Sequence};
+use crate::graph::{Graph, Port, Sequence};
 use crate::target::{Target, TargetType};
-use crate::tensor::{Tensor, concat, count_elements};
+use crate::tensor::{Array, Nest, Tensor, concat, count_elements, nests_of};
 use crate::types::Type;
 use crate::util::even_piece;
+use crate::vertex::work::Work;
 
 /// The options of [`matmul`].
 #[derive(Clone, Debug)]
@@ -144,9 +146,11 @@ pub fn matmul(
             let out = builder.linear_variable(out_type, &shape)?;
             return builder.map_into(&0.into(), &out).map(|()| out);
         }
-        let (plan, mut parts) = (problem.plan(), Vec::new());
+        let (plan, mut parts) = (problem.plan(graph)?, Vec::new());
+        let a = builder.in_reach(&problem, &plan, grouped(a)?, A)?;
+        let b = builder.in_reach(&problem, &plan, grouped(b)?, B)?;
         for (index, step) in pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial) {
-            let operands = [project(&step, A).of(&grouped(a)?)?, project(&step, B).of(&grouped(b)?)?];
+            let operands = [project(&step, A).of(&a)?, project(&step, B).of(&b)?];
             parts.push((index, builder.multiply(&problem, &plan, operands, out_type)?));
         }
         for (dim, axis) in OUT.into_iter().enumerate().rev() {
@@ -174,7 +178,7 @@ pub fn create_matmul_inputs(
         [&a, &b].into_iter().try_for_each(|operand| graph.map_linearly(operand, &Default::default()))?;
         return Ok((a, b));
     }
-    let plan = problem.plan();
+    let plan = problem.plan(graph)?;
     for (operand, axes, shared) in [(grouped(&a)?, A, COLUMNS), (grouped(&b)?, B, ROWS)] {
         let mut parts = Vec::new();
         for (_, step) in pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial)
@@ -203,6 +207,27 @@ pub fn create_matmul_inputs(
 }
 
 impl Builder<'_> {
+    /// An operand, or a copy of it in row-major order if its blocks would reach their tiles in crumbs.
+    fn in_reach(
+        &mut self,
+        problem: &Problem,
+        plan: &Plan,
+        operand: Tensor,
+        axes: [usize; 3],
+    ) -> Result<Tensor> {
+        let first_piece = |whole, counts| pieces(plan.grains, whole, counts).next().map(|(_, block)| block);
+        let step = first_piece(problem.sizes.map(|len| 0..len), plan.serial);
+        let Some(block) = step.and_then(|step| first_piece(step, plan.parallel)) else { return Ok(operand) };
+        let nests = project(&block, axes).of(&operand)?.nests_with_positions()?;
+        let is_transposed =
+            |nest: &Nest| nest.axes.last().is_some_and(|inner| inner.strides[0].unsigned_abs() > 1);
+        if !nests.iter().any(is_transposed) || !self.is_scattered(&nests, 0)? {
+            return Ok(operand);
+        }
+        let tiles: Vec<_> = (0..self.target().num_tiles()).map(|tile| self.tile(tile)).collect();
+        self.rearranged(&operand, &Tensor::placeholder_of_shape(problem.inputs, operand.shape()), &tiles)
+    }
+
     /// One serial step.
     fn multiply(
         &mut self,
@@ -234,61 +259,70 @@ impl Builder<'_> {
         [a, b, out]: [&Tensor; 3],
     ) -> Result<()> {
         let sizes = sizes_of(a, b);
-        let (unit, depth) = (problem.unit(), plan.parallel[INNER]);
+        let depth = plan.parallel[INNER];
         let output = if depth == 1 { out.element_type() } else { problem.partials };
         let kind = Product { output, ..product }.into_kind(problem.partials);
-        let mut step = self.step()?;
-        let mut sums = match depth {
+        let mut products = Draft::new(&kind);
+        let mut sums =
+            Reducer::new(self, ReduceOp::Add, [output, Type::Float, out.element_type()], Order::Sequential)?;
+        // The partial results of each block lie together, one layer after another.
+        let all_partials = match depth {
             1 => None,
-            _ => Some((
-                Reducer::with_order(
-                    self,
-                    ReduceOp::Add,
-                    [output, Type::Float, out.element_type()],
-                    Order::Sequential,
-                )?,
-                self.part("partials", Builder::step)?,
-            )),
+            _ => Some(
+                self.part("partials", |builder| builder.variable(output, &[depth * out.num_elements()]))?,
+            ),
         };
+        let (mut mapping, mut used) = (Vec::new(), 0);
 
         let mut counts = plan.parallel;
         counts[INNER] = 1;
         for (mut index, mut block) in pieces(plan.grains, sizes.map(|len| 0..len), counts) {
             let results = project(&block, OUT).of(out)?;
-            let partials = if depth == 1 {
-                results.expand(&[0])?
-            } else {
-                self.part("partials", |builder| {
-                    builder.variable(output, &[&[depth], results.shape()].concat())
-                })?
+            let len = results.num_elements();
+            let layers = match &all_partials {
+                Some(all) => Some(all.slice(used..used + depth * len, 0)?.reshape(&[depth, len])?),
+                None => None,
             };
+            used += depth * len;
             for layer in 0..depth {
                 (index[INNER], block[INNER]) =
                     (layer, even_piece(sizes[INNER], plan.grains[INNER], depth, layer));
                 let tile = self.tile(tile_number(plan, index));
-                let partial = partials.index(layer)?;
-                self.replica.set_tile_mapping(&partial, tile)?;
-                let tensors = [project(&block, A).of(a)?, project(&block, B).of(b)?, partial];
-                step.add(
-                    &kind,
-                    tile,
-                    tensors.map(Argument::Tensor),
-                    problem.vertex_cycles(&unit, block.clone().map(|range| range.len())),
-                )?;
+                let own = layers
+                    .as_ref()
+                    .map_or(Ok(results.clone()), |all| all.index(layer)?.reshape(results.shape()))?;
+                mapping.push(Ok((own.elements()?, tile)));
+                let work = Work::Product {
+                    inputs: problem.inputs,
+                    partials: problem.partials,
+                    sizes: block.clone().map(|range| range.len()),
+                    whole_depth: problem.sizes[INNER],
+                };
+                let ports = [
+                    Port::of(&project(&block, A).of(a)?)?,
+                    Port::of(&project(&block, B).of(b)?)?,
+                    Port::of(&own)?,
+                ];
+                products.add(tile, work, ports.map(FieldValue::Tensor))?;
 
-                let Some((reducer, step)) = &mut sums else { continue };
-                let grain =
-                    if results.num_elements() >= depth * results.shape()[2] { results.shape()[2] } else { 1 };
-                for mut share in
-                    cuboids(results.shape(), even_piece(results.num_elements(), grain, depth, layer))
-                {
-                    let own = share.of(&results)?;
-                    self.replica.set_tile_mapping(&own, tile)?;
-                    share.0.insert(0, 0..depth);
-                    reducer.add(step, self.target(), tile, share.of(&partials)?, own.expand(&[0])?)?;
+                let grain = if len >= depth * results.shape()[2] { results.shape()[2] } else { 1 };
+                let share = even_piece(len, grain, depth, layer);
+                if let Some(layers) = layers.as_ref().filter(|_| !share.is_empty()) {
+                    let outputs =
+                        cuboids(results.shape(), share.clone()).map(|part| Port::of(&part.of(&results)?));
+                    let outputs = outputs.collect::<Result<Vec<_>>>()?;
+                    mapping.extend(outputs.iter().map(|port| Ok((port.region.clone(), tile))));
+                    let terms = layers.slice(share, 1)?;
+                    sums.add(
+                        tile,
+                        &nests_of(terms.shape(), &[Array::Tensor(&terms), Array::Counter(&[0, 1])])?,
+                        outputs,
+                    )?;
                 }
             }
         }
-        Ok(())
+        self.graph.map_regions(mapping)?;
+        self.execute(&kind, products)?;
+        if depth > 1 { self.part("partials", |builder| sums.finish(builder)) } else { Ok(()) }
     }
 }

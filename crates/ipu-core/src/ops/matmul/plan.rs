@@ -1,8 +1,10 @@
 //! Choosing how to split a matrix product over the tiles, and over time.
 
 use crate::cost::exchange::{transfer, words};
-use crate::cost::ops::{MatrixUnit, reduction, transposition};
+use crate::cost::ops::{MatrixUnit, reduction};
 use crate::cost::workers::launch;
+use crate::error::Result;
+use crate::graph::Graph;
 use crate::ids::Cycles;
 use crate::target::{Floorplan, Target};
 use crate::types::Type;
@@ -58,12 +60,10 @@ impl Problem<'_> {
         MatrixUnit::new(self.target, self.inputs, self.partials)
     }
 
-    /// As in PopLibs the left operand is the weights, unless it pays to transpose it and stream it instead.
-    pub fn vertex_cycles(&self, unit: &MatrixUnit, [groups, rows, inner, columns]: Axes<usize>) -> Cycles {
-        let cycles = |rows, columns| unit.cycles(self.target, self.inputs, [groups, rows, inner, columns]);
-        // Rows that are no longer than a panel is deep can be streamed as they lie.
-        let transposed = if self.sizes[INNER] <= unit.depth { 0 } else { groups * rows * inner };
-        cycles(columns, rows).min(cycles(rows, columns) + transposition(self.target, self.inputs, transposed))
+    /// [`Problem::search`], done once for all equal products of a graph.
+    pub fn plan(&self, graph: &Graph) -> Result<Plan> {
+        let machine = (self.target.num_tiles(), self.target.tiles_per_ipu, self.budget);
+        graph.remembered((self.sizes, self.inputs, self.partials, machine), |_| Ok(self.search()))
     }
 
     /// The cycles and the temporary bytes of one step in which each tile has `block`.
@@ -78,7 +78,9 @@ impl Problem<'_> {
         let inputs = groups * inner * (rows + columns) * self.inputs.size();
         let results = groups * rows * columns;
         let partials = results * self.partials.size();
-        let multiply = superstep + transfer(self.target, words(inputs)) + self.vertex_cycles(unit, block);
+        let multiply = superstep
+            + transfer(self.target, words(inputs))
+            + unit.product(self.target, self.inputs, block, self.sizes[INNER]);
         if inner_split == 1 {
             return (multiply, inputs + partials);
         }
@@ -91,7 +93,7 @@ impl Problem<'_> {
     }
 
     /// The fastest plan within the budget or, if none is, the smallest.
-    pub fn plan(&self) -> Plan {
+    fn search(&self) -> Plan {
         let unit = self.unit();
         let floorplan = Floorplan::new(self.target);
         let tiles = self.target.num_tiles();

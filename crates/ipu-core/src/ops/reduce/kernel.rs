@@ -10,10 +10,12 @@ use crate::ops::vm::simd::vectorised;
 use crate::ops::vm::{CHUNK, Class, Code, Evaluator, Lane, Walk, Writing};
 use crate::tensor::{Strides, row_major};
 use crate::util::chunks;
-use crate::vertex::kernel::{Call, Entry, RawArray};
+use crate::vertex::kernel::{Arguments, Call, Entry, RawArray};
 
 /// Independent sums that hide the latency of an addition.
 const LANES: usize = 32;
+/// So many totals need no allocation.
+const FEW_TOTALS: usize = 8;
 
 /// The order in which the terms of one result are combined.
 #[derive(Clone, Copy, PartialEq)]
@@ -24,7 +26,9 @@ pub(crate) enum Order {
     Sequential,
 }
 
-/// Reduces an input to an output of the same rank, over the dimensions where that has length 1.
+/// Combines regions of input into a list of totals, and stores those in the regions of its output, in order.
+///
+/// Its last field has, for each region of input: the first total, the lengths, and the strides among the totals.
 pub(super) struct Reduce {
     pub op: ReduceOp,
     pub order: Order,
@@ -40,44 +44,62 @@ impl Reduce {
     #[inline(always)]
     unsafe fn run<T: Copy>(
         &self,
-        input: RawArray,
-        output: RawArray,
+        mut arguments: Arguments,
         identity: T,
         combine: impl Fn(T, T) -> T + Copy,
     ) -> Result<(), Cause> {
-        let mut totals = match output.count() {
-            1 => SmallVec::from([identity]),
+        let (inputs, outputs) = (arguments.regions(), arguments.regions());
+        let mut loops = arguments.vector(size_of::<u64>()).1;
+        let mut totals = match outputs.clone().map(|output| output.count()).sum() {
+            count @ ..=FEW_TOTALS => SmallVec::<[T; FEW_TOTALS]>::from_elem(identity, count),
             count => SmallVec::from_vec(filled(identity, count)?),
         };
-        let strides: Strides =
-            row_major(output.shape).iter().map(|stride| stride * size_of::<T>() as isize).collect();
-        let accumulated =
-            RawArray { data: totals.as_mut_ptr().cast(), shape: output.shape, strides: &strides };
-        // Whether rows merge depends on the host's strides, and the order of the additions must not.
-        let walk = if output.columns() == 1 {
-            Walk::by_rows(input.shape, &[input, accumulated])
-        } else {
-            Walk::new(input.shape, &[input, accumulated])
-        };
-        self.before.with_evaluator(walk.run_length(), 0, |evaluator| {
-            // SAFETY: the walk stays within the input and the totals, which are dense wherever they are not shared.
-            walk.for_each_run(|lanes| unsafe {
-                self.accumulate(evaluator, lanes, walk.run_length(), identity, combine)
-            })
-        })?;
-        let walk = Walk::new(output.shape, &[accumulated, output]);
-        self.after.with_evaluator(walk.run_length(), 0, |evaluator| {
-            // SAFETY: the walk stays within the totals and the output.
-            walk.for_each_run(|lanes| unsafe {
-                evaluator.evaluate_run(lanes, walk.run_length(), Writing::Apart)
-            })
-        })
+        let totals = totals.as_mut_ptr();
+        let in_bytes = |&stride: &isize| stride * size_of::<T>() as isize;
+        for input in inputs {
+            let rank = input.shape.len();
+            let (own, rest) = loops.split_at(1 + 2 * rank);
+            loops = rest;
+            let shape: &[usize] = bytemuck::cast_slice(&own[1..][..rank]);
+            let strides: Strides = bytemuck::cast_slice(&own[1 + rank..]).iter().map(in_bytes).collect();
+            let arrays = [
+                input,
+                RawArray { data: totals.wrapping_add(own[0] as usize).cast(), shape, strides: &strides },
+            ];
+            // Whether rows merge depends on the host's strides, and the order of the additions must not.
+            let walk = if strides.last() == Some(&0) {
+                Walk::by_rows(shape, &arrays)
+            } else {
+                Walk::new(shape, &arrays)
+            };
+            self.before.with_evaluator(walk.run_length(), 0, |evaluator| {
+                // SAFETY: the walk stays within the input and the totals.
+                walk.for_each_run(|lanes| unsafe {
+                    self.accumulate(evaluator, lanes, walk.run_length(), identity, combine)
+                })
+            })?;
+        }
+        let mut stored = 0;
+        for output in outputs {
+            let strides: Strides = row_major(output.shape).iter().map(in_bytes).collect();
+            let accumulated =
+                RawArray { data: totals.wrapping_add(stored).cast(), shape: output.shape, strides: &strides };
+            stored += output.count();
+            let walk = Walk::new(output.shape, &[accumulated, output]);
+            self.after.with_evaluator(walk.run_length(), 0, |evaluator| {
+                // SAFETY: the walk stays within the totals and the output.
+                walk.for_each_run(|lanes| unsafe {
+                    evaluator.evaluate_run(lanes, walk.run_length(), Writing::Apart)
+                })
+            })?;
+        }
+        Ok(())
     }
 
     /// Combines a run of the input, the first lane, into the second: one total, or one for each element.
     ///
     /// # Safety
-    /// The lanes must hold that much, and the totals be dense or have a stride of 0.
+    /// The lanes must hold that much.
     #[inline(always)]
     unsafe fn accumulate<T: Copy>(
         &self,
@@ -87,10 +109,10 @@ impl Reduce {
         identity: T,
         combine: impl Fn(T, T) -> T + Copy,
     ) -> Result<(), Cause> {
-        let is_shared = lanes[1].stride == 0;
-        // SAFETY: passed on from the caller.
-        let totals = unsafe {
-            std::slice::from_raw_parts_mut(lanes[1].data.cast::<T>(), if is_shared { 1 } else { len })
+        let (totals, is_shared) = (lanes[1], lanes[1].stride == 0);
+        // SAFETY: passed on from the caller. No two of the slices that this gives are in use at once.
+        let totals_from = |first: usize, len| unsafe {
+            std::slice::from_raw_parts_mut(totals.skip(first).data.cast::<T>(), len)
         };
         let mut row =
             (is_shared && len >= LANES && self.order == Order::Fastest).then_some([identity; LANES]);
@@ -106,13 +128,23 @@ impl Reduce {
                 #[inline(always)]
                 || match &mut row {
                     Some(row) => add_to_lanes(row, terms, identity, combine),
-                    None if is_shared => totals[0] = terms.iter().copied().fold(totals[0], combine),
-                    None => combine_each(&mut totals[elements], terms, combine),
+                    None if is_shared => {
+                        let total = &mut totals_from(0, 1)[0];
+                        *total = terms.iter().copied().fold(*total, combine);
+                    }
+                    None if totals.stride == size_of::<T>() as isize => {
+                        combine_each(totals_from(elements.start, terms.len()), terms, combine)
+                    }
+                    None => {
+                        for (index, term) in elements.zip(terms.chunks(1)) {
+                            combine_each(totals_from(index, 1), term, combine);
+                        }
+                    }
                 },
             );
         }
         if let Some(row) = row {
-            totals[0] = combine(totals[0], merge(row, combine));
+            combine_each(totals_from(0, 1), &[merge(row, combine)], combine);
         }
         Ok(())
     }
@@ -148,20 +180,19 @@ fn merge<T: Copy>(lanes: [T; LANES], combine: impl Fn(T, T) -> T) -> T {
 impl Entry for Reduce {
     unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
         use ReduceOp::{Add, LogicalAnd, LogicalOr, Max, Min, Mul, SquareAdd};
-        let mut arguments = call.arguments();
-        let (input, output) = (arguments.array(), arguments.array());
+        let arguments = call.arguments();
         // SAFETY: passed on from the caller, with the class that `before` gives.
         unsafe {
             for_class!(Class::of(self.before.result_type), T => match self.op {
-                Add | SquareAdd => self.run(input, output, 0.0, |a: T, b| a + b),
-                Mul => self.run(input, output, 1.0, |a: T, b| a * b),
-                Min | LogicalAnd => self.run(input, output, T::NAN, T::min),
-                Max | LogicalOr => self.run(input, output, T::NAN, T::max),
+                Add | SquareAdd => self.run(arguments, 0.0, |a: T, b| a + b),
+                Mul => self.run(arguments, 1.0, |a: T, b| a * b),
+                Min | LogicalAnd => self.run(arguments, T::NAN, T::min),
+                Max | LogicalOr => self.run(arguments, T::NAN, T::max),
             }, match self.op {
-                Add | SquareAdd => self.run(input, output, 0, T::wrapping_add),
-                Mul => self.run(input, output, 1, T::wrapping_mul),
-                Min | LogicalAnd => self.run(input, output, T::MAX, T::min),
-                Max | LogicalOr => self.run(input, output, T::MIN, T::max),
+                Add | SquareAdd => self.run(arguments, 0, T::wrapping_add),
+                Mul => self.run(arguments, 1, T::wrapping_mul),
+                Min | LogicalAnd => self.run(arguments, T::MAX, T::min),
+                Max | LogicalOr => self.run(arguments, T::MIN, T::max),
             })
         }
     }

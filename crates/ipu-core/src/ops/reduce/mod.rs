@@ -1,30 +1,24 @@
 //! Reductions, in stages: each tile reduces what it holds, and then the partial results are combined.
 
 mod kernel;
+mod stages;
+mod vertex;
 
 use std::ops::Range;
 
 pub(crate) use self::kernel::Order;
-use self::kernel::Reduce;
-use super::builder::{Builder, BuiltStep, build, builtin};
-use super::partition::{Cuboid, partition};
-use super::vm::Formula;
-use super::{Expr, Number};
-use crate::cost;
+use self::stages::Partials;
+pub(crate) use self::vertex::Reducer;
+use super::Number;
+use super::builder::{Builder, build};
+use super::partition::{by_tile, not_all_mapped};
+use crate::alloc::Grow;
 use crate::error::{Result, ensure};
-use crate::graph::{Argument, Graph, Sequence};
-use crate::ids::TileId;
-use crate::target::Target;
-use crate::tensor::{Tensor, stack};
+use crate::graph::{Graph, Port, Sequence};
+use crate::ids::{TileId, VarId};
+use crate::tensor::{Array, Nest, Region, Start, Tensor, nests_of};
 use crate::types::Type;
-use crate::util::{even_cut, even_piece};
-use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Layout, Role};
-
-/// A stage costs a sync, a latency and a launch, which is about as much as receiving and adding this many elements.
-const ELEMENTS_WORTH_A_STAGE: usize = 512;
-/// Within a stage that is there anyway, another tile is worth taking for far fewer.
-const ELEMENTS_WORTH_A_TILE: usize = ELEMENTS_WORTH_A_STAGE / 4;
+use crate::util::unite;
 
 /// How a reduction combines elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -76,82 +70,64 @@ pub fn reduce(
     })
 }
 
-/// One kind of reducing vertex.
-pub(crate) struct Reducer(VertexKind);
-
-impl Reducer {
-    /// Terms of type `from` are combined in `accumulator`, of four bytes or more, and stored as `to`.
-    pub fn new(builder: &Builder, op: ReduceOp, types: [Type; 3]) -> Result<Reducer> {
-        Reducer::with_order(builder, op, types, Order::Fastest)
-    }
-
-    pub fn with_order(
-        builder: &Builder,
-        op: ReduceOp,
-        [from, accumulator, to]: [Type; 3],
-        order: Order,
-    ) -> Result<Reducer> {
-        let code = |from: Type, formula: &dyn Fn(Expr) -> Expr| {
-            let input = Tensor::placeholder(from);
-            Formula::of_operands(&formula(Expr::from(&input)), &[input], builder.target().accurate_half())
-        };
-        let before = code(from, &|x| {
-            if op == ReduceOp::SquareAdd { x.cast(accumulator).square() } else { x.cast(accumulator) }
-        })?;
-        let entry = Reduce { op, order, before, after: code(accumulator, &|total| total.cast(to))? };
-        Ok(Reducer(builtin(
-            format!("ops::Reduce<{op:?},{from},{to}>"),
-            Layout::Strided,
-            [("in", Role::Input, from), ("out", Role::Output, to)],
-            entry,
-        )))
-    }
-
-    pub fn add(
-        &self,
-        step: &mut BuiltStep,
-        target: &Target,
-        tile: TileId,
-        input: Tensor,
-        output: Tensor,
-    ) -> Result<()> {
-        let is_along_rows = output.shape().last() != input.shape().last();
-        let work = cost::ops::reduction(
-            target,
-            input.element_type(),
-            input.num_elements(),
-            output.num_elements(),
-            is_along_rows,
-        );
-        step.add(&self.0, tile, [Argument::Tensor(input), Argument::Tensor(output)], work)
-    }
+/// One tile's part in a stage.
+struct Share {
+    tile: TileId,
+    /// The results that it has terms of, in order. It keeps one total for each.
+    results: Vec<Range<usize>>,
+    /// Over its terms and its totals.
+    nests: Vec<Nest>,
 }
 
-/// Consecutive results, and the partial results for them, each with its tile.
-struct Segment {
-    results: Range<usize>,
-    partials: Vec<(TileId, Tensor)>,
-}
-
-/// Cuts the results wherever any run of partial results begins or ends.
-fn segments(runs: Vec<(Range<usize>, TileId, Tensor)>) -> Result<Vec<Segment>> {
-    let mut cuts: Vec<usize> = runs.iter().flat_map(|(results, ..)| [results.start, results.end]).collect();
-    cuts.sort_unstable();
-    cuts.dedup();
-    let mut segments: Vec<Segment> =
-        cuts.windows(2).map(|pair| Segment { results: pair[0]..pair[1], partials: Vec::new() }).collect();
-    for (results, tile, partial) in runs {
-        let first = cuts.partition_point(|&cut| cut < results.start);
-        for segment in segments[first..].iter_mut().take_while(|segment| segment.results.start < results.end)
-        {
-            segment.partials.push((
-                tile,
-                partial
-                    .slice(segment.results.start - results.start..segment.results.end - results.start, 0)?,
-            ));
+impl Share {
+    /// The given nests are over terms and results.
+    fn new(tile: TileId, mut given: Vec<Nest>) -> Result<Share> {
+        let mut results = Vec::new();
+        for nest in &given {
+            nest.block(1).for_each_span(&mut |span| results.try_push(span))?;
         }
+        unite(&mut results);
+        let first_totals: Vec<usize> = results
+            .iter()
+            .scan(0, |totals, run| Some(std::mem::replace(totals, *totals + run.len())))
+            .collect();
+        let mut nests = Vec::new();
+        given.reverse();
+        while let Some(mut nest) = given.pop() {
+            let bounds = nest.block(1).bounds();
+            let run = results.partition_point(|run| run.end <= bounds.start);
+            let widest = (0..nest.axes.len()).max_by_key(|&axis| nest.axes[axis].strides[1].unsigned_abs());
+            match widest.filter(|_| bounds.end > results[run].end) {
+                // The totals leave out the gaps between runs, so a nest that spans a gap has no regular strides there.
+                Some(axis) => {
+                    let len = nest.axes[axis].len;
+                    for turns in [len / 2..len, 0..len / 2] {
+                        let mut half = nest.slice(axis, turns);
+                        half.merge_axes();
+                        given.try_push(half)?;
+                    }
+                }
+                None => {
+                    nest.starts[1].offset = first_totals[run] + (nest.starts[1].offset - results[run].start);
+                    nest.join_onto(&mut nests)?;
+                }
+            }
+        }
+        Ok(Share { tile, results, nests })
     }
-    Ok(segments)
+
+    fn num_totals(&self) -> usize {
+        self.results.iter().map(Range::len).sum()
+    }
+}
+
+fn shares(work: Vec<(TileId, Vec<Nest>)>) -> Result<Vec<Share>> {
+    work.into_iter().map(|(tile, nests)| Share::new(tile, nests)).collect()
+}
+
+/// The variable that a tensor is a view of. It is not empty.
+fn variable_of(tensor: &Tensor) -> Result<VarId> {
+    Ok(tensor.elements()?.blocks()[0].var)
 }
 
 impl Builder<'_> {
@@ -192,142 +168,77 @@ impl Builder<'_> {
             widest
         };
 
-        // Neighbouring dimensions that are treated alike become one: a length, and whether it is reduced.
-        let mut merged: Vec<(usize, bool)> = Vec::new();
-        for (dim, &len) in tensor.shape().iter().enumerate().filter(|(_, len)| **len > 1) {
-            match merged.last_mut() {
-                Some(last) if last.1 == dims.contains(&dim) => last.0 *= len,
-                _ => merged.push((len, dims.contains(&dim))),
-            }
+        let (out, mut stage) = self.first_stage(tensor, dims, out_type)?;
+        let (mut op, mut from) = (op, given);
+        let mut parts = ["on tile"].into_iter().chain(std::iter::repeat("across tiles"));
+        while stage.iter().map(Share::num_totals).sum::<usize>() > out.num_elements() {
+            let reducer = Reducer::new(self, op, [from, accumulator, accumulator], Order::Fastest)?;
+            let part = parts.next().unwrap_or_default();
+            let partials =
+                self.part(part, |builder| builder.add_partial_stage(reducer, &stage, accumulator))?;
+            stage = shares(stages::share_out(&stages::groups(partials))?)?;
+            (op, from) = (if op == ReduceOp::SquareAdd { ReduceOp::Add } else { op }, accumulator);
         }
-        let input = tensor.reshape(&merged.iter().map(|dim| dim.0).collect::<Vec<_>>())?;
-        let out = self.variable(out_type, &kept)?;
-        let results = out.reshape(
-            &merged.iter().map(|&(len, reduced)| if reduced { 1 } else { len }).collect::<Vec<_>>(),
-        )?;
-        let boxes = partition(self.graph, &input, &self.name)?;
-        let results_of = |cuboid: &Cuboid| {
-            Cuboid(
-                cuboid
-                    .0
-                    .iter()
-                    .zip(&merged)
-                    .map(|(range, dim)| if dim.1 { 0..1 } else { range.clone() })
-                    .collect(),
-            )
-        };
-
-        let num_partials: usize = boxes.iter().map(|(_, cuboid)| results_of(cuboid).len()).sum();
-        if num_partials == out.num_elements() {
-            let reducer = Reducer::new(self, op, [given, accumulator, out_type])?;
-            let mut step = self.step()?;
-            for (tile, cuboid) in &boxes {
-                self.replica.set_tile_mapping(&cuboid.of(&results)?, *tile)?;
-                reducer.add(&mut step, self.target(), *tile, cuboid.of(&input)?, cuboid.of(&results)?)?;
-            }
-            return Ok(out);
+        let reducer = Reducer::new(self, op, [from, accumulator, out_type], Order::Fastest)?;
+        match parts.next() {
+            Some("on tile") => self.add_last_stage(reducer, &stage, &out)?,
+            _ => self.part("final", |builder| builder.add_last_stage(reducer, &stage, &out))?,
         }
-
-        let runs = self.part("on tile", |builder| {
-            let reducer = Reducer::new(builder, op, [given, accumulator, accumulator])?;
-            let mut step = builder.step()?;
-            let partials = builder.variable(accumulator, &[num_partials])?;
-            let mut used = 0;
-            let mut runs = Vec::new();
-            for (tile, cuboid) in &boxes {
-                let (own, first) = (results_of(cuboid), used);
-                own.of(&results)?.region()?.for_each_run(|_, run| {
-                    used += run.len();
-                    runs.push((run.clone(), *tile, partials.slice(used - run.len()..used, 0)?));
-                    Ok(())
-                })?;
-                let partial = partials.slice(first..used, 0)?;
-                builder.replica.set_tile_mapping(&partial, *tile)?;
-                reducer.add(
-                    &mut step,
-                    builder.target(),
-                    *tile,
-                    cuboid.of(&input)?,
-                    partial.reshape(&own.shape())?,
-                )?;
-            }
-            Ok(runs)
-        })?;
-        let op = if op == ReduceOp::SquareAdd { ReduceOp::Add } else { op };
-        let mut segments = segments(runs)?;
-        if segments.iter().any(|segment| segment.partials.len() > ELEMENTS_WORTH_A_STAGE) {
-            segments =
-                self.part("across tiles", |builder| builder.combine_in_groups(segments, op, accumulator))?;
-        }
-        self.part("final", |builder| builder.combine(&segments, op, accumulator, &out.flatten()?))?;
         Ok(out)
     }
 
-    /// Combines the partial results of a segment into `out`, shared among some of the tiles that they are on.
-    fn add_combination(
-        &self,
-        reducer: &Reducer,
-        step: &mut BuiltStep,
-        partials: &[(TileId, Tensor)],
-        out: &Tensor,
-        turn: usize,
-    ) -> Result<TileId> {
-        let stacked = stack(&partials.iter().map(|(_, partial)| partial.clone()).collect::<Vec<_>>())?;
-        let len = out.num_elements();
-        let pieces = (len * partials.len()).div_ceil(ELEMENTS_WORTH_A_TILE).min(len).min(partials.len());
-        let tile =
-            |piece: usize| partials[(even_cut(partials.len(), pieces, piece) + turn) % partials.len()].0;
-        for piece in 0..pieces {
-            let range = even_piece(len, 1, pieces, piece);
-            self.replica.set_tile_mapping(&out.slice(range.clone(), 0)?, tile(piece))?;
-            reducer.add(
-                step,
-                self.target(),
-                tile(piece),
-                stacked.slice(range.clone(), 1)?,
-                out.slice(range, 0)?.expand(&[0])?,
-            )?;
+    /// Adds the result, in the order in which the input is stored. Returns it, and what each tile holds of the input.
+    fn first_stage(&self, tensor: &Tensor, dims: &[usize], out_type: Type) -> Result<(Tensor, Vec<Share>)> {
+        self.graph.check_owns(tensor)?;
+        let first_terms = dims.iter().try_fold(tensor.clone(), |part, &dim| part.slice(0..1, dim))?;
+        let out = self.graph.add_variable_arranged_like(&first_terms.squeeze(dims)?, out_type, &self.name)?;
+        let results = out.reshape(first_terms.shape())?.broadcast_to(tensor.shape())?;
+        let mut nests = nests_of(tensor.shape(), &[Array::Tensor(tensor), Array::Tensor(&results)])?;
+        nests.iter_mut().for_each(|nest| nest.order_by(0));
+        let work = by_tile(&nests, &self.graph.tile_maps(&Region::of_array(&nests, 0)?)?)?;
+        if work.last().is_some_and(|(tile, _)| *tile == TileId::NONE) {
+            return Err(not_all_mapped(&self.name, tensor));
         }
-        Ok(tile(0))
+        Ok((out, shares(work)?))
     }
 
-    /// A middle stage, which leaves each segment with the square root of its number of partial results.
-    fn combine_in_groups(
+    /// A stage after which each tile keeps its totals, as partial results.
+    fn add_partial_stage(
         &mut self,
-        mut segments: Vec<Segment>,
-        op: ReduceOp,
+        mut reducer: Reducer,
+        stage: &[Share],
         accumulator: Type,
-    ) -> Result<Vec<Segment>> {
-        let reducer = Reducer::new(self, op, [accumulator; 3])?;
-        let mut step = self.step()?;
-        for (turn, segment) in segments
-            .iter_mut()
-            .enumerate()
-            .filter(|(_, segment)| segment.partials.len() > ELEMENTS_WORTH_A_STAGE)
-        {
-            let groups = segment.partials.chunks(segment.partials.len().isqrt());
-            let combined = self.variable(accumulator, &[groups.len(), segment.results.len()])?;
-            let combine = |(index, group)| {
-                let out = combined.index(index)?;
-                Ok((self.add_combination(&reducer, &mut step, group, &out, turn)?, out))
-            };
-            segment.partials = groups.enumerate().map(combine).collect::<Result<_>>()?;
+    ) -> Result<Vec<Partials>> {
+        let var = variable_of(&self.variable(accumulator, &[stage.iter().map(Share::num_totals).sum()])?)?;
+        let (mut partials, mut mapping, mut used) = (Vec::new(), Vec::new(), 0);
+        for share in stage {
+            let own = Region::range(var, used..used + share.num_totals());
+            reducer.add(share.tile, &share.nests, vec![Port::flat(own.clone())])?;
+            mapping.push(Ok((own, share.tile)));
+            for results in &share.results {
+                partials.try_push(Partials {
+                    tile: share.tile,
+                    results: results.clone(),
+                    start: Start { var, offset: used },
+                })?;
+                used += results.len();
+            }
         }
-        Ok(segments)
+        self.graph.map_regions(mapping)?;
+        reducer.finish(self)?;
+        Ok(partials)
     }
 
-    fn combine(&mut self, segments: &[Segment], op: ReduceOp, accumulator: Type, out: &Tensor) -> Result<()> {
-        let reducer = Reducer::new(self, op, [accumulator, accumulator, out.element_type()])?;
-        let mut step = self.step()?;
-        for (turn, segment) in segments.iter().enumerate() {
-            self.add_combination(
-                &reducer,
-                &mut step,
-                &segment.partials,
-                &out.slice(segment.results.clone(), 0)?,
-                turn,
-            )?;
+    /// A stage in which one tile has all terms of each result. That result then stays there.
+    fn add_last_stage(&mut self, mut reducer: Reducer, stage: &[Share], out: &Tensor) -> Result<()> {
+        let var = variable_of(out)?;
+        let mut mapping = Vec::new();
+        for share in stage {
+            let regions = || share.results.iter().map(|results| Region::range(var, results.clone()));
+            reducer.add(share.tile, &share.nests, regions().map(Port::flat).collect())?;
+            mapping.extend(regions().map(|region| Ok((region, share.tile))));
         }
-        Ok(())
+        self.graph.map_regions(mapping)?;
+        reducer.finish(self)
     }
 }

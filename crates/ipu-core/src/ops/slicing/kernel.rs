@@ -4,8 +4,8 @@ use crate::error::Cause;
 use crate::ops::vm::{Code, Walk, Writing};
 use crate::vertex::kernel::{Call, Entry, RawArray};
 
-/// Works on the rows of a block that the indices name. Its fields are the block, the indices, a row for each
-/// index, and the number of the block's first row.
+/// Works on the rows of some blocks that the indices name. Its fields are the blocks, the indices, for each block a
+/// row for each index, and the number of each block's first row.
 pub(super) struct Indexing {
     /// Of the block's row and the index's row.
     pub code: Code,
@@ -17,10 +17,26 @@ pub(super) struct Indexing {
 impl Entry for Indexing {
     unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
         let mut arguments = call.arguments();
-        let block = arguments.array();
-        let indices = arguments.array();
-        let rows = arguments.array();
-        let first = arguments.state::<u32>();
+        let (blocks, indices, rows) = (arguments.regions(), arguments.array(), arguments.regions());
+        let firsts = arguments.vector(size_of::<u64>()).1;
+        for ((block, rows), &first) in blocks.zip(rows).zip(firsts) {
+            // SAFETY: passed on from the caller.
+            unsafe { self.index_block(block, indices, rows, first as u32) }?;
+        }
+        Ok(())
+    }
+}
+
+impl Indexing {
+    /// # Safety
+    /// As for `Entry::call`.
+    unsafe fn index_block(
+        &self,
+        block: RawArray,
+        indices: RawArray,
+        rows: RawArray,
+        first: u32,
+    ) -> Result<(), Cause> {
         let row =
             |array: RawArray<'_>, row: usize| array.data.wrapping_offset(row as isize * array.strides[0]);
         let run = |code: &Code, owned: bool| {

@@ -9,18 +9,19 @@ mod kernel;
 use std::ops::Range;
 
 use self::kernel::Indexing;
-use super::builder::{Builder, build, builtin};
+use super::builder::{Builder, build};
+use super::draft::{Draft, FieldValue, builtin};
 use super::partition::{Cuboid, partition};
 use super::vm::{Formula, unsigned};
 use super::{Expr, ReduceOp};
-use crate::cost;
 use crate::error::{Result, ensure};
-use crate::graph::{Argument, Graph, Sequence};
+use crate::graph::{Graph, Port, Sequence};
 use crate::ids::TileId;
 use crate::tensor::Tensor;
 use crate::types::Type;
 use crate::util::even_piece;
-use crate::vertex::kernel::{Layout, Role};
+use crate::vertex::kernel::{Field, Layout, Role};
+use crate::vertex::work::Work;
 
 /// A block of fewer elements is not worth a tile.
 const MIN_BLOCK: usize = 256;
@@ -124,7 +125,7 @@ fn as_matrix(tensor: &Tensor, rows: usize, like: &Tensor) -> Result<Tensor> {
     tensor.reshape(&[rows, like.shape()[1..].iter().product()])
 }
 
-/// The blocks of a table, each with the number of its band of rows.
+/// The blocks of a table in order of tile, each with the number of its band of rows.
 struct Grid {
     bands: usize,
     blocks: Vec<(usize, TileId, Cuboid)>,
@@ -222,7 +223,7 @@ impl Builder<'_> {
         Ok(Grid { bands, blocks: (0..bands * strips).map(block).collect() })
     }
 
-    /// Adds a vertex for each block. `rows` gives it its rows, one for each index.
+    /// Adds a vertex for each tile that has blocks. `rows` gives each block its rows, one for each index.
     fn add_indexing(
         &mut self,
         table: &Tensor,
@@ -246,27 +247,34 @@ impl Builder<'_> {
         } else {
             ("Scatter", Role::InOut, Role::Input)
         };
-        let fields = [
-            ("table", table_role, element_type),
-            ("indices", Role::Input, Type::UnsignedInt),
-            ("rows", rows_role, element_type),
-            ("first", Role::State, Type::UnsignedInt),
+        let fields = vec![
+            Field::regions("table", table_role, element_type),
+            Field::new("indices", Role::Input, Type::UnsignedInt, Layout::Strided),
+            Field::regions("rows", rows_role, element_type),
+            Field::words("first"),
         ];
-        let kind = builtin(format!("ops::{name}<{element_type}>"), Layout::Strided, fields, entry);
-        let mut step = self.step()?;
-        for (band, tile, cuboid) in &grid.blocks {
-            let rows = rows(*band, *tile, &cuboid.0[1])?;
+        let kind = builtin(format!("ops::{name}<{element_type}>"), fields, entry);
+        let mut draft = Draft::new(&kind);
+        for on_tile in grid.blocks.chunk_by(|a, b| a.1 == b.1) {
+            let (mut blocks, mut own_rows, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
+            for (band, tile, cuboid) in on_tile {
+                blocks.push(Port::of(&cuboid.of(table)?)?);
+                own_rows.push(Port::of(&rows(*band, *tile, &cuboid.0[1])?)?);
+                firsts.push(cuboid.0[0].start as u64);
+            }
+            let elements = own_rows.iter().map(|port| port.region.len()).sum();
             let work =
-                cost::ops::indexing(self.target(), element_type, indices.num_elements(), rows.num_elements());
-            let tensors = [cuboid.of(table)?, indices.clone(), rows].map(Argument::Tensor);
-            step.add(
-                &kind,
-                *tile,
-                tensors.into_iter().chain([Argument::value(cuboid.0[0].start as u32)]),
-                work,
-            )?;
+                Work::Indexing { element_type, indices: indices.num_elements() * blocks.len(), elements };
+            let indices = FieldValue::Tensor(Port::of(indices)?);
+            let values = [
+                FieldValue::Regions(blocks),
+                indices,
+                FieldValue::Regions(own_rows),
+                FieldValue::Words(firsts),
+            ];
+            draft.add(on_tile[0].1, work, values)?;
         }
-        Ok(())
+        self.execute(&kind, draft)
     }
 
     fn gather_along(&mut self, tensor: &Tensor, dim: usize, indices: &Tensor) -> Result<Tensor> {
@@ -301,7 +309,7 @@ impl Builder<'_> {
             return Ok(());
         }
         self.graph.check_owns(updates)?;
-        let updates = if updates.region()?.overlaps(&table.region()?)? {
+        let updates = if updates.elements()?.overlaps(&table.elements()?)? {
             self.part("updates", |builder| builder.map(&updates.into()))?
         } else {
             updates.clone()

@@ -6,13 +6,14 @@ use rustc_hash::FxHashMap;
 use super::loops::{Class, Loop};
 use super::simd::HALF_MAX;
 use super::{Code, Instruction, table};
-use crate::cost::ops::{ROOT, SIMPLE, Work};
+use crate::cost::ops::{ROOT, SIMPLE};
 use crate::error::{Result, ensure, fail};
 use crate::limits::MAX_NESTING;
 use crate::ops::expr::{Node, Operation, common_type};
 use crate::ops::{BinaryOp, Expr, Number, UnaryOp};
 use crate::tensor::{Shape, Strides, Tensor};
 use crate::types::Type;
+use crate::vertex::work::Rate;
 
 /// Something that differs from element to element.
 #[derive(PartialEq)]
@@ -26,7 +27,7 @@ pub struct Formula {
     pub code: Code,
     pub inputs: Vec<Input>,
     /// What the chip would do for each element.
-    pub arithmetic: Vec<(Work, Type)>,
+    pub arithmetic: Vec<(Rate, Type)>,
 }
 
 /// An instruction's result.
@@ -200,7 +201,7 @@ impl Assembler {
             op.name(),
             operands[0]
         );
-        self.formula.arithmetic.push((op.usual_work(), given));
+        self.formula.arithmetic.push((op.usual_rate(), given));
         if matches!(op, UnaryOp::CountLeadingZeros | UnaryOp::Popcount) {
             value = self.cast(value, unsigned(given));
         }
@@ -238,7 +239,7 @@ impl Assembler {
             operands[0],
             operands[1]
         );
-        self.formula.arithmetic.push((op.work(given), given));
+        self.formula.arithmetic.push((op.rate(given), given));
         if given == Type::Float
             && let Some(fused) = self.with_product(op, [values[0], values[1]])
         {

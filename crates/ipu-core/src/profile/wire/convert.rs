@@ -11,7 +11,8 @@ use super::{INCONSISTENT, latest};
 use crate::cost::{Activity, EstimateSource, StepKind};
 use crate::ids::{Cycles, TileId};
 use crate::memory::{MemoryCategory, MemoryReport, Moment, Resident};
-use crate::profile::{Machine, Profile, Span, StepProfile};
+use crate::profile::timeline::Span;
+use crate::profile::{Machine, Profile, StepProfile};
 
 // The rows of these two tables are saved as they are, so a new row needs a new version of the format.
 const _: () = assert!(Activity::ALL.len() == latest::NUM_ACTIVITIES);
@@ -109,8 +110,18 @@ impl From<latest::Profile> for Profile {
 
 impl From<&StepProfile> for latest::StepProfile {
     fn from(live: &StepProfile) -> Self {
-        let StepProfile { name, kind, count, cycles, bytes, balance, estimate_source, source_line } =
-            live.clone();
+        // The first of the source lines is saved with the rest.
+        let StepProfile {
+            name,
+            kind,
+            count,
+            cycles,
+            bytes,
+            balance,
+            estimate_source,
+            source_line: _,
+            source_lines,
+        } = live.clone();
         Self {
             name,
             kind: kind.into(),
@@ -119,7 +130,7 @@ impl From<&StepProfile> for latest::StepProfile {
             bytes,
             balance,
             estimate_source: estimate_source.into(),
-            source_line,
+            source_lines,
         }
     }
 }
@@ -134,7 +145,8 @@ impl From<latest::StepProfile> for StepProfile {
             bytes: saved.bytes,
             balance: saved.balance,
             estimate_source: saved.estimate_source.into(),
-            source_line: saved.source_line,
+            source_line: saved.source_lines.first().cloned(),
+            source_lines: saved.source_lines,
         }
     }
 }
@@ -153,14 +165,14 @@ impl From<latest::Machine> for Machine {
 }
 
 impl From<&Span> for latest::Span {
-    fn from(&Span { step, count, cycles, sync }: &Span) -> Self {
-        Self { step, count, cycles, sync }
+    fn from(&Span { step, count, first_ipu, num_ipus, start, cycles, sync }: &Span) -> Self {
+        Self { step, count, first_ipu, num_ipus, start, cycles, sync }
     }
 }
 
 impl From<latest::Span> for Span {
-    fn from(latest::Span { step, count, cycles, sync }: latest::Span) -> Self {
-        Self { step, count, cycles, sync }
+    fn from(latest::Span { step, count, first_ipu, num_ipus, start, cycles, sync }: latest::Span) -> Self {
+        Self { step, count, first_ipu, num_ipus, start, cycles, sync }
     }
 }
 
@@ -175,9 +187,11 @@ impl From<&MemoryReport> for latest::MemoryReport {
             moments,
             residents,
             footprints,
+            counts_only_variables,
         } = live;
         Self {
             capacity: *capacity,
+            counts_only_variables: *counts_only_variables,
             peak: peak.clone(),
             always_live: always_live.clone(),
             categories: categories.clone(),
@@ -195,6 +209,7 @@ impl From<latest::MemoryReport> for MemoryReport {
     fn from(saved: latest::MemoryReport) -> Self {
         Self {
             capacity: saved.capacity,
+            counts_only_variables: saved.counts_only_variables,
             peak: saved.peak,
             always_live: saved.always_live,
             categories: saved.categories,

@@ -5,19 +5,19 @@
 //!
 //! To change what is saved once a version has been released:
 //!
-//! 1. Copy `v1.rs` to `v2.rs`, raise its `VERSION` and change its types.
-//! 2. In `v2.rs`, implement `From<v1::Profile>` and `From<v1::MemoryReport>`, which fill in what is new.
-//! 3. Here, point `latest` at `v2`, and give each `read` an arm for `v2::VERSION`. The arm for version 1 then
-//!    ends in `.map(Into::into)`.
+//! 1. Copy the latest version's file, raise its `VERSION` and change its types. Move the checks of consistency there.
+//! 2. In the new file, implement `From` for the types of the version before, filling in what is new.
+//! 3. Here, point `latest` at it, and extend the chain of upgrades in each `read`.
 //! 4. Follow the compiler's errors through `convert.rs`. The HTML report reads the latest form too.
 //! 5. Add a sample of each kind of file to `tests/saved`, and keep the old ones.
 
 mod convert;
 mod v1;
+mod v2;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
-use v1 as latest;
+use v2 as latest;
 
 use super::Profile;
 use crate::error::{Error, Result, ensure};
@@ -42,10 +42,12 @@ impl Saved for Profile {
     type Latest = latest::Profile;
 
     fn read(file: &File) -> Result<latest::Profile> {
-        match file.version {
-            v1::VERSION => file.contents(v1::Profile::is_consistent),
-            _ => Err(file.unknown_version()),
-        }
+        let upgraded = match file.version {
+            v1::VERSION => file.contents::<v1::Profile>()?.into(),
+            v2::VERSION => file.contents()?,
+            _ => return Err(file.unknown_version()),
+        };
+        file.checked(upgraded, latest::Profile::is_consistent)
     }
 }
 
@@ -54,10 +56,12 @@ impl Saved for MemoryReport {
     type Latest = latest::MemoryReport;
 
     fn read(file: &File) -> Result<latest::MemoryReport> {
-        match file.version {
-            v1::VERSION => file.contents(v1::MemoryReport::is_consistent),
-            _ => Err(file.unknown_version()),
-        }
+        let upgraded = match file.version {
+            v1::VERSION => file.contents::<v1::MemoryReport>()?.into(),
+            v2::VERSION => file.contents()?,
+            _ => return Err(file.unknown_version()),
+        };
+        file.checked(upgraded, latest::MemoryReport::is_consistent)
     }
 }
 
@@ -88,10 +92,13 @@ pub(super) struct File<'a> {
 }
 
 impl File<'_> {
-    fn contents<T: DeserializeOwned>(&self, is_consistent: fn(&T) -> bool) -> Result<T> {
-        let envelope = parse(self.json).map_err(|error| damaged(self.origin, self.format, error))?;
-        ensure!(is_consistent(&envelope.contents), Value, "{} is damaged: {INCONSISTENT}", self.origin);
-        Ok(envelope.contents)
+    fn contents<T: DeserializeOwned>(&self) -> Result<T> {
+        Ok(parse(self.json).map_err(|error| damaged(self.origin, self.format, error))?.contents)
+    }
+
+    fn checked<T>(&self, contents: T, is_consistent: fn(&T) -> bool) -> Result<T> {
+        ensure!(is_consistent(&contents), Value, "{} is damaged: {INCONSISTENT}", self.origin);
+        Ok(contents)
     }
 
     fn unknown_version(&self) -> Error {

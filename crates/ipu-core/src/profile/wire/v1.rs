@@ -13,8 +13,6 @@ pub const NUM_ACTIVITIES: usize = 5;
 /// The rows of `categories`: variables, constants, message buffers, vertex state, vertex code, control code,
 /// exchange code and reserved.
 pub const NUM_CATEGORIES: usize = 8;
-const TRAFFIC_BINS: usize = 64;
-const MAX_IPUS: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 pub struct Profile {
@@ -124,49 +122,4 @@ pub struct Resident {
 pub struct MomentRange {
     pub start: usize,
     pub end: usize,
-}
-
-impl Profile {
-    /// Whether its tables agree with each other, and every index that a reader follows is in range.
-    pub fn is_consistent(&self) -> bool {
-        let tiles = self.memory.peak.len();
-        self.memory.is_consistent()
-            && (1.0..f64::INFINITY).contains(&self.machine.clock_frequency)
-            && self.steps.iter().all(StepProfile::is_consistent)
-            && has_shape(&self.tile_cycles, NUM_ACTIVITIES, tiles)
-            && (0..tiles).all(|tile| column_sum(&self.tile_cycles, tile) == self.total_cycles.into())
-            && self.timeline.iter().all(|span| span.step < self.steps.len())
-            && self.traffic_bins == TRAFFIC_BINS
-            && self.tile_traffic.iter().all(|&(from, to, _)| from.max(to) < TRAFFIC_BINS.min(tiles))
-            && self.ipu_traffic.iter().all(|&(from, to, _)| from.max(to) < MAX_IPUS)
-    }
-}
-
-impl StepProfile {
-    /// Whether it can be saved. Another serde format can bring in a NaN or an infinity, but JSON has neither.
-    pub fn is_consistent(&self) -> bool {
-        self.balance.is_finite()
-    }
-}
-
-impl MemoryReport {
-    /// Whether its tables agree with each other, and every index that a reader follows is in range.
-    pub fn is_consistent(&self) -> bool {
-        let tiles = self.peak.len();
-        tiles > 0
-            && self.always_live.len() == tiles
-            && has_shape(&self.categories, NUM_CATEGORIES, tiles)
-            && (0..tiles).all(|tile| column_sum(&self.categories, tile) == self.peak[tile].into())
-            && self.peak_moment.len() == tiles
-            && self.peak_moment.iter().flatten().all(|&moment| (moment as usize) < self.moments.len())
-            && self.residents.iter().all(|resident| resident.footprint < self.footprints.len())
-    }
-}
-
-fn has_shape(table: &[Vec<u64>], rows: usize, columns: usize) -> bool {
-    table.len() == rows && table.iter().all(|row| row.len() == columns)
-}
-
-fn column_sum(table: &[Vec<u64>], column: usize) -> u128 {
-    table.iter().map(|row| u128::from(row[column])).sum()
 }

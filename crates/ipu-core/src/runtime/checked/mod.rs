@@ -4,49 +4,33 @@
 //! gets only what lies on its tile. That it gives the same bits as the fast machine proves that the plan which we
 //! cost is the plan that the program needs.
 
+mod audit;
+mod replica;
 mod tile;
 mod vertex;
 
 use std::ops::Range;
-use std::sync::Mutex;
 
-use self::tile::{Hole, Memory, Tile, Why};
+pub use self::audit::Audit;
+use self::audit::{WordCount, planner_fault};
+use self::replica::{LifeEvents, Replica, for_each_place};
+use self::tile::{Hole, Why};
 use self::vertex::Vertex;
-use super::Machine;
 use super::arena::check_host_holds;
 use super::pool::{Pace, Pool};
-use crate::alloc::{Grow, filled};
-use crate::compile::{Access, Action, Area, Dispatch, Executable, Lifetime, Move, Place};
-use crate::cost::code::padded;
+use super::{Crossing, Machine};
+use crate::compile::{Access, Action, Area, Dispatch, Executable, Operation, Place, Round};
 use crate::error::{Error, Result};
-use crate::ids::{TileId, VarId};
 use crate::observer::Watch;
 use crate::tensor::Region;
 use crate::util::lock;
-use crate::vertex::kernel::{Call, Locals};
-
-/// What the literal machine has really moved and held since it was loaded, to compare with a profile.
-#[doc(hidden)]
-#[derive(Clone, Debug)]
-pub struct Audit {
-    /// By the first replica.
-    pub moved_bytes: u64,
-    pub peak_bytes: Vec<u64>,
-}
-
-struct Replica {
-    /// A vertex locks its own tile, and can reach no other.
-    tiles: Vec<Mutex<Tile>>,
-    /// The temporaries that are live, in order.
-    held: Vec<VarId>,
-    /// For each step.
-    executions: Vec<u64>,
-}
+use crate::vertex::kernel::{Call, Locals, Role};
 
 pub(super) struct CheckedMachine {
     replicas: Vec<Replica>,
-    /// The temporaries that are live at each site, in order.
-    live: Vec<Vec<VarId>>,
+    life_events: LifeEvents,
+    /// For each step, whether its plan has passed the audit.
+    is_audited: Vec<bool>,
     pool: Pool,
     locals: Locals,
     first_replica: usize,
@@ -54,14 +38,7 @@ pub(super) struct CheckedMachine {
     audit: Audit,
 }
 
-fn undefined_read(
-    executable: &Executable,
-    reader: &str,
-    region: &Region,
-    offset: usize,
-    hole: &Hole,
-) -> Error {
-    let element = executable.describe_element(region, offset);
+fn undefined_read(executable: &Executable, reader: &str, element: String, hole: &Hole) -> Error {
     let origin = executable.describe_place(hole.origin).filter(|origin| *origin != element);
     let copied = origin.map_or("It".to_owned(), |origin| format!("It is a copy of {origin}, which"));
     let why = match &hole.why {
@@ -77,84 +54,18 @@ fn undefined_read(
     }
 }
 
-/// Visits the places of a region's elements in order, each with the range of its bytes within the region.
-fn for_each_place(
-    executable: &Executable,
-    region: &Region,
-    mut visit: impl FnMut(Place, Range<usize>) -> Result<()>,
-) -> Result<()> {
-    let (mut position, mut hint) = (0, 0);
-    region.for_each_run(|var, run| {
-        let variable = &executable.variables[var.index()];
-        let size = variable.element_type.size();
-        variable.map.pieces(run, &mut hint).try_for_each(|piece| {
-            let bytes = position..position + piece.elements.len() * size;
-            position = bytes.end;
-            // Only an initial value or a WriteUndef can cover elements that have no tile.
-            if piece.tile == TileId::NONE {
-                Ok(())
-            } else {
-                visit(
-                    Place { tile: piece.tile, area: Area::Variable(var), offset: piece.local * size },
-                    bytes,
-                )
-            }
-        })
-    })
+/// One execution of a step on one replica.
+#[derive(Clone, Copy)]
+struct Execution<'a> {
+    executable: &'a Executable,
+    step: usize,
+    replica: usize,
+    watch: &'a Watch<'a>,
 }
 
-impl Replica {
-    fn tile(&self, tile: TileId) -> std::sync::MutexGuard<'_, Tile> {
-        lock(&self.tiles[tile.index()])
-    }
-
-    fn allocate(&self, tile: TileId, area: Area, bytes: u64, why: &Why) -> Result<()> {
-        let memory = Memory::undefined(Place { tile, area, offset: 0 }, bytes as usize, why.clone())?;
-        self.tile(tile).areas.insert(area, memory);
-        Ok(())
-    }
-
-    fn hold(&self, executable: &Executable, var: VarId, why: Why) -> Result<()> {
-        let variable = &executable.variables[var.index()];
-        let bytes = |count: usize| padded(&executable.target, count * variable.element_type.size());
-        variable
-            .map
-            .shares()
-            .iter()
-            .try_for_each(|&(tile, count)| self.allocate(tile, Area::Variable(var), bytes(count), &why))
-    }
-
-    /// Frees the temporaries that have died, and makes room for those that come to life.
-    fn keep_only(&mut self, executable: &Executable, live: &[VarId]) -> Result<()> {
-        for &var in self.held.iter().filter(|var| live.binary_search(var).is_err()) {
-            for &(tile, _) in executable.variables[var.index()].map.shares() {
-                self.tile(tile).areas.remove(&Area::Variable(var));
-            }
-        }
-        self.held.retain(|var| live.binary_search(var).is_ok());
-        // A temporary comes to life at a full overwrite, or else after a WriteUndef.
-        for &var in live.iter().filter(|var| self.held.binary_search(var).is_err()) {
-            self.hold(executable, var, Why::Discarded)?;
-        }
-        self.held = live.to_vec();
-        Ok(())
-    }
-
-    fn store(&self, executable: &Executable, region: &Region, bytes: &[u8]) -> Result<()> {
-        for_each_place(executable, region, |place, range| {
-            self.tile(place.tile).store(place, &bytes[range], Vec::new());
-            Ok(())
-        })
-    }
-
-    /// Returns the bytes that it has moved.
-    fn carry(&self, moves: &[Move], watch: &Watch) -> Result<u64> {
-        moves.iter().try_fold(0, |moved, &Move { from, to, bytes }| {
-            watch.check_now_and_then()?;
-            let parcel = self.tile(from.tile).pack(from, bytes)?;
-            self.tile(to.tile).store(to, &parcel.bytes, parcel.holes);
-            Ok(moved + parcel.bytes.len() as u64)
-        })
+impl Execution<'_> {
+    fn fail_on(&self, fault: Option<String>) -> Result<()> {
+        fault.map_or(Ok(()), |fault| Err(planner_fault(&self.executable.code.steps[self.step].name, &fault)))
     }
 }
 
@@ -166,55 +77,65 @@ impl CheckedMachine {
         seed: u64,
     ) -> Result<CheckedMachine> {
         check_host_holds(executable.storage.bytes.saturating_mul(replicas.len()))?;
-        let lifetimes = || executable.lifetimes.iter().zip((0..).map(VarId));
-        let mut live = filled(Vec::new(), executable.code.sites.len())?;
-        for (lifetime, var) in lifetimes() {
-            if let Lifetime::During(ranges) = lifetime {
-                ranges.iter().cloned().flatten().try_for_each(|site| live[site].try_push(var))?;
-            }
-        }
-        let is_kept = |var: VarId| matches!(executable.lifetimes[var.index()], Lifetime::Always);
-        let load = |index: usize| {
-            let tiles = (0..executable.target.num_tiles()).map(|_| Mutex::default()).collect();
-            let replica =
-                Replica { tiles, held: Vec::new(), executions: vec![0; executable.code.steps.len()] };
-            lifetimes()
-                .filter(|&(_, var)| is_kept(var))
-                .try_for_each(|(_, var)| replica.hold(executable, var, Why::NeverWritten))?;
-            executable.for_each_initial_value(index, |region, _, bytes| {
-                if is_kept(region.blocks()[0].var) {
-                    replica.store(executable, region, bytes)
-                } else {
-                    Ok(())
-                }
-            })?;
-            Ok(replica)
-        };
         let first_replica = replicas.start;
-        let replicas = replicas.map(load).collect::<Result<Vec<_>>>()?;
-        let audit = Audit {
-            moved_bytes: 0,
-            peak_bytes: replicas[0].tiles.iter().map(|tile| lock(tile).held_bytes()).collect(),
-        };
+        let replicas = replicas.map(|index| Replica::load(executable, index)).collect::<Result<Vec<_>>>()?;
+        let peak_bytes = replicas[0].tiles.iter().map(|tile| lock(tile).held_bytes()).collect();
         Ok(CheckedMachine {
             replicas,
-            live,
+            life_events: LifeEvents::of(executable),
+            is_audited: vec![false; executable.code.steps.len()],
             pool: Pool::new(threads),
             locals: Locals::default(),
             first_replica,
             seed,
-            audit,
+            audit: Audit { moved_bytes: 0, peak_bytes },
         })
     }
 
-    fn compute(
-        &mut self,
-        executable: &Executable,
+    fn count_moved(&mut self, replica: usize, bytes: usize) {
+        if replica == 0 {
+            self.audit.moved_bytes += bytes as u64;
+        }
+    }
+
+    fn carry_out(&mut self, execution: Execution, round: &Round) -> Result<()> {
+        let Execution { executable, step, replica, watch } = execution;
+        let mut count = (!self.is_audited[step]).then(WordCount::default);
+        let mut moved = 0;
+        let moves = &round.moves;
+        for (list, are_messages) in [(&moves.packing, false), (&moves.messages, true), (&moves.copies, false)]
+        {
+            self.replicas[replica].carry(list, watch, |from, to, bytes| {
+                moved += bytes;
+                match &mut count {
+                    Some(count) if are_messages => count.sent(&executable.target, from, to, bytes),
+                    Some(count) => count.copied(from.tile, bytes),
+                    None => {}
+                }
+            })?;
+        }
+        self.count_moved(replica, moved);
+        execution.fail_on(count.and_then(|count| count.disagreement(&round.loads)))
+    }
+
+    fn audit_fields(
+        &self,
+        execution: Execution,
         dispatch: &Dispatch,
-        step: usize,
-        index: usize,
-        watch: &Watch,
+        is_chosen: fn(Role) -> bool,
     ) -> Result<()> {
+        if self.is_audited[execution.step] {
+            return Ok(());
+        }
+        execution.fail_on(self.replicas[execution.replica].find_stray_field(
+            execution.executable,
+            dispatch,
+            is_chosen,
+        )?)
+    }
+
+    fn call_vertices(&mut self, execution: Execution, dispatch: &Dispatch) -> Result<()> {
+        let Execution { executable, step, replica: index, watch } = execution;
         let replica = &self.replicas[index];
         for group in &dispatch.groups {
             let run = |number: usize, _| {
@@ -240,6 +161,48 @@ impl CheckedMachine {
         Ok(())
     }
 
+    /// What the sources or the destinations of a step's Copies hold, unless the step has passed the audit.
+    fn side_of_copies(&self, execution: Execution, side: usize) -> Result<Vec<audit::Contents>> {
+        let Execution { executable, step, replica, .. } = execution;
+        let (Operation::Copies(copies), false) =
+            (&executable.code.steps[step].operation, self.is_audited[step])
+        else {
+            return Ok(Vec::new());
+        };
+        let nests = copies.iter().flat_map(|copy| &copy.nests);
+        nests
+            .map(|nest| self.replicas[replica].contents_at_home(executable, &Region::of(nest.block(side))))
+            .collect()
+    }
+
+    /// The tiles have room for the step's variables and buffers.
+    fn execute(&mut self, execution: Execution) -> Result<()> {
+        let Execution { executable, step, replica, .. } = execution;
+        let plan = &executable.plans[step];
+        let copied = self.side_of_copies(execution, 0)?;
+        self.carry_out(execution, &plan.inbound)?;
+        if let Action::Compute(dispatch) = &executable.actions[step] {
+            self.audit_fields(execution, dispatch, Role::reads)?;
+            self.call_vertices(execution, dispatch)?;
+        }
+        self.carry_out(execution, &plan.outbound)?;
+        if let Action::Compute(dispatch) = &executable.actions[step] {
+            self.audit_fields(execution, dispatch, Role::writes)?;
+        }
+        let is_wrong = self.side_of_copies(execution, 1)? != copied;
+        execution
+            .fail_on(is_wrong.then(|| "a Copy does not leave what it read in its destination".to_owned()))?;
+        self.is_audited[step] = true;
+
+        if let Operation::Discard(elements) = &executable.code.steps[step].operation {
+            for_each_place(executable, elements, |place, bytes| {
+                self.replicas[replica].tile(place.tile).discard(place, bytes.len());
+                Ok(())
+            })?;
+        }
+        Ok(())
+    }
+
     fn step_replica(
         &mut self,
         executable: &Executable,
@@ -248,36 +211,32 @@ impl CheckedMachine {
         watch: &Watch,
     ) -> Result<()> {
         watch.check()?;
-        let step = executable.code.step_at(site);
-        let replica = &mut self.replicas[index];
-        replica.keep_only(executable, &self.live[site])?;
-        step.buffers.iter().try_for_each(|&(tile, bytes)| {
-            replica.allocate(tile, Area::Buffers, bytes, &Why::NeverWritten)
-        })?;
+        let (step, replica) = (executable.code.sites[site].step, &mut self.replicas[index]);
+        replica.go_to(executable, &self.life_events, site)?;
+        for &(tile, bytes) in executable.plans[step].buffers.iter() {
+            replica.allocate(tile, Area::BUFFERS, bytes, &Why::NeverWritten)?;
+        }
         for (peak, tile) in self.audit.peak_bytes.iter_mut().zip(&replica.tiles) {
             *peak = lock(tile).held_bytes().max(*peak);
         }
-        let mut moved = replica.carry(&step.inbound, watch)?;
-        match &step.action {
-            Action::Compute(dispatch) => {
-                self.compute(executable, dispatch, executable.code.sites[site].step, index, watch)?
-            }
-            Action::Discard(region) => for_each_place(executable, region, |place, bytes| {
-                replica.tile(place.tile).discard(place, bytes.len());
-                Ok(())
-            })?,
-            Action::CrossReplica { copies, .. } => {
-                moved += copies
-                    .iter()
-                    .filter(|copy| !copy.pairs.is_empty())
-                    .map(|copy| copy.transfers.bytes as u64)
-                    .sum::<u64>()
-            }
-            Action::HostCopy(copy) => moved += copy.tensor.transfers.bytes as u64,
-            _ => {}
+        self.execute(Execution { executable, step, replica: index, watch })
+    }
+
+    /// Fills `bytes` from a place, unless some of them are undefined there.
+    fn read_place(
+        &self,
+        executable: &Executable,
+        reader: &str,
+        replica: usize,
+        place: Place,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        let tile = self.replicas[replica].tile(place.tile);
+        if let Some((offset, hole)) = tile.holes(place, bytes.len()).first() {
+            let element = executable.describe_place(place.after(*offset)).unwrap_or_default();
+            return Err(undefined_read(executable, reader, element, hole));
         }
-        moved += self.replicas[index].carry(&step.outbound, watch)?;
-        self.audit.moved_bytes += if index == 0 { moved } else { 0 };
+        bytes.copy_from_slice(tile.bytes(place, bytes.len()));
         Ok(())
     }
 }
@@ -291,9 +250,9 @@ impl Machine for CheckedMachine {
         watch: &Watch,
     ) -> Result<()> {
         replicas.iter().try_for_each(|&replica| {
-            let outcome = watch.check().and_then(|()| self.step_replica(executable, site, replica, watch));
-            for &(tile, _) in executable.code.step_at(site).buffers.iter() {
-                self.replicas[replica].tile(tile).areas.remove(&Area::Buffers);
+            let outcome = self.step_replica(executable, site, replica, watch);
+            for &(tile, _) in executable.plans[executable.code.sites[site].step].buffers.iter() {
+                self.replicas[replica].tile(tile).areas.remove(&Area::BUFFERS);
             }
             outcome
         })
@@ -306,19 +265,8 @@ impl Machine for CheckedMachine {
         replica: usize,
         bytes: &mut [u8],
     ) -> Result<()> {
-        for_each_place(executable, &access.region, |place, range| {
-            let tile = self.replicas[replica].tile(place.tile);
-            if let Some((offset, hole)) = tile.holes(place, range.len()).first() {
-                return Err(undefined_read(
-                    executable,
-                    &access.user,
-                    &access.region,
-                    range.start + offset,
-                    hole,
-                ));
-            }
-            bytes[range.clone()].copy_from_slice(tile.bytes(place, range.len()));
-            Ok(())
+        for_each_place(executable, &access.tensor.region()?, |place, range| {
+            self.read_place(executable, &access.user, replica, place, &mut bytes[range])
         })
     }
 
@@ -329,7 +277,54 @@ impl Machine for CheckedMachine {
         replica: usize,
         bytes: &[u8],
     ) -> Result<()> {
-        self.replicas[replica].store(executable, &access.region, bytes)
+        self.replicas[replica].store(executable, &access.tensor.region()?, bytes)
+    }
+
+    fn send(
+        &mut self,
+        executable: &Executable,
+        crossing: Crossing,
+        replica: usize,
+        bytes: &mut [u8],
+    ) -> Result<()> {
+        let mut sent = 0;
+        for each in executable.plans[crossing.step]
+            .outside
+            .iter()
+            .flat_map(|outside| &outside.departures[crossing.leg])
+        {
+            each.for_each_run(|from, to| {
+                sent += each.run;
+                self.read_place(
+                    executable,
+                    &crossing.access.user,
+                    replica,
+                    from,
+                    &mut bytes[to.offset..][..each.run],
+                )
+            })?;
+        }
+        self.finish_crossing(executable, crossing, replica, sent)
+    }
+
+    fn receive(
+        &mut self,
+        executable: &Executable,
+        crossing: Crossing,
+        replica: usize,
+        bytes: &[u8],
+    ) -> Result<()> {
+        let mut received = 0;
+        for each in
+            executable.plans[crossing.step].outside.iter().flat_map(|outside| &outside.arrivals[crossing.leg])
+        {
+            each.for_each_run(|from, to| {
+                received += each.run;
+                self.replicas[replica].tile(to.tile).store(to, &bytes[from.offset..][..each.run], Vec::new());
+                Ok(())
+            })?;
+        }
+        self.finish_crossing(executable, crossing, replica, received)
     }
 
     fn locals(&self) -> &Locals {
@@ -338,5 +333,38 @@ impl Machine for CheckedMachine {
 
     fn audit(&self) -> Option<&Audit> {
         Some(&self.audit)
+    }
+}
+
+impl CheckedMachine {
+    /// Checks and counts the bytes that have just left a replica, or entered it.
+    fn finish_crossing(
+        &mut self,
+        executable: &Executable,
+        crossing: Crossing,
+        replica: usize,
+        bytes: usize,
+    ) -> Result<()> {
+        let step = &executable.code.steps[crossing.step];
+        let expected = crossing.access.transfers.bytes;
+        if bytes != expected {
+            return Err(planner_fault(
+                &step.name,
+                &format!("it moves {bytes} bytes of a tensor that has {expected}"),
+            ));
+        }
+        match &step.operation {
+            // A profile charges each leg once, however many replicas take part in it.
+            Operation::CrossReplica { copies, .. } => {
+                let leg = &copies[crossing.leg];
+                if std::ptr::eq(crossing.access, &leg.destination)
+                    && leg.pairs[0].1 == self.first_replica + replica
+                {
+                    self.count_moved(0, bytes);
+                }
+            }
+            _ => self.count_moved(replica, bytes),
+        }
+        Ok(())
     }
 }

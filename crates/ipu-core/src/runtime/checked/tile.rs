@@ -94,9 +94,10 @@ impl Tile {
         self.areas.values().map(|memory| memory.len as u64).sum()
     }
 
+    /// A message is whole words, so it may reach a little beyond the last element.
     pub fn bytes(&self, place: Place, len: usize) -> &[u8] {
         let memory = self.areas.get(&place.area).expect(HELD);
-        &bytemuck::cast_slice(&memory.lines)[..memory.len][place.offset..][..len]
+        &bytemuck::cast_slice(&memory.lines)[place.offset..][..len]
     }
 
     pub fn holes(&self, place: Place, len: usize) -> Vec<(usize, Hole)> {
@@ -109,8 +110,7 @@ impl Tile {
 
     pub fn store(&mut self, place: Place, bytes: &[u8], holes: Vec<(usize, Hole)>) {
         let memory = self.areas.get_mut(&place.area).expect(HELD);
-        bytemuck::cast_slice_mut(&mut memory.lines)[..memory.len][place.offset..][..bytes.len()]
-            .copy_from_slice(bytes);
+        bytemuck::cast_slice_mut(&mut memory.lines)[place.offset..][..bytes.len()].copy_from_slice(bytes);
         memory.define(place.offset..place.offset + bytes.len());
         memory.holes.extend(holes.into_iter().map(|(offset, hole)| (place.offset + offset, hole)));
     }

@@ -1,10 +1,12 @@
 //! Running one vertex on private copies of its fields, and finding out what it did to them.
 
+use std::ops::Range;
+
 use super::tile::{Hole, Tile, Why};
 use super::undefined_read;
 use crate::alloc::Grow;
 use crate::bytes::{LINE_BYTES, Line};
-use crate::compile::{Dispatch, Executable, Group, Placed, Task};
+use crate::compile::{Dispatch, Executable, Group, Place, Placed, Task};
 use crate::error::{Error, Result};
 use crate::types::Type;
 use crate::util::lock;
@@ -40,6 +42,14 @@ fn poisoned(bytes: &[u8], element_type: Type, attempt: u8) -> Vec<usize> {
     }
 }
 
+/// Each stretch of the tile that a field lies in, with the range of its bytes within the field.
+fn pieces(placed: &Placed) -> impl Iterator<Item = (Place, Range<usize>)> {
+    placed.pieces.iter().scan(0, |end, &(place, len)| {
+        *end += len;
+        Some((place, *end - len..*end))
+    })
+}
+
 pub(super) struct Vertex<'a> {
     pub executable: &'a Executable,
     pub dispatch: &'a Dispatch,
@@ -59,17 +69,12 @@ impl Vertex<'_> {
 
     pub fn run(&self, tile: &mut Tile, call: Call) -> Result<()> {
         let fields = self.group.table.placed(self.task);
-        let filled =
-            || fields.iter().enumerate().filter_map(|(index, placed)| Some((index, placed, placed.place?)));
-        for (_, placed, place) in filled().filter(|(_, placed, _)| self.field(placed).1.reads()) {
-            if let Some((offset, hole)) = tile.holes(place, placed.bytes).first() {
-                return Err(undefined_read(
-                    self.executable,
-                    &self.describe(placed),
-                    &placed.region,
-                    *offset,
-                    hole,
-                ));
+        for placed in fields.iter().filter(|placed| self.field(placed).1.reads()) {
+            for (place, bytes) in pieces(placed) {
+                if let Some((offset, hole)) = tile.holes(place, bytes.len()).first() {
+                    let element = self.executable.describe_element(&placed.region, bytes.start + offset);
+                    return Err(undefined_read(self.executable, &self.describe(placed), element, hole));
+                }
             }
         }
 
@@ -79,15 +84,17 @@ impl Vertex<'_> {
         };
         let mut unwritten = vec![Vec::new(); fields.len()];
         let mut second = None;
-        for (index, placed, place) in filled() {
+        for (index, placed) in fields.iter().enumerate() {
             let (_, role, element_type) = self.field(placed);
             let now = &bytemuck::cast_slice(&copies[index])[..placed.bytes];
-            if role == Role::Input && now != tile.bytes(place, placed.bytes) {
-                let changed = now
-                    .iter()
-                    .zip(tile.bytes(place, placed.bytes))
-                    .take_while(|(now, before)| now == before)
-                    .count();
+            let is_changed = |(place, bytes): &(Place, Range<usize>)| {
+                now[bytes.clone()] != *tile.bytes(*place, bytes.len())
+            };
+            if role == Role::Input
+                && let Some((place, bytes)) = pieces(placed).find(is_changed)
+            {
+                let pairs = now[bytes.clone()].iter().zip(tile.bytes(place, bytes.len()));
+                let changed = bytes.start + pairs.take_while(|(now, before)| now == before).count();
                 let element = self.executable.describe_element(&placed.region, changed);
                 return Err(Error::Vertex {
                     message: format!("{} is an Input, but the vertex wrote {element}", self.describe(placed)),
@@ -104,14 +111,21 @@ impl Vertex<'_> {
                 }
             }
         }
-        for (index, placed, place) in filled().filter(|(_, placed, _)| self.field(placed).1.writes()) {
+        for (index, placed) in fields.iter().enumerate().filter(|(_, placed)| self.field(placed).1.writes()) {
             let (size, mut why) = (self.field(placed).2.size(), None);
-            let hole = |run: &[usize]| {
-                let why = why.get_or_insert_with(|| Why::LeftUnwritten(self.describe(placed).into())).clone();
-                (run[0] * size, Hole { len: run.len() * size, why, origin: place.after(run[0] * size) })
-            };
-            let holes = unwritten[index].chunk_by(|a, b| a + 1 == *b).map(hole).collect();
-            tile.store(place, &bytemuck::cast_slice(&copies[index])[..placed.bytes], holes);
+            for (place, bytes) in pieces(placed) {
+                let before = |byte: usize| unwritten[index].partition_point(|element| element * size < byte);
+                let hole = |run: &[usize]| {
+                    let why =
+                        why.get_or_insert_with(|| Why::LeftUnwritten(self.describe(placed).into())).clone();
+                    let offset = run[0] * size - bytes.start;
+                    (offset, Hole { len: run.len() * size, why, origin: place.after(offset) })
+                };
+                let runs =
+                    unwritten[index][before(bytes.start)..before(bytes.end)].chunk_by(|a, b| a + 1 == *b);
+                let holes = runs.map(hole).collect();
+                tile.store(place, &bytemuck::cast_slice(&copies[index])[bytes], holes);
+            }
         }
         Ok(())
     }
@@ -134,16 +148,19 @@ impl Vertex<'_> {
         let copy = |placed: &Placed| {
             let (_, role, element_type) = self.field(placed);
             let line = bytemuck::cast([poison(element_type, attempt); 8]);
-            let given = placed
-                .place
-                .filter(|_| role.reads())
-                .map_or(&[][..], |place| tile.bytes(place, placed.bytes));
-            let (whole, rest) = given.as_chunks();
+            let mut given = pieces(placed).filter(|_| role.reads());
+            // Nearly every field is one piece, and copying that in whole lines saves poisoning them first.
+            let first = given.next().map_or(&[][..], |(place, bytes)| tile.bytes(place, bytes.len()));
+            let (whole, rest) = first.as_chunks();
             let mut lines = Vec::new();
             lines.make_room(placed.bytes.div_ceil(LINE_BYTES))?;
             lines.extend(whole.iter().copied().map(Line));
             lines.resize(placed.bytes.div_ceil(LINE_BYTES), line);
             bytemuck::cast_slice_mut(&mut lines[whole.len()..])[..rest.len()].copy_from_slice(rest);
+            for (place, bytes) in given {
+                bytemuck::cast_slice_mut(&mut lines)[bytes.clone()]
+                    .copy_from_slice(tile.bytes(place, bytes.len()));
+            }
             Ok(lines)
         };
         let mut copies = fields.iter().map(copy).collect::<Result<Vec<_>>>()?;

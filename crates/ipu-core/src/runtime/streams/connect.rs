@@ -49,7 +49,7 @@ impl<T: Element> HostBuffer for Arc<Mutex<Vec<T>>> {
 impl Streams {
     fn find(&self, handle: &str, remote: bool) -> Result<usize> {
         let wanted = if remote { "remote buffer" } else { "stream" };
-        let Some(index) = self.ports.iter().position(|port| port.stream.handle() == handle) else {
+        let Some(&index) = self.handles.get(handle) else {
             fail!(
                 Key,
                 "there is no {wanted} {handle:?}{}",

@@ -11,13 +11,15 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
+use rustc_hash::FxHashMap;
+
 pub use ends::{StreamReader, StreamWriter};
 pub use pipe::{EngineLife, RunUnderWay};
 
 use self::ends::Closer;
 use self::pipe::{Pipe, wait};
 use self::remote::RemoteRows;
-use super::Machine;
+use super::{Crossing, Machine};
 use crate::alloc::filled;
 use crate::compile::{Executable, HostCopy};
 use crate::error::{Cause, Error, Result, ensure, fail};
@@ -75,6 +77,8 @@ struct Port {
 
 pub(super) struct Streams {
     ports: Vec<Port>,
+    /// The index of each port, by the handle of its stream.
+    handles: FxHashMap<String, usize>,
     replicas: Range<usize>,
     pub life: Arc<EngineLife>,
 }
@@ -89,20 +93,25 @@ impl Drop for Streams {
 pub(super) struct DeviceSide<'a> {
     pub executable: &'a Executable,
     pub machine: &'a mut dyn Machine,
+    pub step: usize,
     pub copy: &'a HostCopy,
     pub replicas: &'a [usize],
 }
 
-impl DeviceSide<'_> {
+impl<'a> DeviceSide<'a> {
+    fn crossing(&self) -> Crossing<'a> {
+        Crossing { step: self.step, leg: 0, access: &self.copy.tensor }
+    }
+
     fn deliver(&mut self, lane: usize, bytes: &[u8]) -> Result<()> {
         let replicas = if is_broadcast(&self.copy.stream) { self.replicas } else { &[lane] };
         replicas
             .iter()
-            .try_for_each(|&replica| self.machine.write(self.executable, &self.copy.tensor, replica, bytes))
+            .try_for_each(|&replica| self.machine.receive(self.executable, self.crossing(), replica, bytes))
     }
 
     fn collect(&mut self, lane: usize, bytes: &mut [u8]) -> Result<()> {
-        self.machine.read(self.executable, &self.copy.tensor, lane, bytes)?;
+        self.machine.send(self.executable, self.crossing(), lane, bytes)?;
         self.copy.stream.element_type().normalise(bytes);
         Ok(())
     }
@@ -123,7 +132,8 @@ impl Streams {
                 (0..if is_broadcast(stream) { 1 } else { replicas.len() }).map(|_| Lane::default()).collect();
             Port { stream: stream.clone(), lanes, rows: RemoteRows::default() }
         };
-        Streams { ports: streams.iter().map(port).collect(), replicas, life: Arc::default() }
+        let handles = streams.iter().map(|stream| (stream.handle().to_owned(), stream.index())).collect();
+        Streams { ports: streams.iter().map(port).collect(), handles, replicas, life: Arc::default() }
     }
 
     /// Checks, before anything runs, that a stream is connected.

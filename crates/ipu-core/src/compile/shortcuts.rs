@@ -1,0 +1,57 @@
+//! The last pass, which is optional: it takes up the shortcuts that libraries have offered.
+//!
+//! A shortcut is checked as a compute set is, but it lies on no tile and costs nothing.
+
+use std::ops::Range;
+
+use super::Context;
+use super::code::{Code, Offer};
+use super::dispatch::Dispatch;
+use super::vertices::Vertices;
+use crate::alloc::{Grow, filled};
+use crate::error::Result;
+use crate::ids::VarId;
+use crate::vertex::kernel::Mode;
+
+/// A shortcut that has to gather more bytes than this for one vertex is not taken.
+const MAX_SCRATCH_BYTES: usize = 64 << 20;
+
+/// What the fast machine may run instead of some sites of one segment.
+pub(crate) struct PlannedShortcut {
+    pub dispatch: Dispatch,
+    pub sites: Range<usize>,
+    pub spans_replicas: bool,
+    /// It uses them all at once, even where the sites do not.
+    pub variables: Vec<VarId>,
+}
+
+pub(crate) struct Shortcuts {
+    pub list: Vec<PlannedShortcut>,
+    /// For each site, the index of the shortcut that replaces the steps from there on.
+    pub beginning_at: Vec<Option<u32>>,
+}
+
+pub(super) fn plan_shortcuts(context: &Context, code: &Code) -> Result<Shortcuts> {
+    let mut shortcuts = Shortcuts { list: Vec::new(), beginning_at: filled(None, code.sites.len())? };
+    if context.options.mode == Mode::Checked {
+        return Ok(shortcuts);
+    }
+    for Offer { shortcut, sites } in &code.offers {
+        let (vertices, spans_replicas) = (Vertices::User(&shortcut.vertices), shortcut.spans_replicas);
+        let uses = context.uses_of_vertices(&shortcut.vertices)?;
+        context.check_races(vertices, &uses)?;
+        let dispatch = context.dispatch_each(vertices, &uses, &[], Vec::new())?;
+        // A field is gathered for its own replica alone.
+        if dispatch.scratch_bytes <= if spans_replicas { 0 } else { MAX_SCRATCH_BYTES } {
+            shortcuts.beginning_at[sites.start] = Some(shortcuts.list.len() as u32);
+            let variables = uses.touched().collect();
+            shortcuts.list.try_push(PlannedShortcut {
+                dispatch,
+                sites: sites.clone(),
+                spans_replicas,
+                variables,
+            })?;
+        }
+    }
+    Ok(shortcuts)
+}

@@ -1,0 +1,39 @@
+//! What libraries have worked out for a graph, so that an equal problem is not solved again.
+
+use std::any::{Any, TypeId};
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+
+use super::Graph;
+use crate::error::Result;
+use crate::util::lock;
+
+/// A table for each type of problem.
+#[derive(Default)]
+pub(super) struct Memo(FxHashMap<TypeId, Box<dyn Any + Send>>);
+
+impl Memo {
+    fn table<K: Send + 'static, V: Send + 'static>(&mut self) -> &mut FxHashMap<K, V> {
+        let table =
+            self.0.entry(TypeId::of::<(K, V)>()).or_insert_with(|| Box::new(FxHashMap::<K, V>::default()));
+        table.downcast_mut().expect("each table is kept under its own type")
+    }
+}
+
+impl Graph {
+    /// What `solve` gives for `problem`, or has given for an equal one.
+    pub(crate) fn remembered<K: Eq + Hash + Send + 'static, V: Clone + Send + 'static>(
+        &self,
+        problem: K,
+        solve: impl FnOnce(&K) -> Result<V>,
+    ) -> Result<V> {
+        if let Some(known) = lock(&self.root.memo).table::<K, V>().get(&problem) {
+            return Ok(known.clone());
+        }
+        // The lock is not held here, since solving one problem may pose others.
+        let solution = solve(&problem)?;
+        lock(&self.root.memo).table().insert(problem, solution.clone());
+        Ok(solution)
+    }
+}

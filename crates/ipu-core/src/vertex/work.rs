@@ -1,0 +1,53 @@
+//! What a vertex of a built-in operation has to do on its tile. The cost pass turns that into cycles.
+//!
+//! It gives amounts only. How the host cuts the data into regions has no place here.
+
+use std::sync::Arc;
+
+use crate::types::Type;
+
+/// How fast the chip applies an element-wise operator.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Rate {
+    /// One turn for a vector of floats, or for a single integer.
+    Vector,
+    TurnsPerElement(u64),
+}
+
+/// What an element-wise expression does for each element.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Arithmetic {
+    /// The type of each array that is loaded or stored.
+    pub streamed: Vec<Type>,
+    /// Each operator, with the type that it works in.
+    pub operators: Vec<(Rate, Type)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Work {
+    Elementwise {
+        arithmetic: Arc<Arithmetic>,
+        elements: usize,
+    },
+    Reduction {
+        element_type: Type,
+        inputs: usize,
+        results: usize,
+        /// Whether the terms of a result lie next to each other, so that each result is finished on its own.
+        is_along_rows: bool,
+    },
+    /// Moving `elements` to or from the rows that some indices name.
+    Indexing {
+        element_type: Type,
+        indices: usize,
+        elements: usize,
+    },
+    Product {
+        inputs: Type,
+        partials: Type,
+        /// The groups, the rows, the inner dimension and the columns.
+        sizes: [usize; 4],
+        /// The length of the inner dimension in the whole product.
+        whole_depth: usize,
+    },
+}
