@@ -6,9 +6,11 @@ import random
 import pytest
 from random_programs import RandomProgram
 
-PROGRAMS = int(os.environ.get("IPUPY_TEST_PROGRAMS", 200))
+PROGRAMS = int(os.environ.get("IPUPY_TEST_PROGRAMS", 500))
 
 
+# Random fields of narrow types share words. The warning is right for them, but would be a bug for a built-in.
+@pytest.mark.filterwarnings('ignore:field "." of vertex "mix".* write parts of one 4-byte word')
 @pytest.mark.parametrize("first", range(0, PROGRAMS, 50))
 def test_every_machine_agrees(first):
     for seed in range(first, first + 50):
@@ -19,6 +21,9 @@ def test_every_machine_agrees(first):
             assert (values, sent) == expected, (seed, options)
             profiles.append(engine.profile())
         assert profiles[0] == profiles[1] == profiles[2], seed
+        assert all(sum(profiles[0].tile_cycles.values()) == profiles[0].total_cycles), seed
+        if not (program.space.has_branches or program.space.has_while_loops):
+            assert engine.estimate() == profiles[0], seed
 
         moved, held = engine._audit()
         reported = sum(
@@ -26,4 +31,4 @@ def test_every_machine_agrees(first):
         )
         assert moved == charged, seed
         # The report also covers the branches that were not taken.
-        assert all(held <= reported if program.has_branches else held == reported), seed
+        assert all(held <= reported if program.space.has_branches else held == reported), seed
