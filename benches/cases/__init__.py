@@ -9,6 +9,8 @@ import ipupy as ipu
 
 Work = Callable[[], object]
 SetUp = Callable[[], tuple[Work, Work]]
+# Our seconds and the peer's, for each round.
+Times = list[tuple[float, float]]
 
 
 def seconds(work: Work) -> float:
@@ -17,6 +19,17 @@ def seconds(work: Work) -> float:
     began = time.perf_counter()
     work()
     return time.perf_counter() - began
+
+
+def median_ratio(times: Times) -> float:
+    return statistics.median(ours / theirs for ours, theirs in times)
+
+
+def table_row(name: str, times: Times, target: float, peer: str) -> str:
+    ratio = median_ratio(times)
+    columns = "".join(f"{1e3 * statistics.median(side):>9.2f} ms" for side in zip(*times, strict=True))
+    verdict = "    " if ratio <= target else "MISS"
+    return f"{name:<28}{columns}{ratio:>8.3f}{target:>8.3f} {verdict} of {peer}"
 
 
 @dataclass
@@ -30,13 +43,28 @@ class Case:
     def measure(self) -> str:
         ours, theirs = self.set_up()
         times = [(seconds(ours), seconds(theirs)) for _ in range(self.rounds)]
-        ratio = statistics.median(a / b for a, b in times)
-        columns = "".join(f"{1e3 * statistics.median(side):>9.2f} ms" for side in zip(*times, strict=True))
-        verdict = "    " if ratio <= self.target else "MISS"
-        return f"{self.name:<28}{columns}{ratio:>8.3f}{self.target:>8.3f} {verdict} of {self.peer}"
+        return table_row(self.name, times, self.target, self.peer)
 
 
-CASES: list[Case] = []
+@dataclass
+class WorstCase:
+    """Variants that share a target. Each times both sides itself, and the table shows only the worst."""
+
+    name: str
+    variants: dict[str, Callable[[], tuple[float, float]]]
+    peer: str
+    target: float
+    rounds: int
+
+    def measure(self) -> str:
+        times = {name: [variant() for _ in range(self.rounds)] for name, variant in self.variants.items()}
+        worst = max(times, key=lambda name: median_ratio(times[name]))
+        row = table_row(self.name, times[worst], self.target, self.peer)
+        missed = sum(median_ratio(each) > self.target for each in times.values())
+        return f"{row}; worst of {len(times)}: {worst}" + (f"; {missed} miss" if missed else "")
+
+
+CASES: list[Case | WorstCase] = []
 
 
 def case(peer: str, at_most: float, rounds: int = 15) -> Callable[[SetUp], SetUp]:
