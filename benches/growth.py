@@ -16,8 +16,9 @@ from typing import NamedTuple, TypeVar
 import ipupy as ipu
 import numpy as np
 from cases import loaded
+from cases.compiling import BIAS_ADDS, bias_adds
 from cases.vertices import WIDTH, Additions, add, jit_add
-from ipupy import ops
+from workloads import Workload, data, structure
 
 MB = 1e6
 ROUNDS = 3
@@ -26,52 +27,11 @@ WARMED_BYTES = 2 << 30
 RUNS = 10_000
 # Under the smallest allocation, 16 bytes, on every run; but it lets the heap move by a few pages.
 LEAK_AT_MOST = 100_000
+BIAS_ADDS_AT_MOST = 700 * MB
+# Below this, the memory that a process adds says more about its allocators than about the workload.
+LEAST_ADDED_BYTES = 1 * MB
 
 Result = TypeVar("Result")
-# Builds, compiles, loads and runs a program of a size, and returns the most bytes of data live at once.
-Workload = Callable[[int], int]
-
-
-def vertices(count: int) -> int:
-    additions = Additions(count).in_bulk(jit_add)
-    loaded(additions.graph, ipu.Execute(additions.step), ipu.IPUModel().create_device()).run()
-    return 3 * 4 * WIDTH * count
-
-
-def elements(count: int, num_ipus: int = 1) -> int:
-    device = ipu.IPUModel(num_ipus=num_ipus).create_device()
-    graph, program = ipu.Graph(device), ipu.Sequence()
-    graph.map_linearly(t := graph.add_variable(ipu.FLOAT, count))
-    ops.fill(graph, t, 1, program)
-    # Only two links of this chain are live at once, so the host has to reuse the others' storage.
-    for _ in range(4):
-        t = ops.add(graph, t, t, program)
-    graph.create_host_read("least", ops.reduce(graph, t, 0, "min", program))
-    engine = loaded(graph, program, device)
-    engine.run()
-    assert engine.read_tensor("least") == 16
-    return 2 * 4 * count
-
-
-def steps(count: int) -> int:
-    """Each step is a compute set of its own, since a Repeat would leave the compiler nothing more to do."""
-    device = ipu.IPUModel().create_device()
-    graph, program, tiles = ipu.Graph(device), ipu.Sequence(), np.arange(device.target.num_tiles)
-    old, new = (graph.add_variable(ipu.FLOAT, (tiles.size, WIDTH), tiles=tiles) for _ in range(2))
-    for _ in range(count):
-        step, fields = graph.add_compute_set(), {"a": old, "b": old.reverse(0), "out": new}
-        graph.add_vertices(step, jit_add, fields, tiles=tiles, perf_estimate=WIDTH)
-        program.add(ipu.Execute(step))
-        old, new = new, old
-    loaded(graph, program, device).run()
-    return 2 * 4 * old.num_elements
-
-
-def ipus(count: int) -> int:
-    return elements(count * 4_000_000, count)
-
-
-SMALL_SIZES: dict[Workload, int] = {vertices: 100_000, elements: 8_000_000, steps: 100, ipus: 2}
 
 
 def resident_bytes(key: str) -> int:
@@ -89,11 +49,17 @@ class Cost(NamedTuple):
 
 def cost_of(workload: Workload, size: int) -> Cost:
     # Starting numba costs the same at any size, and would flatter the ratios.
-    vertices(1)
+    data.vertices(1)
     before, began = resident_bytes("VmRSS"), time.perf_counter()
     live = workload(size)
     seconds, peak = time.perf_counter() - began, resident_bytes("VmHWM")
-    return Cost(seconds, peak - before, peak, live)
+    return Cost(seconds, max(peak - before, LEAST_ADDED_BYTES), peak, live)
+
+
+def bias_adds_peak_bytes() -> int:
+    graph = ipu.Graph(ipu.IPUModel().create_device())
+    ipu.Engine(graph, bias_adds(graph, BIAS_ADDS), allow_out_of_memory=True)
+    return resident_bytes("VmHWM")
 
 
 def leaked_bytes() -> int:
@@ -136,7 +102,7 @@ def in_new_process(function: Callable[..., Result], *arguments: object) -> Resul
 
 def report(name: str, figure: float, at_most: float, detail: str) -> None:
     verdict = "    " if figure <= at_most else "MISS"
-    print(f"{name:<28}{figure:>10.2f}{at_most:>10.2f} {verdict} {detail}", flush=True)
+    print(f"{name:<44}{figure:>10.2f}{at_most:>10.2f} {verdict} {detail}", flush=True)
 
 
 def report_growth(workload: Workload, size: int) -> None:
@@ -158,9 +124,12 @@ def chosen(name: str) -> bool:
 
 
 if __name__ == "__main__":
-    print(f"{'measure':<28}{'ours':>10}{'target':>10}")
-    for workload, size in SMALL_SIZES.items():
+    print(f"{'measure':<44}{'ours':>10}{'target':>10}")
+    for workload, size in (data.SMALL_SIZES | structure.SMALL_SIZES).items():
         if chosen(workload.__name__):
             report_growth(workload, size)
+    if chosen("bias_adds"):
+        peak = in_new_process(bias_adds_peak_bytes) / MB
+        report("bias_adds: process, MB", peak, BIAS_ADDS_AT_MOST / MB, f"to build and compile {BIAS_ADDS:,}")
     if chosen("leak"):
         report("leak, MB", in_new_process(leaked_bytes) / MB, LEAK_AT_MOST / MB, f"over {RUNS:,} runs")
