@@ -123,7 +123,7 @@ def test_ctrl_c_stops_a_long_compile():
         a = rig.variable((2**14, 2**14), np.arange(2**14) % 1472)
         threading.Timer(0.3, os.kill, [os.getpid(), signal.SIGINT]).start()
         try:
-            rig.compile(*[ipu.Copy(a.T, rig.graph.clone(a)) for _ in range(100)])
+            rig.compile(*[ipu.Copy(a.T, rig.graph.clone(a)) for _ in range(100)], allow_out_of_memory=True)
         except KeyboardInterrupt:
             print("stopped")
     """)

@@ -28,9 +28,9 @@ def test_a_lifetime_ends_only_at_a_full_overwrite_or_a_write_undef(rig):
     source, a, b = chain(rig, 3)
 
     def in_halves(t):
-        return ipu.Sequence(
-            ipu.Copy(source[:50], t[:50]), ipu.Copy(source[50:], t[50:]), rig.step(look, (0, {"x": t}))
-        )
+        # Without the Sync, the two Copies would merge into one full overwrite.
+        halves = ipu.Copy(source[:50], t[:50]), ipu.Sync(), ipu.Copy(source[50:], t[50:])
+        return ipu.Sequence(*halves, rig.step(look, (0, {"x": t})))
 
     assert data_bytes(rig, in_halves(a), in_halves(b)) == 3 * 400
     assert data_bytes(rig, ipu.WriteUndef(a), in_halves(a), ipu.WriteUndef(b), in_halves(b)) == 2 * 400

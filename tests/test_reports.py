@@ -47,7 +47,7 @@ def test_a_saved_profile_survives_an_editor_and_a_pickle(tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":99', "newer"),
+        ('"version":2', '"version":99', "newer"),
         ('"steps"', '"stops"', "damaged"),
         ("}}", "", "damaged"),
         ('"step":0', '"step":77', "damaged"),
@@ -72,7 +72,8 @@ def test_names_stay_text_and_a_long_loop_stays_small(tmp_path):
     ]
     assert events[0]["name"] == NAME
     work, waits = (sum(e["dur"] for e in events if (e["cat"] == "sync") == wait) for wait in (False, True))
-    assert work == pytest.approx(1e6 * profile.seconds, rel=1e-12)
+    # A trace has whole nanoseconds.
+    assert work == pytest.approx(round(1e9 * profile.seconds) / 1e3, rel=1e-12)
     assert waits / work == pytest.approx(profile.tile_cycles["sync"].mean() / profile.total_cycles, abs=1e-3)
 
 

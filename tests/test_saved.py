@@ -65,6 +65,9 @@ def test_a_sample_loses_nothing_when_it_is_saved_again(path, tmp_path):
     report.save(again)
     assert cls.load(again) == report
     new = read(again)
+    for step in new["contents"].get("steps", []) if old["version"] == 1 else []:
+        # Version 1 has one source line where later ones have a list.
+        [step["source_line"]] = step["source_lines"] or [None]
     assert restricted(new["contents"], old["contents"]) == old["contents"]
     if new["version"] == old["version"]:
         assert new == old, "a change to what is saved needs a new format version"

@@ -184,3 +184,12 @@ def test_ipus_that_never_meet_keep_their_own_rates_for_a_trillion_turns(rig):
     # The first IPU is half as busy in the first loop, and catches up in the second.
     profile = rig.estimate(ipu.Repeat(10**12, body), ipu.Repeat(10**12, work(rig, 0)))
     assert profile.total_cycles == 2 * 10**12 * UNIT
+
+
+def test_pairs_of_ipus_do_not_wait_for_each_other_in_a_merged_exchange(rig):
+    def hand_on(ipu_number):
+        return ipu.Copy(*(rig.variable(8, each * TILES) for each in (ipu_number, ipu_number + 1)))
+
+    apart = rig.estimate(work(rig, 0), hand_on(0), hand_on(2), work(rig, 3))
+    joined = rig.estimate(work(rig, 0), hand_on(0), hand_on(1), hand_on(2), work(rig, 3))
+    assert [round(profile.total_cycles / UNIT) for profile in (apart, joined)] == [1, 2]

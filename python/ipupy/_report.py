@@ -73,11 +73,19 @@ def _stacked(series: dict[str, NDArray[np.int64]], tiles: NDArray[np.intp]) -> l
 def _timeline(saved: dict[str, Any]) -> str:
     steps, spans = saved["steps"], saved["timeline"]
     cycles = np.array([span["cycles"] for span in spans], float)
-    starts, shown = np.cumsum(cycles) - cycles, np.sort(np.argsort(-cycles)[: 2 * _MOST_POINTS])
+    starts = np.array([span["start"] for span in spans], float)
     waits = np.array([span["sync"] for span in spans], float)
+    shown = np.sort(np.argsort(-cycles)[: 2 * _MOST_POINTS])
+
+    def ipus(span: dict[str, int]) -> str:
+        first, last = span["first_ipu"], span["first_ipu"] + span["num_ipus"] - 1
+        return f"IPU {first}" if first == last else f"IPUs {first} to {last}"
 
     def lane(kind: str, own: list[int], lengths: NDArray[np.float64]) -> Any:
-        labels = [f"{_text(steps[spans[i]['step']]['name'])}, {spans[i]['count']:,} times" for i in own]
+        labels = [
+            f"{_text(steps[spans[i]['step']]['name'])}, {spans[i]['count']:,} times on {ipus(spans[i])}"
+            for i in own
+        ]
         style = {"orientation": "h", "marker_color": _COLOURS[kind], "name": kind}
         return go.Bar(x=lengths[own], base=starts[own], y=[kind] * len(own), hovertext=labels, **style)
 
@@ -111,7 +119,7 @@ def _time_sections(profile: Profile, saved: dict[str, Any]) -> list[str]:
             f"{s.cycles / total:.1%}",
             f"{s.balance:.0%}",
             s.estimate_source,
-            s.source_line or "",
+            ", ".join(s.source_lines),
         ]
         for s in ranked
     ]

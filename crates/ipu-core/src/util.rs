@@ -98,6 +98,12 @@ impl<T: Default> PerTile<T> {
 }
 
 /// The value for `tile` in a list that is in order of tile.
+#[inline]
 pub(crate) fn value_on<T: Copy + Default>(sorted: &[(TileId, T)], tile: TileId) -> T {
-    sorted.binary_search_by_key(&tile, |(tile, _)| *tile).map_or(T::default(), |found| sorted[found].1)
+    // Most lists have consecutive tiles, and need no search.
+    let guess = sorted.first().and_then(|(first, _)| sorted.get(tile.index().wrapping_sub(first.index())));
+    match guess {
+        Some(&(found, value)) if found == tile => value,
+        _ => sorted.binary_search_by_key(&tile, |(tile, _)| *tile).map_or(T::default(), |at| sorted[at].1),
+    }
 }

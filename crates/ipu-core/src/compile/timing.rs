@@ -189,7 +189,7 @@ impl Timer<'_> {
 
     fn round(&mut self, loads: &Arc<Loads>, suffix: &'static str, method: CopyMethod) -> Vec<Phase> {
         let Context { target, floorplan, root, .. } = self.context;
-        let copying = |copies: &[(TileId, Copies)], suffix| {
+        let copying = |copies: &[(TileId, Copies)], suffix, method| {
             let busy = copies.iter().map(|(tile, copies)| (*tile, copies.cycles(target, method)));
             let bytes = copies.iter().map(|(_, copies)| copies.bytes as u64).sum();
             (!copies.is_empty()).then(|| Phase {
@@ -218,10 +218,11 @@ impl Timer<'_> {
             if let Some(last) = exchanges.last_mut() {
                 last.tile_traffic = loads.tile_traffic[..].into();
             }
-            copying(&loads.packing, " (packing)")
+            // Only a regular stride is ever packed.
+            copying(&loads.packing, " (packing)", CopyMethod::Strided)
                 .into_iter()
                 .chain(exchanges)
-                .chain(copying(&loads.copies, suffix))
+                .chain(copying(&loads.copies, suffix, method))
                 .collect()
         };
         self.timed_loads.entry((Arc::as_ptr(loads), suffix, method)).or_insert_with(time).clone()

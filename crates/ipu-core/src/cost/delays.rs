@@ -29,6 +29,29 @@ impl IpuSet {
         self.0.iter().map(|bits| bits.count_ones() as usize).sum()
     }
 
+    pub fn contains(self, ipu: usize) -> bool {
+        self.0[ipu / 64] >> (ipu % 64) & 1 == 1
+    }
+
+    /// Splits the set into groups between which nothing flows.
+    ///
+    /// A flow that leaves the set comes from another replica, or goes to one. All of the set then stays together.
+    pub fn connected_by(self, flows: &[(usize, usize, u64)]) -> Vec<IpuSet> {
+        let mut groups: Vec<IpuSet> = self.iter().map(|ipu| [ipu].into_iter().collect()).collect();
+        for &(from, to, _) in flows {
+            let [from, to] = [from, to].map(|ipu| groups.iter().position(|group| group.contains(ipu)));
+            match (from, to) {
+                (Some(from), Some(to)) if from != to => {
+                    groups[from] = groups[from] | groups[to];
+                    groups.swap_remove(to);
+                }
+                (Some(_), None) | (None, Some(_)) => return vec![self],
+                _ => {}
+            }
+        }
+        groups
+    }
+
     /// In ascending order.
     pub fn iter(mut self) -> impl Iterator<Item = usize> {
         std::iter::from_fn(move || {

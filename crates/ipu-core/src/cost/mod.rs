@@ -186,9 +186,13 @@ impl Phase {
         }
     }
 
-    /// Whether its IPUs wait for each other before it. In any other phase, each goes at its own pace.
-    pub fn is_meeting(&self) -> bool {
-        matches!(self.kind, StepKind::GlobalExchange | StepKind::Sync)
+    /// The groups of IPUs that wait for each other before it. In a phase that has none, each goes at its own pace.
+    pub fn meetings(&self) -> Vec<IpuSet> {
+        match self.kind {
+            StepKind::Sync => vec![self.ipus],
+            StepKind::GlobalExchange => self.ipus.connected_by(&self.ipu_traffic),
+            _ => Vec::new(),
+        }
     }
 
     /// The time of its slowest tile, with the barrier.

@@ -4,7 +4,7 @@ use super::workers::launch;
 use crate::ids::Cycles;
 use crate::target::Target;
 use crate::types::Type;
-use crate::vertex::work::{Arithmetic, Rate, Work};
+use crate::vertex::work::{Arithmetic, Rate, Reduction, Work};
 
 /// Cycles to go on to another region of the same operation: two turns each, for its pointers. Assumed.
 const NEXT_REGION_CYCLES: u64 = 12;
@@ -15,6 +15,12 @@ const PANEL_CYCLES: u64 = 111;
 const WEIGHT_LOAD_SLOWDOWN: u64 = 2;
 /// Turns to finish one result of a reduction along the fastest dimension, or to find one row by its index. Assumed.
 const TURNS_PER_RESULT: u64 = 6;
+
+/// Turns to start a reducing vertex whose terms lie at one stride, as PopLibs estimates them.
+const STRIDED_REDUCTION_TURNS: u64 = 24;
+/// The same for its general vertex, which takes a list of regions, and the turns for each of those.
+const GENERAL_REDUCTION_TURNS: u64 = 60;
+const TURNS_PER_REGION: u64 = 10;
 
 // The rates of the element-wise operators are those of the instruction set, or PopLibs' estimates.
 pub(crate) const SIMPLE: Rate = Rate::Vector;
@@ -32,8 +38,9 @@ pub(crate) const TRIGONOMETRIC: Rate = Rate::TurnsPerElement(2300);
 pub(crate) fn vertex(target: &Target, work: &Work, regions: u32) -> Cycles {
     let working = match *work {
         Work::Elementwise { ref arithmetic, elements } => elementwise(target, arithmetic, elements),
-        Work::Reduction { element_type, inputs, results, is_along_rows } => {
-            reduction(target, element_type, inputs, results, is_along_rows)
+        Work::Reduction(ref work) => return reduction(target, work, regions),
+        Work::PartialSums { element_type, inputs, results } => {
+            partial_sums(target, element_type, inputs, results)
         }
         Work::Indexing { element_type, indices, elements } => {
             indexing(target, element_type, indices, elements)
@@ -62,17 +69,34 @@ fn elementwise(target: &Target, Arithmetic { streamed, operators }: &Arithmetic,
 }
 
 /// Each vector is loaded and accumulated in one turn.
-pub(crate) fn reduction(
-    target: &Target,
-    element_type: Type,
-    inputs: usize,
-    results: usize,
-    is_along_rows: bool,
-) -> Cycles {
-    let accumulating =
-        if element_type.is_float() { vectors(target, element_type, inputs) } else { inputs as u64 };
-    let stores = if is_along_rows { results as u64 } else { vectors(target, element_type, results) };
-    Cycles(accumulating) + Cycles(TURNS_PER_RESULT) * stores
+fn accumulating(target: &Target, element_type: Type, inputs: usize) -> u64 {
+    if element_type.is_float() { vectors(target, element_type, inputs) } else { inputs as u64 }
+}
+
+/// Adding up the partial results of a product, which all workers share evenly.
+pub(crate) fn partial_sums(target: &Target, element_type: Type, inputs: usize, results: usize) -> Cycles {
+    Cycles(accumulating(target, element_type, inputs))
+        + Cycles(TURNS_PER_RESULT) * vectors(target, element_type, results)
+}
+
+/// PopLibs' reducing vertices are single workers, each with results of its own, so the busiest one counts.
+///
+/// With fewer results than workers, it may pay to share out the terms too, and to combine them in a second step.
+fn reduction(target: &Target, work: &Reduction, regions: u32) -> Cycles {
+    let Reduction { element_type, inputs, results, is_along_rows } = *work;
+    let workers = target.num_worker_contexts as u64;
+    let outputs = if is_along_rows { results as u64 } else { vectors(target, element_type, results) };
+    let start = match is_along_rows || regions > 1 {
+        true => GENERAL_REDUCTION_TURNS + TURNS_PER_REGION * u64::from(regions).div_ceil(workers),
+        false => STRIDED_REDUCTION_TURNS,
+    };
+    let terms = accumulating(target, element_type, inputs).div_ceil(outputs);
+    let worker =
+        |outputs: u64, terms: u64| Cycles(start) + (Cycles(TURNS_PER_RESULT) + Cycles(terms)) * outputs;
+    let by_results = worker(outputs.div_ceil(workers), terms);
+    let sharers = (workers / outputs).max(1);
+    let by_terms = worker(1, terms.div_ceil(sharers)) + worker(1, sharers);
+    (if sharers > 1 { by_results.min(by_terms) } else { by_results }) * workers
 }
 
 /// Every index is examined, and every element that is moved is loaded and stored.

@@ -85,9 +85,7 @@ impl<'a> Timeline<'a> {
 
     /// Takes the next phase, and appends it to `delays`.
     pub fn add_to(&mut self, delays: &mut Delays, phase: &Phase) {
-        if phase.is_meeting() {
-            delays.meet(phase.ipus);
-        }
+        phase.meetings().into_iter().for_each(|ipus| delays.meet(ipus));
         self.follow(phase, |ipu, cycles| delays.wait(ipu, cycles));
     }
 }

@@ -80,7 +80,7 @@ impl TileMap {
     }
 
     /// The elements from `element` on that lie with it. `hint` remembers the place, since most look-ups come in order.
-    #[inline]
+    #[inline(always)]
     pub fn piece_from(&self, element: usize, hint: &mut usize) -> Piece {
         *hint = self.find(element, *hint);
         let Interval { start, local, tile } = self.intervals[*hint];
@@ -150,8 +150,18 @@ impl TileMap {
     }
 
     /// The interval that holds `element`, by galloping forwards from `hint` if it lies that way.
-    #[inline]
+    #[inline(always)]
     fn find(&self, element: usize, hint: usize) -> usize {
+        // Most look-ups are in the same interval as the last, or in the next.
+        match self.intervals.get(hint..hint + 3) {
+            Some([here, next, after]) if (here.start..after.start).contains(&element) => {
+                hint + usize::from(element >= next.start)
+            }
+            _ => self.search(element, hint),
+        }
+    }
+
+    fn search(&self, element: usize, hint: usize) -> usize {
         let begins_by = |interval: &Interval| interval.start <= element;
         let (mut low, mut width) = (hint, 1);
         if !self.intervals.get(hint).is_some_and(begins_by) {

@@ -26,10 +26,6 @@ const LOOK_BACK: usize = 4;
 pub(crate) struct Cuboid(pub SmallVec<[Range<usize>; 3]>);
 
 impl Cuboid {
-    pub fn shape(&self) -> Vec<usize> {
-        self.0.iter().map(Range::len).collect()
-    }
-
     pub fn len(&self) -> usize {
         self.0.iter().map(Range::len).product()
     }

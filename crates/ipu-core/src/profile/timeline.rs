@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Tally;
 use crate::compile::{Executable, SegmentId};
-use crate::cost::{Phase, StepKind, Timeline};
+use crate::cost::{IpuSet, Phase, StepKind, Timeline};
 use crate::ids::Cycles;
 
 /// All executions of one appearance of a step, on some neighbouring IPUs for which they take the same time.
@@ -90,9 +90,11 @@ pub(super) fn spans(
     let mut spans = Vec::<Span>::new();
     for stretch in &stretches {
         let Stretch { step, count, phase, .. } = *stretch;
-        let meeting = phase.ipus.iter().map(|ipu| clocks[ipu]).max().filter(|_| phase.is_meeting());
+        let latest = |ipus: IpuSet| (ipus, ipus.iter().map(|ipu| clocks[ipu]).max().unwrap_or_default());
+        let meetings: Vec<(IpuSet, Cycles)> = phase.meetings().into_iter().map(latest).collect();
         let first_span = spans.len();
         for &(ipu, Cycles(cycles)) in &stretch.added {
+            let meeting = meetings.iter().find(|(ipus, _)| ipus.contains(ipu)).map(|&(_, at)| at);
             let wait = (meeting.unwrap_or_default() - clocks[ipu]).min(idle[ipu]);
             let Cycles(start) = clocks[ipu] + wait;
             (idle[ipu], clocks[ipu]) = (idle[ipu] - wait, Cycles(start) + Cycles(cycles));

@@ -23,18 +23,28 @@ pub(crate) struct Arithmetic {
     pub operators: Vec<(Rate, Type)>,
 }
 
+/// One tile's part in a stage of a reduction.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Reduction {
+    pub element_type: Type,
+    pub inputs: usize,
+    pub results: usize,
+    /// Whether the terms of a result lie next to each other, so that each result is finished on its own.
+    pub is_along_rows: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Work {
     Elementwise {
         arithmetic: Arc<Arithmetic>,
         elements: usize,
     },
-    Reduction {
+    Reduction(Reduction),
+    /// Adding up the partial results of a product.
+    PartialSums {
         element_type: Type,
         inputs: usize,
         results: usize,
-        /// Whether the terms of a result lie next to each other, so that each result is finished on its own.
-        is_along_rows: bool,
     },
     /// Moving `elements` to or from the rows that some indices name.
     Indexing {

@@ -68,6 +68,7 @@ implements!(MemoryReport: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe);
 const _: fn(&MemoryReport) -> Option<u64> = MemoryReport::bytes_per_tile;
 const _: fn(&MemoryReport) -> &[u64] = MemoryReport::peak_bytes;
 const _: fn(&MemoryReport) -> &[u64] = MemoryReport::always_live_bytes;
+const _: fn(&MemoryReport) -> bool = MemoryReport::counts_only_variables;
 const _: fn(&MemoryReport, MemoryCategory) -> &[u64] = MemoryReport::by_category;
 const _: fn(&MemoryReport) -> TileId = MemoryReport::fullest_tile;
 
@@ -120,4 +121,5 @@ fields! { StepProfile:
     balance: f64,
     estimate_source: EstimateSource,
     source_line: Option<String>,
+    source_lines: Vec<String>,
 }

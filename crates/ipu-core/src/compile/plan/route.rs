@@ -61,6 +61,12 @@ fn joined(moves: &mut [Move], extend: impl Fn(&mut Move, &Move) -> bool) -> &mut
     &mut moves[..=last]
 }
 
+/// The whole words that hold some bytes.
+#[inline]
+fn covering_words(bytes: Range<usize>) -> Range<usize> {
+    bytes.start / WORD_BYTES * WORD_BYTES..bytes.end.next_multiple_of(WORD_BYTES)
+}
+
 impl<'a> Router<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
         let (packed, words, landings) = Default::default();
@@ -85,8 +91,8 @@ impl<'a> Router<'a> {
         for between_two in moves.chunk_by_mut(is_same_way) {
             match between_two {
                 // This is every message of a transposition or an all-to-all, of which there are millions.
-                [only] if only.runs() == 1 && only.is_whole_words() && !only.is_local() => {
-                    self.traffic.send(only)?
+                [only] if only.runs() == 1 && !only.is_local() => {
+                    self.deliver_run(Move::contiguous(only.from, only.to, only.run), buffers)?
                 }
                 _ => self.route_between_two(
                     joined(joined(between_two, Move::extend_run), Move::extend_repeat),
@@ -158,6 +164,7 @@ impl<'a> Router<'a> {
     }
 
     /// A last part-word is sent whole if the rest of that word is only padding at the receiver.
+    #[inline(always)]
     fn rounded_up(&self, single: &Move, buffers: &Buffers) -> Option<Move> {
         let end = single.to.after(single.run);
         let rounded = Move { run: single.run.next_multiple_of(WORD_BYTES), ..*single };
@@ -166,6 +173,24 @@ impl<'a> Router<'a> {
             _ => self.share(end) == Some(end.offset),
         };
         (single.runs() == 1 && rounded.is_whole_words() && is_padding()).then_some(rounded)
+    }
+
+    /// What [`Router::deliver`] does for a single run.
+    #[inline(always)]
+    fn deliver_run(&mut self, run: Move, buffers: &mut Buffers) -> Result<()> {
+        let direct = if run.is_whole_words() { Some(run) } else { self.rounded_up(&run, buffers) };
+        let words = covering_words(run.source_bounds());
+        let landing =
+            direct.map_or_else(|| buffers.allocate_for_landing(run.to.tile, words.len()), |_| run.to);
+        self.traffic.send_inline(&Move::contiguous(
+            Place { offset: words.start, ..run.from },
+            landing,
+            words.len(),
+        ))?;
+        match direct {
+            Some(_) => Ok(()),
+            None => self.traffic.turn(&Move { from: landing.after(run.from.offset - words.start), ..run }),
+        }
     }
 
     fn deliver(&mut self, moves: &mut [Move], buffers: &mut Buffers) -> Result<()> {
@@ -197,10 +222,7 @@ impl<'a> Router<'a> {
         let (sender, receiver) = (moves[0].from, moves[0].to.tile);
         words.clear();
         for each in moves {
-            each.for_each_dense_part(|part| {
-                let bytes = part.source_bounds();
-                words.try_push(bytes.start / WORD_BYTES * WORD_BYTES..bytes.end.next_multiple_of(WORD_BYTES))
-            })?;
+            each.for_each_dense_part(|part| words.try_push(covering_words(part.source_bounds())))?;
         }
         unite(words);
         landings.clear();

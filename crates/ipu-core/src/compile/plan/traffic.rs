@@ -29,6 +29,8 @@ struct Sent {
 struct Sender {
     /// In order, with none touching another. What is sent again is a multicast, and costs nothing.
     sent: Vec<Sent>,
+    /// The index of the one that has changed last.
+    latest: usize,
     words_on_chip: u64,
     on_links: links::Packets,
     instructions: u64,
@@ -37,9 +39,24 @@ struct Sender {
 
 impl Sender {
     /// Notes that some bytes are sent, and returns how many of them have not been sent before.
-    #[inline]
+    #[inline(always)]
     fn add(&mut self, way: (u32, Area), bytes: Range<usize>) -> Result<usize> {
+        // Receivers are planned in order, so a sender mostly goes on from where it was.
+        if let Some([latest, rest @ ..]) = self.sent.get_mut(self.latest..)
+            && latest.way == way
+            && (latest.start..=latest.end).contains(&bytes.start)
+            && rest.first().is_none_or(|next| next.way != way || bytes.end < next.start)
+        {
+            let fresh = bytes.end.saturating_sub(latest.end);
+            latest.end += fresh;
+            return Ok(fresh);
+        }
+        self.insert(way, bytes)
+    }
+
+    fn insert(&mut self, way: (u32, Area), bytes: Range<usize>) -> Result<usize> {
         let first = self.sent.partition_point(|sent| (sent.way, sent.end) < (way, bytes.start));
+        self.latest = first;
         let mut united = Sent { way, start: bytes.start, end: bytes.end };
         let (mut known, mut last) = (0, first);
         while let Some(sent) = self.sent.get(last).filter(|sent| sent.way == way && sent.start <= bytes.end) {
@@ -113,7 +130,7 @@ impl<'a> Traffic<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn log(&mut self, list: fn(&mut Moves) -> &mut Vec<Move>, entry: &Move) -> Result<()> {
         self.log.as_mut().map_or(Ok(()), |log| list(log).try_push(*entry))
     }
@@ -125,7 +142,7 @@ impl<'a> Traffic<'a> {
     }
 
     /// Adds a copy within a tile that has to come after the exchange.
-    #[inline]
+    #[inline(always)]
     pub fn turn(&mut self, turning: &Move) -> Result<()> {
         let receiver = self.receivers.at(turning.to.tile);
         receiver.has_to_copy = true;
@@ -147,8 +164,13 @@ impl<'a> Traffic<'a> {
     }
 
     /// Adds a message of whole words.
-    #[inline]
     pub fn send(&mut self, message: &Move) -> Result<()> {
+        self.send_inline(message)
+    }
+
+    /// Like [`Traffic::send`], for a loop over millions of messages of one run, where most of this folds away.
+    #[inline(always)]
+    pub fn send_inline(&mut self, message: &Move) -> Result<()> {
         self.log(|log| &mut log.messages, message)?;
         let Move { from, to, run, .. } = *message;
         let (source, destination) = (self.whereabouts[from.tile.index()], self.whereabouts[to.tile.index()]);
@@ -173,25 +195,26 @@ impl<'a> Traffic<'a> {
             receiver.on_links.add_each(self.target, message.runs(), run);
         }
 
-        let sender = self.senders.at(from.tile);
-        let mut send = |bytes: Range<usize>| {
-            let fresh = sender.add((destination.ipu.into(), from.area), bytes)?;
-            sender.instructions += u64::from(fresh > 0);
-            if is_on_chip {
-                sender.words_on_chip += exchange::words(fresh);
-            } else {
-                sender.on_links.add(self.target, fresh);
-                self.flows
-                    .entry((source.ipu.into(), destination.ipu.into()))
-                    .or_default()
-                    .add(self.target, fresh);
-            }
-            Ok(())
-        };
+        let ipus = (source.ipu, destination.ipu);
         match message.runs() {
-            1 => send(from.offset..from.offset + run),
-            _ => message.for_each_dense_part(|part| send(part.source_bounds())),
+            1 => self.put_on_fabric(from, from.offset..from.offset + run, ipus),
+            _ => message.for_each_dense_part(|part| self.put_on_fabric(from, part.source_bounds(), ipus)),
         }
+    }
+
+    /// Charges a sender for those of some bytes that it has not yet sent to the second of `ipus`.
+    #[inline(always)]
+    fn put_on_fabric(&mut self, from: Place, bytes: Range<usize>, ipus: (u16, u16)) -> Result<()> {
+        let sender = self.senders.at(from.tile);
+        let fresh = sender.add((ipus.1.into(), from.area), bytes)?;
+        sender.instructions += u64::from(fresh > 0);
+        if ipus.0 == ipus.1 {
+            sender.words_on_chip += exchange::words(fresh);
+        } else {
+            sender.on_links.add(self.target, fresh);
+            self.flows.entry((ipus.0.into(), ipus.1.into())).or_default().add(self.target, fresh);
+        }
+        Ok(())
     }
 
     /// Where a tile receives messages anyway, it sends itself a few local words instead of copying them.
@@ -238,7 +261,7 @@ impl<'a> Traffic<'a> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn count_copy(target: &Target, copies: &mut Copies, copy: &Move) {
     let [inner, outer] = copy.repeats;
     // One value that fills a stretch is loaded once, and stored at the speed of a copy.

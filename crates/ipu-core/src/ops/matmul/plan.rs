@@ -1,7 +1,7 @@
 //! Choosing how to split a matrix product over the tiles, and over time.
 
 use crate::cost::exchange::{transfer, words};
-use crate::cost::ops::{MatrixUnit, reduction};
+use crate::cost::ops::{MatrixUnit, partial_sums};
 use crate::cost::workers::launch;
 use crate::error::Result;
 use crate::graph::Graph;
@@ -88,7 +88,7 @@ impl Problem<'_> {
         let gathered = share * inner_split;
         let add = superstep
             + transfer(self.target, words(gathered * self.partials.size()))
-            + reduction(self.target, self.partials, gathered, share, false);
+            + partial_sums(self.target, self.partials, gathered, share);
         (multiply + add, partials + inputs.max(partials))
     }
 

@@ -13,13 +13,14 @@ use crate::tensor::{Nest, Region, Tensor};
 use crate::types::Type;
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Field, Role};
-use crate::vertex::work::Work;
+use crate::vertex::work::{Reduction, Work};
 
 /// One step of reducing vertices.
 pub(crate) struct Reducer {
     kind: VertexKind,
     draft: Draft,
     input_type: Type,
+    order: Order,
 }
 
 impl Reducer {
@@ -49,7 +50,7 @@ impl Reducer {
             Field::words("loops"),
         ];
         let kind = builtin(format!("ops::Reduce<{op:?},{from},{to}>"), fields, entry);
-        Ok(Reducer { draft: Draft::new(&kind), kind, input_type: from })
+        Ok(Reducer { draft: Draft::new(&kind), kind, input_type: from, order })
     }
 
     /// Adds a tile's vertex. The nests are over its inputs and its totals, which go to `outputs` one after another.
@@ -63,11 +64,12 @@ impl Reducer {
         }
         let results: usize = outputs.iter().map(|port| port.region.len()).sum();
         let is_along_rows = |nest: &Nest| nest.axes.last().is_none_or(|inner| inner.strides[1] == 0);
-        let work = Work::Reduction {
-            element_type: self.input_type,
-            inputs: nests.iter().map(Nest::len).sum(),
-            results,
-            is_along_rows: nests.iter().max_by_key(|nest| nest.len()).is_some_and(is_along_rows),
+        let (element_type, inputs) = (self.input_type, nests.iter().map(Nest::len).sum());
+        let is_along_rows = nests.iter().max_by_key(|nest| nest.len()).is_some_and(is_along_rows);
+        let work = match self.order {
+            Order::Fastest => Work::Reduction(Reduction { element_type, inputs, results, is_along_rows }),
+            // Only a product needs its sums in order.
+            Order::Sequential => Work::PartialSums { element_type, inputs, results },
         };
         let inputs = FieldValue::Regions(nests.iter().map(input).collect());
         self.draft.add(tile, work, [inputs, FieldValue::Regions(outputs), FieldValue::Words(loops)])
