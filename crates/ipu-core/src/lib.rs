@@ -29,62 +29,40 @@
 //! # Ok::<(), ipu_core::Error>(())
 //! ```
 
-mod alloc;
-mod bytes;
 #[cfg(feature = "codelets")]
 pub mod codelets;
 mod compile;
 mod cost;
 mod device;
-mod error;
-mod files;
+pub mod dynamic;
 pub mod gcl;
 mod graph;
-mod ids;
-mod interval_map;
-pub mod limits;
-mod memory;
-mod observer;
+mod numeric;
 pub mod ops;
 mod profile;
 pub mod ring;
 mod runtime;
+mod support;
 mod target;
 mod tensor;
-mod text;
-mod types;
-mod util;
 mod vertex;
 
 pub use compile::{ProgramRef, Programs};
 pub use cost::{Activity, EstimateSource, StepKind};
 pub use device::{AttributeId, Device, DeviceManager, DeviceOptions};
-pub use error::{Cause, Error, Result};
 pub use graph::{
     ComputeSet, DataStream, DataStreamType, FieldRef, Function, Graph, LinearMapping, Program, RemoteBuffer,
     RemoteBufferOptions, ReplicatedStreamMode, Sequence, StreamOptions, VertexRef, Vertices, cycle_count,
 };
 pub use half::f16;
-pub use ids::{Cycles, TileId};
-pub use memory::{MemoryCategory, MemoryReport};
-pub use observer::{Observer, Progress};
+pub use numeric::{Bool, Element, EquivalentDeviceType, Type, equivalent_device_type};
 pub use profile::{Profile, StepProfile};
 pub use runtime::{Engine, EngineOptions, StreamReader, StreamWriter, Transport};
+pub use support::error::{Cause, Error, Result};
+pub use support::ids::{Cycles, TileId};
+pub use support::limits;
+pub use support::memory_report::{MemoryCategory, MemoryReport};
+pub use support::observer::{Observer, Progress};
 pub use target::{GlobalExchangeConstraint, IpuModel, IpuVersion, RelativeSyncDelayType, Target, TargetType};
 pub use tensor::{Tensor, concat, stack};
-pub use types::{Bool, Element, EquivalentDeviceType, Type, equivalent_device_type};
 pub use vertex::{InOut, Input, Output, Rows, VertexFn, VertexKind};
-
-/// What only a language binding needs. It may change in any release.
-#[doc(hidden)]
-pub mod binding {
-    pub use crate::files::write_atomically;
-    pub use crate::graph::{Argument, Column, with_source_line};
-    pub use crate::runtime::{Audit, Callback, EngineLife, HostBuffer, RunUnderWay};
-    pub use crate::target::AttributeValue;
-    pub use crate::text::suggestion;
-    pub use crate::types::Values;
-    pub use crate::util::lock;
-    pub use crate::vertex::kernel::*;
-    pub use crate::vertex::widen::Widened;
-}

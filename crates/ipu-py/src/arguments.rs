@@ -1,6 +1,6 @@
 //! Python's many spellings of the small things that the core takes.
 
-use ipu_core::binding::suggestion;
+use ipu_core::dynamic::suggestion;
 use ipu_core::{TileId, Type};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
@@ -120,7 +120,7 @@ pub fn types(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
 pub fn credited<T>(add: impl FnOnce() -> T) -> PyResult<T> {
     let line: Option<String> =
         Python::attach(|py| py.import("ipupy._source_line")?.call_method0("users_line")?.extract())?;
-    Ok(ipu_core::binding::with_source_line(line.as_deref(), add))
+    Ok(ipu_core::dynamic::with_source_line(line.as_deref(), add))
 }
 
 pub fn python_type(py: Python<'_>, element_type: Type) -> PyResult<Bound<'_, PyAny>> {

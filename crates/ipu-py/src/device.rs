@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::{Mutex, MutexGuard};
 
-use ipu_core::binding::lock;
+use ipu_core::dynamic::lock;
 use ipu_core::{AttributeId, TargetType};
 use pyo3::exceptions::PyDeprecationWarning;
 use pyo3::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use ipu_core::binding::{EngineLife, RunUnderWay, lock};
+use ipu_core::dynamic::{EngineLife, RunUnderWay, lock};
 use ipu_core::{EngineOptions, ProgramRef, Programs};
 use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PySequence, PyString};

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ipu_core::binding::{Argument, Column};
+use ipu_core::dynamic::{Argument, Column};
 use ipu_core::{LinearMapping, RemoteBufferOptions, Vertices};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};

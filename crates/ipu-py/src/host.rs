@@ -1,6 +1,6 @@
 //! NumPy arrays as the core's bytes. `ipupy._host` decides what converts to what.
 
-use ipu_core::binding::{Argument, Values};
+use ipu_core::dynamic::{Argument, Values};
 use ipu_core::{TileId, Type};
 use numpy::{PyArrayDescrMethods, PyUntypedArray, PyUntypedArrayMethods};
 use pyo3::prelude::*;

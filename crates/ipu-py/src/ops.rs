@@ -1,6 +1,6 @@
 //! The built-in operations. `ipupy.ops` gives them their Python signatures.
 
-use ipu_core::binding::lock;
+use ipu_core::dynamic::lock;
 use ipu_core::ops::{self, BinaryOp, MatMulOptions, Number, ReduceOp, UnaryOp};
 use pyo3::prelude::*;
 

@@ -56,7 +56,7 @@ macro_rules! report {
             /// Writes a report as one file that works offline. It needs the extra `report`.
             fn to_html(this: &Bound<Self>, path: PathBuf) -> Result<()> {
                 let page: String = this.py().import("ipupy._report")?.call_method1("page", (this,))?.extract()?;
-                Ok(ipu_core::binding::write_atomically(&path, &page)?)
+                Ok(ipu_core::dynamic::write_atomically(&path, &page)?)
             }
 
             fn _to_json(&self) -> String {

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use ipu_core::binding::lock;
+use ipu_core::dynamic::lock;
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyMapping, PyTuple};
 

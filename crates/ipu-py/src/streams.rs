@@ -3,7 +3,7 @@
 use std::sync::Weak;
 use std::time::Duration;
 
-use ipu_core::binding::{Callback, HostBuffer};
+use ipu_core::dynamic::{Callback, HostBuffer};
 use ipu_core::{Cause, DataStreamType, Program, ReplicatedStreamMode, StreamOptions};
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;

@@ -2,7 +2,7 @@
 
 use std::sync::Mutex;
 
-use ipu_core::binding::{AttributeValue, lock};
+use ipu_core::dynamic::{AttributeValue, lock};
 use ipu_core::{DeviceOptions, Error, GlobalExchangeConstraint, RelativeSyncDelayType, TargetType};
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;

@@ -7,8 +7,8 @@ use super::library::Codelets;
 use super::loaded::Library;
 use super::names;
 use super::reach::Reach;
-use crate::error::Result;
-use crate::types::Type;
+use crate::numeric::Type;
+use crate::support::error::Result;
 use crate::vertex::kernel::{Field, Layout, MAX_ALIGNMENT, Role, Structure};
 
 // The twins of the roles and shapes in `ipupy/fields.hpp`.

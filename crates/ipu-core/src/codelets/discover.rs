@@ -6,7 +6,7 @@ use gimli::{AttributeValue, EndianSlice, NativeEndian, constants as dw};
 use object::{Object, ObjectSection};
 use rustc_hash::FxHashMap;
 
-use crate::error::Cause;
+use crate::support::error::Cause;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Base {

@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 use super::discover::Base;
 use super::library::{Codelets, Variant};
 use super::loaded::Library;
-use crate::bytes::{LINE_BYTES, Line};
-use crate::error::Cause;
-use crate::util::lock;
+use crate::support::bytes::{LINE_BYTES, Line};
+use crate::support::error::Cause;
+use crate::support::threads::lock;
 use crate::vertex::kernel::{Call, Entry, Form, Kernel, Mode, RawArray, Role, Structure};
 
 /// The twin of `Context` in `ipupy/runtime.hpp`.

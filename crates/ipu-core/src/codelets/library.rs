@@ -12,8 +12,8 @@ use super::loaded::Library;
 use super::reach::{Reach, analyse};
 use super::toolchain::{Toolchain, failed};
 use super::{CodeletOptions, counting};
-use crate::error::{Result, ensure};
-use crate::util::lock;
+use crate::support::error::{Result, ensure};
+use crate::support::threads::lock;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Variant {

@@ -8,8 +8,8 @@ use libloading::os::unix::{Library as Handle, RTLD_LAZY, RTLD_LOCAL};
 use object::{Object, ObjectSection, ObjectSymbol};
 
 use super::toolchain::failed;
-use crate::error::Result;
-use crate::util::lock;
+use crate::support::error::Result;
+use crate::support::threads::lock;
 use crate::vertex::kernel::Sections;
 
 /// It is never unloaded, since every Engine in the process shares its statics.

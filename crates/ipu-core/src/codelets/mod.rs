@@ -23,9 +23,9 @@ use self::entry::CppKernel;
 use self::library::Codelets;
 #[doc(hidden)]
 pub use self::toolchain::cache_directory;
-use crate::error::{Error, Result, ensure, fail};
 use crate::graph::{Graph, KindSource};
-use crate::text::suggestion;
+use crate::support::error::{Error, Result, ensure, fail};
+use crate::support::text::suggestion;
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Declaration, Field, Role, Structure};
 

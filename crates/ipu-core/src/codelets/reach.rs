@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::error::Cause;
+use crate::support::error::Cause;
 
 /// A function of at most this size, which refers to nothing, only returns.
 const EMPTY_FUNCTION_BYTES: u64 = 10;

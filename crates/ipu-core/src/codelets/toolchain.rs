@@ -8,8 +8,8 @@ use std::process::Command;
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::CodeletOptions;
-use crate::error::{Error, Result, ensure, fail};
-use crate::files::make_private;
+use crate::support::error::{Error, Result, ensure, fail};
+use crate::support::files::make_private;
 
 static HEADERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/include");
 

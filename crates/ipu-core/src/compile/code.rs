@@ -15,11 +15,11 @@ use std::sync::Arc;
 
 use super::programs::ProgramRef;
 use super::transfers::Transfers;
-use crate::error::{Result, ensure, fail};
 use crate::graph::{CopyMethod, DataStream, LibrarySet, Shortcut, Variable};
-use crate::ids::TileId;
+use crate::support::error::{Result, ensure, fail};
+use crate::support::ids::TileId;
+use crate::support::text::{counted, suggestion};
 use crate::tensor::{Nest, Region, Tensor};
-use crate::text::{counted, suggestion};
 
 /// A tensor that the host, or the control program, reads or writes as a whole.
 pub(crate) struct Access {

@@ -3,7 +3,7 @@
 use super::dispatch::Placed;
 use super::executable::Executable;
 use super::plan::Place;
-use crate::ids::VarId;
+use crate::support::ids::VarId;
 use crate::tensor::Region;
 
 impl Executable {

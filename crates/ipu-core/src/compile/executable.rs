@@ -11,10 +11,10 @@ use super::shortcuts::Shortcuts;
 use super::storage::StoragePlan;
 use super::timing::Costs;
 use crate::cost::Phase;
-use crate::error::Result;
 use crate::graph::{DataStream, Initial, Variable};
-use crate::ids::VarId;
-use crate::memory::MemoryReport;
+use crate::support::error::Result;
+use crate::support::ids::VarId;
+use crate::support::memory_report::MemoryReport;
 use crate::target::{Floorplan, Target};
 use crate::tensor::Block;
 

@@ -13,12 +13,12 @@ use super::code::{
 use super::plan::check_mapped;
 use super::transfers::Transfers;
 use super::{Context, Programs};
-use crate::alloc::Grow;
-use crate::error::{Result, ensure};
 use crate::graph::{ComputeSet, CopyMethod, DataStream, Function, Leg, Op, Program};
-use crate::limits::MAX_REARRANGED_RUNS;
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, ensure};
+use crate::support::limits::MAX_REARRANGED_RUNS;
+use crate::support::text::grouped;
 use crate::tensor::{Array, Nest, Region, Tensor, nests_of};
-use crate::text::grouped;
 
 /// What makes two leaves the same step.
 #[derive(PartialEq, Eq, Hash)]

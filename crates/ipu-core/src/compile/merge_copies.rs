@@ -17,10 +17,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Context;
 use super::code::{Code, Operation, Site, Step, TensorCopy};
-use crate::alloc::Grow;
-use crate::error::Result;
-use crate::ids::VarId;
-use crate::interval_map::IntervalMap;
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::VarId;
+use crate::support::interval_map::IntervalMap;
 use crate::tensor::{Block, Region};
 
 /// Up to this many blocks of one variable are compared with each other, which takes no time for a long stride.

@@ -36,9 +36,9 @@ pub(crate) use shortcuts::PlannedShortcut;
 pub(crate) use transfers::{PairedDim, Transfer, Transfers};
 
 use self::storage::StoragePlan;
-use crate::error::Result;
 use crate::graph::{Contents, Graph, Root};
-use crate::observer::Watch;
+use crate::support::error::Result;
+use crate::support::observer::Watch;
 use crate::target::{Floorplan, Target};
 use crate::vertex::kernel::Mode;
 

@@ -9,12 +9,12 @@ use super::code::{Code, Operation, Site};
 use super::liveness::Lifetime;
 use super::plan::Plan;
 use super::timing::Costs;
-use crate::alloc::{Grow, filled};
 use crate::cost::code;
-use crate::error::{Error, Result, ensure};
 use crate::graph::{Argument, Column, LibrarySet, VertexSet};
-use crate::ids::TileId;
-use crate::memory::{Footprint, MemoryCategory as Category, MemoryReport, Moment, Resident};
+use crate::support::alloc::{Grow, filled};
+use crate::support::error::{Error, Result, ensure};
+use crate::support::ids::TileId;
+use crate::support::memory_report::{Footprint, MemoryCategory as Category, MemoryReport, Moment, Resident};
 use crate::target::TargetType;
 use crate::vertex::kernel::{Field, Role, Structure};
 

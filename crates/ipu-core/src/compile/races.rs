@@ -8,10 +8,10 @@ use super::Context;
 use super::code::Code;
 use super::uses::Uses;
 use super::vertices::{FieldId, Vertex, Vertices, for_each_column};
-use crate::alloc::Grow;
-use crate::error::{Error, Result, ensure};
 use crate::graph::VertexSet;
-use crate::ids::VarId;
+use crate::support::alloc::Grow;
+use crate::support::error::{Error, Result, ensure};
+use crate::support::ids::VarId;
 use crate::tensor::Region;
 use crate::vertex::kernel::{Mode, Role};
 

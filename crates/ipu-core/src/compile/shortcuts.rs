@@ -8,9 +8,9 @@ use super::Context;
 use super::code::{Code, Offer};
 use super::dispatch::Dispatch;
 use super::vertices::Vertices;
-use crate::alloc::{Grow, filled};
-use crate::error::Result;
-use crate::ids::VarId;
+use crate::support::alloc::{Grow, filled};
+use crate::support::error::Result;
+use crate::support::ids::VarId;
 use crate::vertex::kernel::Mode;
 
 /// A shortcut that has to gather more bytes than this for one vertex is not taken.

@@ -5,8 +5,8 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use super::liveness::Lifetime;
 use super::shortcuts::PlannedShortcut;
-use crate::bytes::LINE_BYTES;
 use crate::graph::Variable;
+use crate::support::bytes::LINE_BYTES;
 
 /// Added after each large variable, so that equal indices of two do not compete for the same cache sets.
 const STAGGER: usize = 9 * LINE_BYTES;

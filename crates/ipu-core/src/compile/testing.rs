@@ -1,7 +1,7 @@
 //! What the tests of single passes share.
 
 use super::{Code, Context, Executable, Options, compile, lower};
-use crate::observer::{Unobserved, Watch};
+use crate::support::observer::{Unobserved, Watch};
 use crate::vertex::kernel::Mode;
 use crate::{Graph, IpuModel, Program, Result, Tensor, Type};
 

@@ -7,17 +7,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Context;
 use super::code::{Access, Code, Node, Operation, SegmentId};
 use super::plan::{Loads, Outside, Plan};
-use crate::alloc::Grow;
-use crate::cost::host::Method;
+use crate::cost::host::TransferMethod;
 use crate::cost::workers::{self, Copies, Workload};
 use crate::cost::{
     self, Delays, EstimateSource, IpuSet, Phase, StepKind, TileTime, Timeline, exchange, links,
 };
-use crate::error::Result;
 use crate::graph::{Argument, Batch, Column, CopyMethod, DataStream, LibrarySet, VertexSet};
-use crate::ids::{Cycles, TileId};
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::{Cycles, TileId};
+use crate::support::per_tile::PerTile;
 use crate::tensor::Tensor;
-use crate::util::PerTile;
 
 pub(crate) struct Costs {
     /// For each step.
@@ -233,7 +233,7 @@ impl Timer<'_> {
         if host_bytes.is_empty() {
             return Vec::new();
         }
-        let method = Method::of(stream);
+        let method = TransferMethod::of(stream);
         let mut phases = vec![method.over_the_link(target, floorplan, host_bytes)];
         phases.extend(method.over_the_fabric(target, floorplan, host_bytes));
         if !stream.is_input() {

@@ -2,9 +2,9 @@
 
 use smallvec::SmallVec;
 
-use crate::alloc::Grow;
-use crate::error::Result;
-use crate::ids::VarId;
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::VarId;
 use crate::tensor::{Block, Dim, Nest, Start};
 use crate::vertex::kernel::Address;
 

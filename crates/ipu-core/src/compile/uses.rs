@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use super::Context;
 use super::code::{Code, Operation};
 use super::vertices::for_each_column;
-use crate::error::Result;
 use crate::graph::{Variable, VertexSet};
-use crate::ids::{TileId, VarId};
+use crate::support::error::Result;
+use crate::support::ids::{TileId, VarId};
 use crate::tensor::Region;
 
 /// The variables that a step touches, each list in order.

@@ -3,11 +3,11 @@
 use super::Context;
 use super::code::Operation;
 use super::uses::Uses;
-use crate::alloc::Grow;
-use crate::error::{Result, fail};
 use crate::graph::{Argument, Batch, Column, FieldOperand, LibrarySet, Operand, Port, VertexSet};
-use crate::ids::TileId;
-use crate::observer::Watch;
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, fail};
+use crate::support::ids::TileId;
+use crate::support::observer::Watch;
 use crate::tensor::{Block, Region, Shape, Tensor};
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Field, Role, Structure};

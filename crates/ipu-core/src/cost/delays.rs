@@ -15,8 +15,8 @@ use std::sync::Arc;
 
 use smallvec::SmallVec;
 
-use crate::ids::Cycles;
-use crate::limits::MAX_IPUS;
+use crate::support::ids::Cycles;
+use crate::support::limits::MAX_IPUS;
 
 /// Some of the IPUs of a replica.
 #[derive(Clone, Copy, Debug, PartialEq)]

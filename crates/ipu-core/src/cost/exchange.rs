@@ -7,9 +7,9 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{IpuSet, Phase, StepKind, TileTime};
-use crate::ids::{Cycles, TileId};
+use crate::support::ids::{Cycles, TileId};
+use crate::support::ranges::unite;
 use crate::target::{Floorplan, Target};
-use crate::util::unite;
 
 /// The unit of exchange.
 pub(crate) const WORD_BYTES: usize = 4;

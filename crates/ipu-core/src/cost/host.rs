@@ -6,7 +6,7 @@ use super::exchange::{transfer, words};
 use super::links::from_seconds;
 use super::{Phase, StepKind, TileTime};
 use crate::graph::DataStream;
-use crate::ids::{Cycles, TileId};
+use crate::support::ids::{Cycles, TileId};
 use crate::target::{Floorplan, Target};
 
 /// The rate at which the host puts data into the tiles' order. Assumed: a strided copy on one core.
@@ -20,14 +20,14 @@ const PACKET_INSTRUCTIONS: u64 = 2;
 
 /// How a transfer is made.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Method {
+pub(crate) struct TransferMethod {
     rearranged_on_host: bool,
     in_parts: bool,
 }
 
-impl Method {
-    pub fn of(stream: &DataStream) -> Method {
-        stream.remote_buffer().map_or(Method::default(), |buffer| Method {
+impl TransferMethod {
+    pub fn of(stream: &DataStream) -> TransferMethod {
+        stream.remote_buffer().map_or(TransferMethod::default(), |buffer| TransferMethod {
             rearranged_on_host: buffer.is_rearrange_on_host(),
             in_parts: buffer.is_optimised_for_memory(),
         })

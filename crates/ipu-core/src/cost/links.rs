@@ -13,7 +13,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Phase, StepKind, TileTime};
-use crate::ids::{Cycles, TileId};
+use crate::support::ids::{Cycles, TileId};
 use crate::target::{Floorplan, IpuVersion, Target};
 
 /// One link's raw rate in each direction: 128 Gibit/s, as in PopLibs' test tools.

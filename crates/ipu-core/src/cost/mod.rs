@@ -17,7 +17,7 @@ use std::sync::Arc;
 pub(crate) use delays::{Delays, IpuSet};
 pub(crate) use superstep::Timeline;
 
-use crate::ids::{Cycles, TileId};
+use crate::support::ids::{Cycles, TileId};
 use crate::target::{Floorplan, Target};
 
 /// What a tile spends a cycle on.

@@ -1,9 +1,9 @@
 //! The time of the built-in operations' vertices, in tile cycles with all workers busy.
 
 use super::workers::launch;
-use crate::ids::Cycles;
+use crate::numeric::Type;
+use crate::support::ids::Cycles;
 use crate::target::Target;
-use crate::types::Type;
 use crate::vertex::work::{Arithmetic, Rate, Reduction, Work};
 
 /// Cycles to go on to another region of the same operation: two turns each, for its pointers. Assumed.

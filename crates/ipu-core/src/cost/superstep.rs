@@ -10,7 +10,7 @@
 //! ```
 
 use super::{Delays, Phase};
-use crate::ids::Cycles;
+use crate::support::ids::Cycles;
 use crate::target::{Floorplan, Target};
 
 /// The current superstep of one IPU.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::graph::CopyMethod;
-use crate::ids::Cycles;
+use crate::support::ids::Cycles;
 use crate::target::Target;
 
 /// Cycles for the supervisor to set all workers going and for them to find their share, less the local

@@ -3,8 +3,8 @@
 use std::fs::{File, TryLockError};
 use std::path::PathBuf;
 
-use crate::error::{Error, Result};
-use crate::files::{make_private, user};
+use crate::support::error::{Error, Result};
+use crate::support::files::{make_private, user};
 
 fn directory() -> PathBuf {
     std::env::temp_dir().join(format!("ipupy-{}", user()))

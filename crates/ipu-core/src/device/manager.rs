@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::{Device, Origin};
-use crate::error::{Result, ensure, fail};
+use crate::support::error::{Result, ensure, fail};
 use crate::target::{IpuModel, Target, TargetType};
 
 /// Keeps the name of a lock file within what file systems allow.

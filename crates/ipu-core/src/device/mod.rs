@@ -11,11 +11,11 @@ use std::sync::{Arc, Mutex};
 use locks::ChipLock;
 pub use manager::DeviceManager;
 
-use crate::error::{Result, ensure, fail};
-use crate::ids::Identity;
+use crate::support::error::{Result, ensure, fail};
+use crate::support::ids::Identity;
+use crate::support::text::counted;
+use crate::support::threads::lock;
 use crate::target::{IpuModel, Target, TargetType};
-use crate::text::counted;
-use crate::util::lock;
 
 /// The options of [`IpuModel::create_device_with`].
 #[derive(Clone, Debug, Default)]

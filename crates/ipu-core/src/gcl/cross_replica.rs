@@ -5,14 +5,14 @@
 
 use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread, twin_in};
 use super::{CollectiveOperator, CollectiveOptions, Method};
-use crate::bytes::copy_bytes;
-use crate::error::{Cause, Result, ensure};
 use crate::graph::{Graph, Leg, Port, Program, Sequence};
+use crate::numeric::Values;
 use crate::ops::builder::{Builder, build};
 use crate::ops::draft::{Draft, FieldValue, builtin};
 use crate::ops::partition::{Cuboid, partition};
+use crate::support::bytes::copy_bytes;
+use crate::support::error::{Cause, Result, ensure};
 use crate::tensor::{Tensor, concat};
-use crate::types::Values;
 use crate::vertex::kernel::{Call, Entry, Field, Layout, Role};
 use crate::vertex::work::Work;
 

@@ -16,10 +16,10 @@ pub use within_replica::{
     all_gather_within_replica, all_reduce_within_replica, reduce_scatter_within_replica,
 };
 
-use crate::error::{Result, ensure};
+use crate::numeric::Type;
 use crate::ops::{BinaryOp, Expr};
+use crate::support::error::{Result, ensure};
 use crate::tensor::Tensor;
-use crate::types::Type;
 
 /// How a collective combines elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

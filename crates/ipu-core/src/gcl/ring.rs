@@ -13,12 +13,12 @@ use std::ops::Range;
 
 use super::{CollectiveOperator, CollectiveOptions, Method};
 use crate::compile::{Options, compile};
-use crate::error::{Result, ensure};
 use crate::graph::{Graph, LinearMapping, Program, Sequence};
-use crate::ids::Cycles;
-use crate::observer::{Unobserved, Watch};
 use crate::ops::builder::Builder;
 use crate::ops::{BinaryOp, Expr};
+use crate::support::error::{Result, ensure};
+use crate::support::ids::Cycles;
+use crate::support::observer::{Unobserved, Watch};
 use crate::tensor::{Tensor, concat};
 
 /// Which part of each piece travels.

@@ -6,16 +6,16 @@
 use super::CollectiveOperator;
 use super::cross_replica::Groups;
 use super::ring::{Chain, Part};
-use crate::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING, copy_bytes};
-use crate::error::{Cause, Result};
 use crate::graph::{Argument, Shortcut};
+use crate::numeric::Type;
 use crate::ops::builder::Builder;
 use crate::ops::draft::builtin;
-use crate::ops::vm::{Code, Formula, Lane, Writing};
+use crate::ops::vm::{Formula, Lane, Routine, Writing};
 use crate::ops::{BinaryOp, Expr};
+use crate::support::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING, copy_bytes};
+use crate::support::error::{Cause, Result};
+use crate::support::ranges::chunks;
 use crate::tensor::{Region, Tensor};
-use crate::types::Type;
-use crate::util::chunks;
 use crate::vertex::kernel::{Call, Entry, Field, Layout, Role};
 
 /// Each member is read for this long at a time, and the running results stay in the second-level cache.
@@ -33,12 +33,12 @@ struct AllReduce {
     chains: Vec<Chain>,
     element_type: Type,
     /// From an element to a running result.
-    begin: Code,
+    begin: Routine,
     /// Takes an element into a running result.
-    hop: Code,
+    hop: Routine,
     /// Combines two running results.
-    meet: Code,
-    finish: Option<Code>,
+    meet: Routine,
+    finish: Option<Routine>,
     streams: bool,
 }
 
@@ -56,7 +56,7 @@ impl AllReduce {
     ) -> Result<*mut u8, Cause> {
         let lane = |data| Lane { data, stride: self.element_type.size() as isize };
         // Each result goes to the spare buffer, which then changes places with the running one.
-        let mut apply = |code: &Code, running: &mut *mut u8, other: *mut u8| {
+        let mut apply = |code: &Routine, running: &mut *mut u8, other: *mut u8| {
             let lanes = [lane(other), lane(*running), lane(spare)];
             std::mem::swap(running, &mut spare);
             // SAFETY: passed on from the caller.
@@ -208,7 +208,7 @@ impl Builder<'_> {
 mod tests {
     use crate::compile::{Options, compile};
     use crate::gcl::{CollectiveOperator, all_reduce_cross_replica};
-    use crate::observer::{Unobserved, Watch};
+    use crate::support::observer::{Unobserved, Watch};
     use crate::vertex::kernel::Mode;
     use crate::{Graph, IpuModel, Result, Sequence, Type, ops};
 

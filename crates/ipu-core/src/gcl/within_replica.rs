@@ -4,17 +4,17 @@ use std::ops::Range;
 
 use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread, twin_in};
 use super::{Chunk, Chunks, CollectiveOperator, CollectiveOptions, CommGroup};
-use crate::error::{Result, ensure, fail};
 use crate::graph::{Graph, Program, Sequence};
 use crate::ops::builder::{Builder, build};
+use crate::support::error::{Result, ensure, fail};
+use crate::support::ranges::even_cut;
+use crate::support::text::counted;
 use crate::tensor::{Tensor, concat};
-use crate::text::counted;
-use crate::util::even_cut;
 
 /// The IPUs with one offset in their ranks make a ring of their own, and all of those rings turn together.
 struct Ranks {
     /// For each offset, the elements of a row that it holds, and where their pieces begin.
-    lanes: Vec<(Vec<Range<usize>>, Vec<usize>)>,
+    shares: Vec<(Vec<Range<usize>>, Vec<usize>)>,
     ranks: usize,
     /// A copy of the rows: for each ring position, for each offset.
     work: Vec<Vec<Tensor>>,
@@ -36,7 +36,7 @@ impl Ranks {
             tensor.describe(),
             counted(ipus, "IPU")
         );
-        let (width, mut lanes) = (ipus / ranks, Vec::new());
+        let (width, mut shares) = (ipus / ranks, Vec::new());
         for rank in 0..ranks {
             let by_ipu = ranges_by_ipu(graph, &tensor.index(rank)?)?;
             let own = rank * width..(rank + 1) * width;
@@ -51,22 +51,22 @@ impl Ranks {
             }
             for ranges in by_ipu.into_iter().take(if rank == 0 { width } else { 0 }) {
                 let len = ranges.iter().map(Range::len).sum();
-                lanes.push((ranges, (0..=ranks).map(|piece| even_cut(len, ranks, piece)).collect()));
+                shares.push((ranges, (0..=ranks).map(|piece| even_cut(len, ranks, piece)).collect()));
             }
         }
-        Ok(Ranks { lanes, ranks, work: vec![Vec::new(); ranks] })
+        Ok(Ranks { shares, ranks, work: vec![Vec::new(); ranks] })
     }
 
     /// Each IPU's rank's position and its offset, in order of IPU.
     fn ipus(&self) -> impl Iterator<Item = (usize, usize)> + use<> {
-        let (ranks, width) = (self.ranks, self.lanes.len());
+        let (ranks, width) = (self.ranks, self.shares.len());
         (0..ranks * width).map(move |ipu| (position_of(ipu / width, ranks), ipu % width))
     }
 
     fn allocate(&mut self, builder: &mut Builder, like: &Tensor) -> Result<()> {
         for (ipu, (position, offset)) in self.ipus().enumerate() {
             self.work[position]
-                .push(builder.variable(like.element_type(), &[self.lanes[offset].1[self.ranks]])?);
+                .push(builder.variable(like.element_type(), &[self.shares[offset].1[self.ranks]])?);
             let graph = on_ipu(builder.graph, ipu)?;
             (0..self.ranks)
                 .try_for_each(|piece| spread(&graph, &self.piece(position, offset, piece)?, self.ranks))?;
@@ -75,7 +75,7 @@ impl Ranks {
     }
 
     fn piece(&self, position: usize, offset: usize, piece: usize) -> Result<Tensor> {
-        let bounds = &self.lanes[offset].1;
+        let bounds = &self.shares[offset].1;
         self.work[position][offset].slice(bounds[piece]..bounds[piece + 1], 0)
     }
 
@@ -89,9 +89,9 @@ impl Ranks {
     /// A tensor like the input, in the order of [`Ranks::all_work`].
     fn in_work_order(&self, tensor: &Tensor) -> Result<Tensor> {
         let part = |ipu: usize| {
-            select(&tensor.index(ipu / self.lanes.len())?, &self.lanes[ipu % self.lanes.len()].0)
+            select(&tensor.index(ipu / self.shares.len())?, &self.shares[ipu % self.shares.len()].0)
         };
-        concat(&(0..self.ranks * self.lanes.len()).map(part).collect::<Result<Vec<_>>>()?, 0)
+        concat(&(0..self.ranks * self.shares.len()).map(part).collect::<Result<Vec<_>>>()?, 0)
     }
 
     /// For each IPU, the piece `slot` on from its own, as the member `shift` further on holds it.
@@ -128,7 +128,7 @@ impl Ring for Ranks {
     fn copied_to(&self, scratch: &Graph, graph: &Graph) -> Result<Box<dyn Ring>> {
         let twins = |rows: &Vec<Tensor>| rows.iter().map(|row| twin_in(scratch, graph, row)).collect();
         let work = self.work.iter().map(twins).collect::<Result<_>>()?;
-        Ok(Box::new(Ranks { lanes: self.lanes.clone(), ranks: self.ranks, work }))
+        Ok(Box::new(Ranks { shares: self.shares.clone(), ranks: self.ranks, work }))
     }
 
     fn members(&self) -> usize {
@@ -206,7 +206,7 @@ pub fn all_gather_within_replica(
             Some(chunk) => chunk.tensor.flatten(),
             None => fail!(Value, "no chunk of {} has index {index} and offset {offset}", like.describe()),
         };
-        for (offset, (_, bounds)) in ranks.lanes.iter_mut().enumerate() {
+        for (offset, (_, bounds)) in ranks.shares.iter_mut().enumerate() {
             let expected = bounds[ranks.ranks];
             for index in 0..ranks.ranks {
                 bounds[index + 1] = bounds[index] + find((index, offset))?.num_elements();

@@ -7,13 +7,13 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Graph;
-use crate::alloc::{Grow, filled};
-use crate::error::{Result, ensure, fail};
-use crate::ids::{Identity, TileId};
-use crate::limits::MAX_VERTICES;
+use crate::numeric::{EquivalentDeviceType, Type, Values};
+use crate::support::alloc::{Grow, filled};
+use crate::support::error::{Result, ensure, fail};
+use crate::support::ids::{Identity, TileId};
+use crate::support::limits::MAX_VERTICES;
+use crate::support::text::grouped;
 use crate::tensor::Tensor;
-use crate::text::grouped;
-use crate::types::{EquivalentDeviceType, Type, Values};
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Field, Role, Structure};
 

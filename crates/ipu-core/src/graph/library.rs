@@ -10,8 +10,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxBuildHasher;
 
-use crate::error::Result;
-use crate::ids::{Identity, TileId};
+use crate::support::error::Result;
+use crate::support::ids::{Identity, TileId};
 use crate::tensor::{Region, Shape, Start, Tensor};
 use crate::vertex::VertexKind;
 use crate::vertex::work::Work;

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::Graph;
 use super::tile_map::Assignment;
-use crate::alloc::Grow;
-use crate::error::{Result, ensure};
-use crate::ids::{TileId, VarId};
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::{TileId, VarId};
+use crate::support::ranges::even_cut;
+use crate::support::text::counted;
 use crate::tensor::{Region, Tensor};
-use crate::text::counted;
-use crate::util::even_cut;
 
 /// The options of [`Graph::map_linearly`].
 #[derive(Clone, Debug, Default)]

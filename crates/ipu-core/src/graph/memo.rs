@@ -6,8 +6,8 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 
 use super::Graph;
-use crate::error::Result;
-use crate::util::lock;
+use crate::support::error::Result;
+use crate::support::threads::lock;
 
 /// A table for each type of problem.
 #[derive(Default)]

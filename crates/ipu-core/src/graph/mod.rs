@@ -36,12 +36,12 @@ pub(crate) use tile_map::TileMap;
 pub(crate) use variables::{Initial, Variable};
 pub use vertices::Vertices;
 
-use crate::error::{Result, ensure};
-use crate::ids::{Identity, TileId};
+use crate::support::error::{Result, ensure};
+use crate::support::ids::{Identity, TileId};
+use crate::support::text::counted;
+use crate::support::threads::lock;
 use crate::target::Target;
 use crate::tensor::Tensor;
-use crate::text::counted;
-use crate::util::lock;
 use crate::vertex::VertexKind;
 
 /// Everything that has been added to a graph.

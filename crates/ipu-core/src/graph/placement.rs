@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use super::Graph;
 use super::tile_map::{Assignment, Piece, TileMap};
-use crate::alloc::Grow;
-use crate::error::Result;
-use crate::ids::{TileId, VarId};
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::{TileId, VarId};
 use crate::tensor::{Block, Nest, Region, Tensor};
 
 /// The mappings of some variables. Each is right at least for the elements that were asked about.

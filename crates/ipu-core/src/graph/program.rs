@@ -6,12 +6,12 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use super::{ComputeSet, DataStream, Graph, LibrarySet, Shortcut};
-use crate::error::{Result, ensure};
-use crate::ids::{Identity, TileId};
-use crate::limits::{MAX_NESTING, MAX_PROGRAM_SIZE};
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::{Identity, TileId};
+use crate::support::limits::{MAX_NESTING, MAX_PROGRAM_SIZE};
+use crate::support::text::grouped;
 use crate::tensor::Tensor;
-use crate::text::grouped;
-use crate::types::Type;
 
 /// A tensor that some replicas send to others.
 pub(crate) struct Leg {
@@ -363,7 +363,9 @@ impl Hash for Program {
 impl fmt::Debug for Program {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.op() {
-            Op::Sequence(programs) => write!(f, "{}", crate::text::counted(programs.len(), "program")),
+            Op::Sequence(programs) => {
+                write!(f, "{}", crate::support::text::counted(programs.len(), "program"))
+            }
             Op::Execute(compute_set) => write!(f, "{:?}", compute_set.name()),
             Op::Library(set) => write!(f, "{:?}", set.name),
             Op::Copy { source, destination, .. } => {

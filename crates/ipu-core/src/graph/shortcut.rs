@@ -4,7 +4,7 @@
 //! Those steps are what is planned and costed, and what checked mode runs. The fast machine runs their shortcut.
 
 use super::compute_set::{Argument, Batch, Column, Estimates, VertexSet};
-use crate::ids::TileId;
+use crate::support::ids::TileId;
 use crate::vertex::VertexKind;
 
 /// Vertices on no tile, which leave the same bits in every variable that is read afterwards.

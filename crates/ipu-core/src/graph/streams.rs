@@ -5,12 +5,12 @@ use std::sync::Arc;
 
 use super::program::Op;
 use super::{Contents, Graph, Program};
-use crate::error::{Error, Result, ensure};
-use crate::ids::Identity;
-use crate::limits::MAX_STREAM_BYTES;
+use crate::numeric::Type;
+use crate::support::error::{Error, Result, ensure};
+use crate::support::ids::Identity;
+use crate::support::limits::MAX_STREAM_BYTES;
+use crate::support::text::{counted, grouped};
 use crate::tensor::Tensor;
-use crate::text::{counted, grouped};
-use crate::types::Type;
 
 /// What the replicas get from a stream from the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -6,9 +6,9 @@ use std::ops::Range;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::alloc::Grow;
-use crate::error::Result;
-use crate::ids::TileId;
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::TileId;
 
 /// A user's wish for some elements. Where wishes overlap, the last wins.
 #[derive(Clone, Debug)]

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use super::Graph;
 use super::tile_map::{Assignment, TileMap};
-use crate::alloc::{Grow, copied};
-use crate::error::{Result, ensure};
-use crate::ids::{TileId, VarId};
-use crate::interval_map::IntervalMap;
-use crate::limits::MAX_VARIABLES;
+use crate::numeric::{EquivalentDeviceType, Type, Values};
+use crate::support::alloc::{Grow, copied};
+use crate::support::error::{Result, ensure};
+use crate::support::ids::{TileId, VarId};
+use crate::support::interval_map::IntervalMap;
+use crate::support::limits::MAX_VARIABLES;
+use crate::support::text::grouped;
 use crate::tensor::{Array, Block, Region, Shape, Tensor, count_elements, nests_of};
-use crate::text::grouped;
-use crate::types::{EquivalentDeviceType, Type, Values};
 
 /// What a load puts into some elements.
 #[derive(Clone)]

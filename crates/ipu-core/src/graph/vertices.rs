@@ -3,12 +3,12 @@
 use super::Graph;
 use super::compute_set::{Argument, Batch, Column, ComputeSet, Estimates};
 use super::mapping::collect_tiles;
-use crate::alloc::Grow;
-use crate::error::{Result, ensure, fail};
-use crate::ids::TileId;
+use crate::numeric::{EquivalentDeviceType, Values};
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, ensure, fail};
+use crate::support::ids::TileId;
+use crate::support::text::counted;
 use crate::tensor::Tensor;
-use crate::text::counted;
-use crate::types::{EquivalentDeviceType, Values};
 use crate::vertex::VertexKind;
 
 /// Vertices of one kind, described for [`Graph::add_vertices`], which reports any mistake.

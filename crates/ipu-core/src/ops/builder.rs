@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::draft::Draft;
-use crate::error::Result;
 use crate::graph::{Graph, LibrarySet, LinearMapping, Op, Program, Schedule, Sequence, Shortcut};
-use crate::ids::TileId;
+use crate::numeric::Type;
+use crate::support::error::Result;
+use crate::support::ids::TileId;
 use crate::target::Target;
 use crate::tensor::{Start, Tensor};
-use crate::types::Type;
 use crate::vertex::VertexKind;
 
 pub(crate) struct Builder<'a> {

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::alloc::Grow;
-use crate::error::Result;
 use crate::graph::{FieldOperand, Graph, Operand, Port, Schedule, SlotUse, TileVertex};
-use crate::ids::{TileId, VarId};
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::{TileId, VarId};
 use crate::tensor::Start;
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Declaration, Entry, Field, Layout, Role, Structure};

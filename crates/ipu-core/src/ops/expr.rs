@@ -8,9 +8,9 @@ use smallvec::SmallVec;
 use super::{BinaryOp, UnaryOp};
 use half::f16;
 
-use crate::limits::MAX_NESTING;
+use crate::numeric::Type;
+use crate::support::limits::MAX_NESTING;
 use crate::tensor::{Shape, Strides, Tensor, row_major};
-use crate::types::Type;
 
 /// A plain number in an expression. It takes the type of whatever it meets.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -63,7 +63,7 @@ pub(super) enum Distribution {
     UpTo,
 }
 
-pub(super) enum Operation {
+pub(super) enum NodeKind {
     Tensor(Tensor),
     Number(Number),
     /// The dot product of an element's index with these strides, which broadcast like a tensor of this shape.
@@ -83,7 +83,7 @@ pub(super) enum Operation {
 }
 
 pub(super) struct Node {
-    pub operation: Operation,
+    pub kind: NodeKind,
     pub operands: SmallVec<[Expr; 3]>,
     /// `None` if it is made of numbers alone.
     pub element_type: Option<Type>,
@@ -104,7 +104,7 @@ pub(super) fn common_type(operands: &[Expr]) -> Option<Type> {
 
 impl Expr {
     pub(super) fn new(
-        operation: Operation,
+        kind: NodeKind,
         operands: impl IntoIterator<Item = Expr>,
         element_type: Option<Type>,
     ) -> Expr {
@@ -112,24 +112,24 @@ impl Expr {
         let depth = 1 + operands.iter().map(|operand| operand.0.depth).max().unwrap_or(0);
         let element_type = element_type.or_else(|| common_type(&operands[..operands.len().min(2)]));
         Expr(Arc::new(match depth > MAX_NESTING {
-            true => Node { operation: Operation::TooDeep, operands: SmallVec::new(), element_type, depth },
-            false => Node { operation, operands, element_type, depth },
+            true => Node { kind: NodeKind::TooDeep, operands: SmallVec::new(), element_type, depth },
+            false => Node { kind, operands, element_type, depth },
         }))
     }
 
     /// Applies an operator that is chosen at run time.
     pub fn unary(op: UnaryOp, operand: impl Into<Expr>) -> Expr {
-        Expr::new(Operation::Unary(op), [operand.into()], op.result_type())
+        Expr::new(NodeKind::Unary(op), [operand.into()], op.result_type())
     }
 
     /// Applies an operator that is chosen at run time.
     pub fn binary(op: BinaryOp, first: impl Into<Expr>, second: impl Into<Expr>) -> Expr {
-        Expr::new(Operation::Binary(op), [first.into(), second.into()], op.result_type())
+        Expr::new(NodeKind::Binary(op), [first.into(), second.into()], op.result_type())
     }
 
     /// This where `condition` is true, and `otherwise` elsewhere. Both are computed everywhere.
     pub fn select(self, otherwise: impl Into<Expr>, condition: impl Into<Expr>) -> Expr {
-        Expr::new(Operation::Select, [self, otherwise.into(), condition.into()], None)
+        Expr::new(NodeKind::Select, [self, otherwise.into(), condition.into()], None)
     }
 
     /// The gradient at a relu's input, from these activations and the `gradient` at its output.
@@ -144,16 +144,16 @@ impl Expr {
 
     /// This in another type. Floats truncate and saturate into integers; integers wrap.
     pub fn cast(self, element_type: Type) -> Expr {
-        Expr::new(Operation::Cast, [self], Some(element_type))
+        Expr::new(NodeKind::Cast, [self], Some(element_type))
     }
 
     pub(super) fn require(self, condition: Expr, message: String) -> Expr {
-        Expr::new(Operation::Require(message), [self, condition], None)
+        Expr::new(NodeKind::Require(message), [self, condition], None)
     }
 
     /// Each element's place in the row-major order of `shape`, as an `unsigned long long`.
     pub(super) fn position(shape: &[usize]) -> Expr {
-        Expr::new(Operation::Position(shape.into(), row_major(shape)), [], Some(Type::UnsignedLongLong))
+        Expr::new(NodeKind::Position(shape.into(), row_major(shape)), [], Some(Type::UnsignedLongLong))
     }
 
     /// Each element's index along one dimension of `shape`.
@@ -164,14 +164,14 @@ impl Expr {
 
 impl From<Number> for Expr {
     fn from(number: Number) -> Expr {
-        Expr::new(Operation::Number(number), [], None)
+        Expr::new(NodeKind::Number(number), [], None)
     }
 }
 
 impl From<Tensor> for Expr {
     fn from(tensor: Tensor) -> Expr {
         let element_type = tensor.element_type();
-        Expr::new(Operation::Tensor(tensor), [], Some(element_type))
+        Expr::new(NodeKind::Tensor(tensor), [], Some(element_type))
     }
 }
 
@@ -190,14 +190,14 @@ impl From<&Expr> for Expr {
 /// Shows the outermost part only.
 impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.0.operation {
-            Operation::Tensor(tensor) => write!(f, "{}", tensor.describe()),
-            Operation::Number(Number::Bool(number)) => write!(f, "{number}"),
-            Operation::Number(Number::Integer(number)) => write!(f, "{number}"),
-            Operation::Number(Number::Real(number)) => write!(f, "{number:?}"),
-            Operation::Unary(op) => write!(f, "{}(...)", op.name()),
-            Operation::Binary(op) => write!(f, "{}(...)", op.name()),
-            Operation::Select => write!(f, "select(...)"),
+        match &self.0.kind {
+            NodeKind::Tensor(tensor) => write!(f, "{}", tensor.describe()),
+            NodeKind::Number(Number::Bool(number)) => write!(f, "{number}"),
+            NodeKind::Number(Number::Integer(number)) => write!(f, "{number}"),
+            NodeKind::Number(Number::Real(number)) => write!(f, "{number:?}"),
+            NodeKind::Unary(op) => write!(f, "{}(...)", op.name()),
+            NodeKind::Binary(op) => write!(f, "{}(...)", op.name()),
+            NodeKind::Select => write!(f, "select(...)"),
             _ => write!(f, "an expression"),
         }
     }

@@ -3,10 +3,10 @@
 use super::builder::{Builder, build};
 use super::slicing::checked_indices;
 use super::{Expr, ReduceOp};
-use crate::error::{Result, ensure};
 use crate::graph::{Graph, Sequence};
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure};
 use crate::tensor::Tensor;
-use crate::types::Type;
 
 /// The first index of the greatest element along `dim`, which it drops, as an `unsigned int`. It ignores NaN.
 pub fn arg_max(

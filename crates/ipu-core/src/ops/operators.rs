@@ -2,7 +2,7 @@
 
 use super::Expr;
 use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, POWER, ROOT, SERIES, SIMPLE, TRIGONOMETRIC};
-use crate::types::Type;
+use crate::numeric::Type;
 use crate::vertex::work::Rate;
 
 /// The types on which an operator makes sense.

@@ -11,12 +11,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::alloc::Grow;
-use crate::error::{Error, Result};
 use crate::graph::{Graph, TileMaps};
-use crate::ids::TileId;
+use crate::support::alloc::Grow;
+use crate::support::error::{Error, Result};
+use crate::support::ids::TileId;
+use crate::support::per_tile::PerTile;
 use crate::tensor::{Nest, Tensor, row_major};
-use crate::util::PerTile;
 
 /// How many of a tile's latest boxes a new one may join, since the rows of its blocks come interleaved.
 const LOOK_BACK: usize = 4;

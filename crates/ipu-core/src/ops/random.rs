@@ -4,20 +4,20 @@
 //! has run. So it depends on neither the tile mapping nor the threads, and is fresh on each execution.
 
 use super::builder::build;
-use super::expr::{Distribution, Operation};
+use super::expr::{Distribution, NodeKind};
 use super::{Expr, Number};
-use crate::error::{Result, ensure, fail};
 use crate::graph::{Graph, Sequence};
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure, fail};
 use crate::tensor::Tensor;
-use crate::types::Type;
 
 fn draw(graph: &Graph, like: &Tensor, distribution: Distribution, bound: Option<u64>) -> Result<Expr> {
     // Taking a number for a call that then fails would change the values of every later one.
     graph.check_owns(like)?;
-    let key = Expr::new(Operation::RandomKey(graph.next_random_stream()), [], Some(Type::UnsignedLongLong));
+    let key = Expr::new(NodeKind::RandomKey(graph.next_random_stream()), [], Some(Type::UnsignedLongLong));
     let operands = [Expr::position(like.shape()), key].into_iter().chain(bound.map(Expr::from));
     let element_type = if bound.is_some() { Type::UnsignedLongLong } else { Type::Float };
-    Ok(Expr::new(Operation::Random(distribution), operands, Some(element_type)))
+    Ok(Expr::new(NodeKind::Random(distribution), operands, Some(element_type)))
 }
 
 fn fits_float(number: f64) -> bool {

@@ -15,9 +15,9 @@
 use rustc_hash::FxHashSet;
 
 use super::builder::Builder;
-use crate::error::Result;
 use crate::graph::{CopyMethod, Program};
-use crate::ids::TileId;
+use crate::support::error::Result;
+use crate::support::ids::TileId;
 use crate::tensor::{Array, Nest, Region, Tensor, nests_of};
 
 /// A tile can take this many messages for one operand without their code mattering.
@@ -81,7 +81,8 @@ impl Builder<'_> {
                 builder.graph.add_variable_arranged_like(model, operand.element_type(), &builder.name)?;
             let (mut blocks, mut done) = (Vec::new(), 0);
             for nest in nests_of(copy.shape(), &[Array::Tensor(&copy), Array::Tensor(operand)])? {
-                let tile_at = |done: usize| crate::util::even_cut(tiles.len(), copy.num_elements(), done);
+                let tile_at =
+                    |done: usize| crate::support::ranges::even_cut(tiles.len(), copy.num_elements(), done);
                 let first = tile_at(done);
                 done += nest.len();
                 share_in_blocks(nest, &tiles[first..tile_at(done).max(first + 1)], &mut blocks);

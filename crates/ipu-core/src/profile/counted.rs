@@ -4,7 +4,7 @@ use super::Tally;
 use crate::compile::{Action, Executable, SegmentId};
 use crate::cost::workers::Workload;
 use crate::cost::{Delays, EstimateSource, Phase, StepKind, Timeline};
-use crate::util::PerTile;
+use crate::support::per_tile::PerTile;
 
 /// The most doubtful source of a step's cycles, in a run that has counted some of its vertices.
 pub(super) fn source(action: &Action) -> EstimateSource {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Tally;
 use crate::compile::{Code, Executable, Node, SegmentId};
 use crate::cost::Delays;
-use crate::error::{Result, fail};
+use crate::support::error::{Result, fail};
 
 impl Tally {
     /// What a run of a program would leave, if every while loop made `iterations` trips.

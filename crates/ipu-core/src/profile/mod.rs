@@ -19,9 +19,9 @@ pub(crate) use tally::Tally;
 use self::timeline::Span;
 use crate::compile::Executable;
 use crate::cost::{Activity, BinnedTraffic, EstimateSource, StepKind, TRAFFIC_BINS};
-use crate::error::{Result, ensure};
-use crate::ids::Cycles;
-use crate::memory::MemoryReport;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::Cycles;
+use crate::support::memory_report::MemoryReport;
 
 /// The predicted cycles and memory of one run. `Display` gives its summary.
 ///
@@ -33,7 +33,7 @@ pub struct Profile {
     total_cycles: Cycles,
     steps: Vec<StepProfile>,
     memory: Arc<MemoryReport>,
-    machine: Machine,
+    machine: MachineSummary,
     tile_cycles: Vec<Vec<u64>>,
     /// The program's text, step by step, on each IPU.
     timeline: Vec<Span>,
@@ -61,7 +61,7 @@ impl TrafficSum {
 
 /// What a profile says about the machine.
 #[derive(Clone, Debug, PartialEq)]
-struct Machine {
+struct MachineSummary {
     version: String,
     num_ipus: usize,
     replicas: usize,
@@ -178,7 +178,7 @@ impl Profile {
                 });
             }
         }
-        let machine = Machine {
+        let machine = MachineSummary {
             version: target.ipu_version.to_string(),
             num_ipus: target.num_ipus,
             replicas: executable.replicas(),

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use super::{Profile, wire};
-use crate::error::Result;
-use crate::files::{io_error, write_atomically};
-use crate::memory::MemoryReport;
+use crate::support::error::Result;
+use crate::support::files::{io_error, write_atomically};
+use crate::support::memory_report::MemoryReport;
 
 macro_rules! saved {
     ($type:ident) => {

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::Profile;
 use crate::cost::Activity;
-use crate::text::{counted, grouped, printable};
+use crate::support::text::{counted, grouped, printable};
 
 const STEPS_SHOWN: usize = 8;
 

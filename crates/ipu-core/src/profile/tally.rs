@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::compile::{Executable, SegmentId};
 use crate::cost::Delays;
-use crate::ids::Cycles;
+use crate::support::ids::Cycles;
 
 /// All executions of a compute set that was timed by counting.
 #[derive(Clone, Default, Serialize, Deserialize)]

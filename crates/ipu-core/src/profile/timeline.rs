@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Tally;
 use crate::compile::{Executable, SegmentId};
 use crate::cost::{IpuSet, Phase, StepKind, Timeline};
-use crate::ids::Cycles;
+use crate::support::ids::Cycles;
 
 /// All executions of one appearance of a step, on some neighbouring IPUs for which they take the same time.
 #[derive(Clone, Debug, PartialEq)]

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::Profile;
 use super::timeline::Span;
 use crate::cost::Activity;
-use crate::error::Result;
-use crate::files::write_atomically;
+use crate::support::error::Result;
+use crate::support::files::write_atomically;
 
 impl Profile {
     /// Writes a trace with a track for each activity of each IPU. All executions of a step in a loop are one event.

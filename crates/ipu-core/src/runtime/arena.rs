@@ -2,9 +2,9 @@
 
 use memmap2::{MmapOptions, MmapRaw};
 
-use crate::alloc::host_is_full;
-use crate::error::{Result, ensure};
-use crate::text::grouped;
+use crate::support::alloc::host_is_full;
+use crate::support::error::{Result, ensure};
+use crate::support::text::grouped;
 use crate::vertex::kernel::Address;
 
 /// From this size on, huge pages save more in address translation than they waste.

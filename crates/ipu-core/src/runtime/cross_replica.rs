@@ -2,10 +2,10 @@
 
 use super::Crossing;
 use super::interpreter::Interpreter;
-use super::peers::Occasion;
-use crate::alloc::Grow;
+use super::peers::MeetingReason;
 use crate::compile::CrossCopy;
-use crate::error::{Result, ensure};
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, ensure};
 
 impl Interpreter<'_> {
     pub(super) fn copy_across(
@@ -19,7 +19,7 @@ impl Interpreter<'_> {
         if let Some(absent) = (0..share).find(|replica| present.binary_search(replica).is_err()) {
             let name = &executable.code.step_at(site).name;
             let first = self.first_replica;
-            crate::error::fail!(
+            crate::support::error::fail!(
                 Program,
                 "the replicas have diverged: replica {} has reached {name:?} without replica {}",
                 first + present[0],
@@ -50,7 +50,7 @@ impl Interpreter<'_> {
             )?;
         }
         if let Some(peers) = &mut self.peers {
-            messages = peers.meet(Occasion::Site(site), messages)?;
+            messages = peers.meet(MeetingReason::Site(site), messages)?;
         }
         let mut unread: Vec<&[u8]> = messages.iter().map(Vec::as_slice).collect();
         for (leg, copy, &(from, to)) in pairs().filter(|(.., pair)| pair.1 / share == own) {

@@ -9,21 +9,21 @@ use super::Machine;
 use super::checked::{Audit, CheckedMachine};
 use super::fast::FastMachine;
 use super::interpreter::Interpreter;
-use super::peers::{Occasion, Peers, Transport};
+use super::peers::{MeetingReason, Peers, Transport};
 use super::streams::Streams;
-use crate::alloc::filled;
 use crate::compile::{Access, Executable, Options, ProgramRef, Programs, SegmentId, compile};
 use crate::device::{Device, Lease};
-use crate::error::{Result, ensure, fail};
 use crate::graph::Graph;
-use crate::limits::MAX_THREADS;
-use crate::memory::MemoryReport;
-use crate::observer::{Observer, Unobserved, Watch};
+use crate::numeric::{Element, EquivalentDeviceType, Values};
 use crate::profile::{Profile, Tally};
+use crate::support::alloc::filled;
+use crate::support::error::{Result, ensure, fail};
+use crate::support::limits::MAX_THREADS;
+use crate::support::memory_report::MemoryReport;
+use crate::support::observer::{Observer, Unobserved, Watch};
+use crate::support::text::{counted, suggestion};
+use crate::support::threads::host_cores;
 use crate::tensor::Tensor;
-use crate::text::{counted, suggestion};
-use crate::types::{Element, EquivalentDeviceType, Values};
-use crate::util::host_cores;
 use crate::vertex::kernel::Mode;
 
 /// The options of [`Engine::with_options`].
@@ -77,18 +77,18 @@ pub struct Engine {
     loaded: Option<Loaded>,
     /// What the slowest replica did in the latest run.
     latest_run: Option<Tally>,
-    outlooks: BTreeMap<usize, Outlook>,
+    outlines: BTreeMap<usize, ProgramOutline>,
 }
 
 /// What is worked out about a program when it first runs.
-struct Outlook {
+struct ProgramOutline {
     /// How many steps it takes, unless that depends on data.
     length: Option<u64>,
     streams: Vec<usize>,
 }
 
-impl Outlook {
-    fn of(executable: &Executable, program: usize) -> Outlook {
+impl ProgramOutline {
+    fn of(executable: &Executable, program: usize) -> ProgramOutline {
         let code = &executable.code;
         let length = Tally::estimated(executable, program, None).ok().map(|tally| {
             let steps = |segment: SegmentId| {
@@ -96,7 +96,7 @@ impl Outlook {
             };
             code.segments_of(program).into_iter().map(steps).fold(0, u64::saturating_add)
         });
-        Outlook { length, streams: executable.code.streams_of(program) }
+        ProgramOutline { length, streams: executable.code.streams_of(program) }
     }
 }
 
@@ -136,10 +136,13 @@ impl Engine {
         let mut peers = options.transport.map(Peers::new);
         let (executable, replicas) = match &mut peers {
             Some(peers) => {
-                let occasion = |executable: &Executable| {
-                    (Occasion::Compiled { fingerprint: executable.fingerprint(options.seed) }, Vec::new())
+                let reason = |executable: &Executable| {
+                    (
+                        MeetingReason::Compiled { fingerprint: executable.fingerprint(options.seed) },
+                        Vec::new(),
+                    )
                 };
-                (peers.conclude(compiled, occasion)?.0, peers.share(graph.replication_factor())?)
+                (peers.conclude(compiled, reason)?.0, peers.share(graph.replication_factor())?)
             }
             None => (compiled?, 0..graph.replication_factor()),
         };
@@ -154,7 +157,7 @@ impl Engine {
             peers,
             loaded: None,
             latest_run: None,
-            outlooks: BTreeMap::new(),
+            outlines: BTreeMap::new(),
         })
     }
 
@@ -186,7 +189,7 @@ impl Engine {
             .and_then(|program| self.run_here(program).map(|()| program));
         let Some(peers) = &mut self.peers else { return outcome.map(drop) };
         let tally = serde_json::to_vec(&self.latest_run).unwrap_or_default();
-        let (_, tallies) = peers.conclude(outcome, |&program| (Occasion::Ended { program }, tally))?;
+        let (_, tallies) = peers.conclude(outcome, |&program| (MeetingReason::Ended { program }, tally))?;
         self.latest_run =
             Tally::slowest(tallies.iter().filter_map(|bytes| serde_json::from_slice(bytes).ok()));
         Ok(())
@@ -200,9 +203,9 @@ impl Engine {
         let machine = machine(&mut self.loaded)?;
         let mut watch = Watch::new(&*self.observer, "running");
         watch.guard = Some(&still_loaded);
-        let outlook = self.outlooks.entry(program).or_insert_with(|| Outlook::of(executable, program));
-        outlook.streams.iter().try_for_each(|&stream| self.streams.prepare(stream))?;
-        watch.expect(outlook.length);
+        let outline = self.outlines.entry(program).or_insert_with(|| ProgramOutline::of(executable, program));
+        outline.streams.iter().try_for_each(|&stream| self.streams.prepare(stream))?;
+        watch.expect(outline.length);
 
         let mut tallies = vec![Tally::new(executable, program); self.replicas.len()];
         let replicas: Vec<usize> = (0..self.replicas.len()).collect();

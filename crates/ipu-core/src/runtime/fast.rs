@@ -10,12 +10,12 @@ use super::Machine;
 use super::arena::Arena;
 use super::pool::{Pace, Pool};
 use super::strided::Side;
-use crate::alloc::filled;
 use crate::compile::{
     Access, Action, Dispatch, Executable, Group, PlannedShortcut, Task, Transfer, Transfers,
 };
-use crate::error::{Cause, Result};
-use crate::observer::{Unobserved, Watch};
+use crate::support::alloc::filled;
+use crate::support::error::{Cause, Result};
+use crate::support::observer::{Unobserved, Watch};
 use crate::vertex::kernel::{Address, Call, Locals};
 
 /// What every call of a vertex needs.

@@ -8,13 +8,13 @@ use super::Machine;
 use super::peers::Peers;
 use super::print::format_tensor;
 use super::streams::{DeviceSide, Streams};
-use crate::alloc::filled;
 use crate::compile::{Access, Action, Executable, Node, Operation, SegmentId};
-use crate::error::{Error, Result, fail};
-use crate::ids::Cycles;
-use crate::observer::Watch;
 use crate::profile::{CountedStep, Tally};
-use crate::util::lock;
+use crate::support::alloc::filled;
+use crate::support::error::{Error, Result, fail};
+use crate::support::ids::Cycles;
+use crate::support::observer::Watch;
+use crate::support::threads::lock;
 
 type Replicas = SmallVec<[usize; 8]>;
 

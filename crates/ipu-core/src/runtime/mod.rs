@@ -18,8 +18,8 @@ pub use peers::Transport;
 pub use streams::{Callback, EngineLife, HostBuffer, RunUnderWay, StreamReader, StreamWriter};
 
 use crate::compile::{Access, Executable, Transfers};
-use crate::error::Result;
-use crate::observer::Watch;
+use crate::support::error::Result;
+use crate::support::observer::Watch;
 use crate::vertex::kernel::Locals;
 
 /// One tensor that a step sends out of a replica, or takes into it.

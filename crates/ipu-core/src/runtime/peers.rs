@@ -6,8 +6,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use crate::error::{Cause, Error, Result, ensure, fail};
-use crate::text::counted;
+use crate::support::error::{Cause, Error, Result, ensure, fail};
+use crate::support::text::counted;
 
 /// Carries bytes between the processes that share an Engine's replicas. MPI's all-to-all is one.
 pub trait Transport: Send + Sync {
@@ -20,22 +20,22 @@ pub trait Transport: Send + Sync {
 
 /// Why processes meet.
 #[derive(Clone, Copy)]
-pub(super) enum Occasion {
+pub(super) enum MeetingReason {
     Compiled { fingerprint: u64 },
     Site(usize),
     Ended { program: usize },
     Failed,
 }
 
-impl Occasion {
+impl MeetingReason {
     const BYTES: usize = 9;
 
     fn encode(self) -> impl Iterator<Item = u8> {
         let (kind, detail) = match self {
-            Occasion::Compiled { fingerprint } => (0, fingerprint),
-            Occasion::Site(site) => (1, site as u64),
-            Occasion::Ended { program } => (2, program as u64),
-            Occasion::Failed => (3, 0),
+            MeetingReason::Compiled { fingerprint } => (0, fingerprint),
+            MeetingReason::Site(site) => (1, site as u64),
+            MeetingReason::Ended { program } => (2, program as u64),
+            MeetingReason::Failed => (3, 0),
         };
         std::iter::once(kind).chain(detail.to_le_bytes())
     }
@@ -68,22 +68,24 @@ impl Peers {
     }
 
     /// Swaps one message with each process, if all have come for the same reason.
-    pub fn meet(&mut self, occasion: Occasion, mut messages: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+    pub fn meet(&mut self, reason: MeetingReason, mut messages: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
         self.all_know = true;
-        messages.iter_mut().for_each(|message| message.extend(occasion.encode()));
+        messages.iter_mut().for_each(|message| message.extend(reason.encode()));
         let mut received = self.transport.exchange(messages).map_err(|cause| Error::Transport { cause })?;
-        let is_whole =
-            received.len() == self.size && received.iter().all(|message| message.len() >= Occasion::BYTES);
+        let is_whole = received.len() == self.size
+            && received.iter().all(|message| message.len() >= MeetingReason::BYTES);
         ensure!(is_whole, Program, "the transport did not return a whole message from each process");
-        let occasions: Vec<Vec<u8>> =
-            received.iter_mut().map(|message| message.split_off(message.len() - Occasion::BYTES)).collect();
-        let is = |theirs: &Vec<u8>, ours: Occasion| theirs.iter().copied().eq(ours.encode());
-        if let Some(process) = occasions.iter().position(|theirs| is(theirs, Occasion::Failed)) {
+        let reasons: Vec<Vec<u8>> = received
+            .iter_mut()
+            .map(|message| message.split_off(message.len() - MeetingReason::BYTES))
+            .collect();
+        let is = |theirs: &Vec<u8>, ours: MeetingReason| theirs.iter().copied().eq(ours.encode());
+        if let Some(process) = reasons.iter().position(|theirs| is(theirs, MeetingReason::Failed)) {
             fail!(Program, "process {process} has failed: {}", String::from_utf8_lossy(&received[process]));
         }
-        match (occasions.iter().position(|theirs| !is(theirs, occasion)), occasion) {
+        match (reasons.iter().position(|theirs| !is(theirs, reason)), reason) {
             (None, _) => self.all_know = false,
-            (Some(process), Occasion::Compiled { .. }) => {
+            (Some(process), MeetingReason::Compiled { .. }) => {
                 fail!(
                     Program,
                     "process {process} has a different graph, program or seed from process {}; all must build the same",
@@ -103,17 +105,17 @@ impl Peers {
     pub fn conclude<T>(
         &mut self,
         outcome: Result<T>,
-        summarise: impl FnOnce(&T) -> (Occasion, Vec<u8>),
+        summarise: impl FnOnce(&T) -> (MeetingReason, Vec<u8>),
     ) -> Result<(T, Vec<Vec<u8>>)> {
         let concluded = match outcome {
             Ok(value) => {
-                let (occasion, summary) = summarise(&value);
-                self.meet(occasion, vec![summary; self.size]).map(|summaries| (value, summaries))
+                let (reason, summary) = summarise(&value);
+                self.meet(reason, vec![summary; self.size]).map(|summaries| (value, summaries))
             }
             Err(error) if self.all_know => Err(error),
             Err(error) => {
                 // This meeting always fails, and our own error says more than its.
-                let _ = self.meet(Occasion::Failed, vec![error.to_string().into_bytes(); self.size]);
+                let _ = self.meet(MeetingReason::Failed, vec![error.to_string().into_bytes(); self.size]);
                 Err(error)
             }
         };

@@ -8,9 +8,10 @@ use crossbeam_utils::CachePadded;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::compile::Group;
-use crate::error::{Error, Result};
-use crate::observer::Watch;
-use crate::util::{even_cut, lock};
+use crate::support::error::{Error, Result};
+use crate::support::observer::Watch;
+use crate::support::ranges::even_cut;
+use crate::support::threads::lock;
 
 /// Work that takes less than this runs on the calling thread, since waking another takes about as long.
 const WORTH_SHARING: Duration = Duration::from_micros(50);

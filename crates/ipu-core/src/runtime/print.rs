@@ -2,7 +2,7 @@
 
 use half::f16;
 
-use crate::types::Type;
+use crate::numeric::Type;
 
 /// Beyond this many elements, only the ends of each long dimension are shown, as in NumPy.
 const SHOWN_IN_FULL: usize = 1000;

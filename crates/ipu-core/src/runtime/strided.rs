@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use crate::bytes::copy_bytes;
 use crate::compile::{PairedDim, Transfer};
+use crate::support::bytes::copy_bytes;
 use crate::vertex::kernel::Address;
 
 /// A transposing copy goes in boxes of at most this size, so that both sides stay in the first-level cache.

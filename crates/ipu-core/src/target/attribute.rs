@@ -4,8 +4,8 @@ use std::fmt::Debug;
 use std::ops::RangeInclusive;
 
 use super::model::{GlobalExchangeConstraint, IpuVersion, RelativeSyncDelayType};
-use crate::error::{Result, ensure, fail};
-use crate::text::suggestion;
+use crate::support::error::{Result, ensure, fail};
+use crate::support::text::suggestion;
 
 /// The value of an attribute of any type.
 #[derive(Clone, Debug, PartialEq)]

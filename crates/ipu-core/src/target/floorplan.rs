@@ -10,7 +10,7 @@
 //! ```
 
 use super::{IpuModel, IpuVersion, RelativeSyncDelayType};
-use crate::ids::{Cycles, TileId};
+use crate::support::ids::{Cycles, TileId};
 
 const COLUMNS: usize = 16;
 const TILES_PER_ROW: usize = 4;
@@ -25,7 +25,7 @@ const FABRIC_CYCLES: u64 = 26;
 const SYNC_CYCLES_PER_COLUMN: u64 = 6;
 
 #[derive(Clone, Copy)]
-struct Site {
+struct TilePosition {
     row: u32,
     /// Along the fabric, from 0 to 7.
     position: u32,
@@ -34,7 +34,7 @@ struct Site {
 
 /// The signal times of one IPU. They repeat on the others.
 pub(crate) struct Floorplan {
-    sites: Vec<Site>,
+    tiles: Vec<TilePosition>,
     last_release: Cycles,
     worst_latency: Cycles,
 }
@@ -44,7 +44,7 @@ impl Floorplan {
         // A model with fewer tiles is part of the real die; one with more has longer columns.
         let real_rows = if model.ipu_version == IpuVersion::Ipu1 { 19 } else { 23 };
         let rows = model.tiles_per_ipu.div_ceil(COLUMNS * TILES_PER_ROW).max(real_rows);
-        let mut sites: Vec<Site> = (0..model.tiles_per_ipu)
+        let mut tiles: Vec<TilePosition> = (0..model.tiles_per_ipu)
             .map(|tile| {
                 let column = tile / TILES_PER_ROW / rows;
                 let row = tile / TILES_PER_ROW % rows;
@@ -56,29 +56,29 @@ impl Floorplan {
                     }
                     RelativeSyncDelayType::NoDelay => 0,
                 };
-                Site { row: row as u32, position: position as u32, release: Cycles(release) }
+                TilePosition { row: row as u32, position: position as u32, release: Cycles(release) }
             })
             .collect();
-        let first = sites.iter().map(|site| site.release).min().unwrap_or_default();
-        for site in &mut sites {
-            site.release = site.release - first + Cycles(model.min_ipu_sync_delay as u64);
+        let first = tiles.iter().map(|placed| placed.release).min().unwrap_or_default();
+        for placed in &mut tiles {
+            placed.release = placed.release - first + Cycles(model.min_ipu_sync_delay as u64);
         }
-        let last_release = sites.iter().map(|site| site.release).max().unwrap_or_default();
-        let last_row = sites.iter().map(|site| site.row).max().unwrap_or(0);
-        let last_position = sites.iter().map(|site| site.position).max().unwrap_or(0);
-        Floorplan { sites, last_release, worst_latency: latency(2 * last_row, last_position) }
+        let last_release = tiles.iter().map(|placed| placed.release).max().unwrap_or_default();
+        let last_row = tiles.iter().map(|placed| placed.row).max().unwrap_or(0);
+        let last_position = tiles.iter().map(|placed| placed.position).max().unwrap_or(0);
+        Floorplan { tiles, last_release, worst_latency: latency(2 * last_row, last_position) }
     }
 
     #[inline]
-    fn site(&self, tile: TileId) -> Site {
+    fn placed(&self, tile: TileId) -> TilePosition {
         // The common case, one IPU, needs no division.
-        self.sites.get(tile.index()).copied().unwrap_or_else(|| self.sites[tile.index() % self.sites.len()])
+        self.tiles.get(tile.index()).copied().unwrap_or_else(|| self.tiles[tile.index() % self.tiles.len()])
     }
 
     /// How long after a sync begins `tile` leaves it.
     #[inline]
     pub fn release(&self, tile: TileId) -> Cycles {
-        self.site(tile).release
+        self.placed(tile).release
     }
 
     pub fn last_release(&self) -> Cycles {
@@ -88,7 +88,7 @@ impl Floorplan {
     /// How long a word travels: down the sender's column, along the fabric and up the receiver's.
     #[inline]
     pub fn latency(&self, from: TileId, to: TileId) -> Cycles {
-        let (from, to) = (self.site(from), self.site(to));
+        let (from, to) = (self.placed(from), self.placed(to));
         latency(from.row + to.row, from.position.abs_diff(to.position))
     }
 

@@ -11,9 +11,9 @@ pub use attribute::AttributeValue;
 pub(crate) use floorplan::Floorplan;
 pub use model::{GlobalExchangeConstraint, IpuModel, IpuVersion, RelativeSyncDelayType};
 
-use crate::error::{Result, ensure};
-use crate::ids::TileId;
-use crate::types::Type;
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::TileId;
 
 /// The size of a memory bank. Documented for Mk1, and Mk2 has the same address map.
 const BANK_BYTES: usize = 16 * 1024;

@@ -3,9 +3,9 @@
 use std::fmt;
 
 use super::attribute::{Attribute, AttributeValue, check_range};
-use crate::error::{Result, ensure, fail};
-use crate::limits::{MAX_IPUS, MAX_TILES};
-use crate::text::{grouped, suggestion};
+use crate::support::error::{Result, ensure, fail};
+use crate::support::limits::{MAX_IPUS, MAX_TILES};
+use crate::support::text::{grouped, suggestion};
 
 /// A generation of the architecture.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use super::region::Dim;
 use super::{Contents, Shape, Tensor, concat};
-use crate::error::Result;
+use crate::support::error::Result;
 
 /// A view with more blocks than this is not taken apart block by block.
 const FEW_BLOCKS: usize = 64;

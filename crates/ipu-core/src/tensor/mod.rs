@@ -21,11 +21,11 @@ use smallvec::SmallVec;
 pub(crate) use unordered::{Array, nests_of};
 pub use views::{concat, stack};
 
-use crate::error::{Result, ensure, fail};
-use crate::ids::{Identity, VarId};
-use crate::limits::{MAX_ELEMENTS, MAX_RANK};
-use crate::text::grouped;
-use crate::types::Type;
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure, fail};
+use crate::support::ids::{Identity, VarId};
+use crate::support::limits::{MAX_ELEMENTS, MAX_RANK};
+use crate::support::text::grouped;
 
 pub(crate) type Shape = SmallVec<[usize; 2]>;
 pub(crate) type Strides = SmallVec<[isize; 2]>;

@@ -17,9 +17,9 @@ use smallvec::SmallVec;
 
 use super::Shape;
 use super::region::{Block, Dim};
-use crate::alloc::Grow;
-use crate::error::Result;
-use crate::ids::VarId;
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::VarId;
 
 /// How many of the latest nests a new one may join. The rows of a tile's blocks of a grid come interleaved.
 const LOOK_BACK: usize = 4;

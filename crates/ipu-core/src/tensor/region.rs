@@ -5,11 +5,11 @@ use std::ops::Range;
 use smallvec::SmallVec;
 
 use super::{Nest, Start, Strides, row_major};
-use crate::alloc::{Grow, host_is_full};
-use crate::error::{Error, Result};
-use crate::ids::VarId;
-use crate::limits::MAX_RUNS;
-use crate::text::grouped;
+use crate::support::alloc::{Grow, host_is_full};
+use crate::support::error::{Error, Result};
+use crate::support::ids::VarId;
+use crate::support::limits::MAX_RUNS;
+use crate::support::text::grouped;
 
 /// With more pairs of blocks than this, sorting their spans is quicker than comparing each pair.
 const FEW_PAIRS: usize = 256;

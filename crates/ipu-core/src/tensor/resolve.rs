@@ -16,9 +16,9 @@ use smallvec::SmallVec;
 
 use super::region::{Block, Dim, Dims, Region, too_many_runs};
 use super::{Contents, Shape, Source, Strides, Tensor, count_elements, row_major};
-use crate::alloc::{Grow, copied};
-use crate::error::{Result, ensure};
-use crate::limits::{MAX_NESTING, MAX_RUNS};
+use crate::support::alloc::{Grow, copied};
+use crate::support::error::{Result, ensure};
+use crate::support::limits::{MAX_NESTING, MAX_RUNS};
 
 /// The row-major order of an array that is made of other views along one axis.
 pub(super) struct Composite {

@@ -17,9 +17,9 @@ use super::nest::{Axis, Nest, Start};
 use super::region::{Region, too_many_runs};
 use super::resolve::{Composite, Point};
 use super::{Contents, Source, Tensor};
-use crate::error::Result;
-use crate::ids::VarId;
-use crate::limits::MAX_RUNS;
+use crate::support::error::Result;
+use crate::support::ids::VarId;
+use crate::support::limits::MAX_RUNS;
 
 /// One of the things that a nest walks.
 #[derive(Clone, Copy)]

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::region::strides_for;
 use super::resolve::Composite;
 use super::{Shape, Strides, Tensor, count_elements};
-use crate::alloc::Grow;
-use crate::error::{Result, ensure, fail};
-use crate::types::Type;
+use crate::numeric::Type;
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, ensure, fail};
 
 impl Tensor {
     /// The same source, seen through other dimensions.

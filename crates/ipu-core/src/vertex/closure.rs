@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::VertexKind;
 use super::kernel::{Arguments, Call, Declaration, Entry, Field};
 use super::parameters::Parameter;
-use crate::error::Cause;
+use crate::support::error::Cause;
 
 impl VertexKind {
     /// Makes a kind of vertex from a function, whose parameters are the `fields`.

@@ -17,10 +17,10 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
-use crate::error::Cause;
-use crate::ids::{TileId, VarId};
-use crate::types::Type;
-use crate::util::mix;
+use crate::numeric::Type;
+use crate::numeric::mix;
+use crate::support::error::Cause;
+use crate::support::ids::{TileId, VarId};
 
 /// What a vertex does with a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

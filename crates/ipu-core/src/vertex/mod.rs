@@ -15,8 +15,8 @@ pub use closure::VertexFn;
 use kernel::{Declaration, Field, FieldFormat};
 pub use parameters::{InOut, Input, Output, Rows};
 
-use crate::error::{Result, fail};
-use crate::text::suggestion;
+use crate::support::error::{Result, fail};
+use crate::support::text::suggestion;
 
 /// A kind of vertex, of which a graph can hold any number. Poplar calls it a codelet.
 #[derive(Clone)]

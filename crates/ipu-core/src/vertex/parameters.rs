@@ -5,7 +5,7 @@ use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
 use super::kernel::{Arguments, Field, Layout, RawArray, Role};
-use crate::types::{Bool, Element, Type};
+use crate::numeric::{Bool, Element, Type};
 
 /// A type that a parameter of a vertex function can have.
 pub trait Parameter {

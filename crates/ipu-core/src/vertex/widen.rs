@@ -8,10 +8,10 @@ use half::slice::HalfFloatSliceExt;
 use smallvec::SmallVec;
 
 use super::kernel::{Address, Call, Entry, Field, Role};
-use crate::alloc::Grow;
-use crate::error::Cause;
+use crate::numeric::Type;
+use crate::support::alloc::Grow;
+use crate::support::error::Cause;
 use crate::tensor::row_major;
-use crate::types::Type;
 
 /// Shows each `half` field, which must be declared contiguous, to an entry as `float`, and rounds what it writes.
 pub struct Widened {

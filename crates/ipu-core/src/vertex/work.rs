@@ -4,7 +4,7 @@
 
 use std::sync::Arc;
 
-use crate::types::Type;
+use crate::numeric::Type;
 
 /// How fast the chip applies an element-wise operator.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

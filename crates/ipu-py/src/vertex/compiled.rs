@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use ipu_core::binding::{Bare, Entry, Field, Form, Kernel, Mode, Widened};
+use ipu_core::dynamic::{Bare, Entry, Field, Form, Kernel, Mode, Widened};
 use ipu_core::{Cause, Type};
 use pyo3::prelude::*;
 

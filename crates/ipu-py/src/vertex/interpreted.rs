@@ -6,7 +6,7 @@ use std::ffi::c_int;
 use std::ptr::null_mut;
 use std::sync::Arc;
 
-use ipu_core::binding::{Call, Entry, Field, RawArray, Role};
+use ipu_core::dynamic::{Call, Entry, Field, RawArray, Role};
 use ipu_core::{Bool, Cause, Type};
 use numpy::npyffi::{NPY_ARRAY_WRITEABLE, NpyTypes, PY_ARRAY_API, get_type_object};
 use pyo3::exceptions::{PyRuntimeError, PyTypeError};

@@ -6,7 +6,7 @@ mod interpreted;
 use std::sync::Arc;
 
 use ipu_core::Type;
-use ipu_core::binding::{Argument, Column, Declaration, Field, Kernel, Layout, Role, Structure};
+use ipu_core::dynamic::{Argument, Column, Declaration, Field, Kernel, Layout, Role, Structure};
 use pyo3::prelude::*;
 use pyo3::types::{PyList, PyTuple};
 

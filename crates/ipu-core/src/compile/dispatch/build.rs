@@ -4,12 +4,12 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::tables::{Placed, Staged, Table, Task};
-use crate::alloc::{Grow, host_is_full};
 use crate::compile::plan::Pieces;
 use crate::compile::transfers::Transfers;
 use crate::compile::vertices::Vertex;
-use crate::error::Result;
 use crate::graph::{Operand, Port};
+use crate::support::alloc::{Grow, host_is_full};
+use crate::support::error::Result;
 use crate::tensor::{Strides, row_major};
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Address, Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use crate::compile::code::Code;
-use crate::util::unite;
+use crate::support::ranges::unite;
 
 /// A list with more ranges than this is replaced by one range over all of them. That can only overstate a lifetime.
 const MOST_RANGES: usize = 64;

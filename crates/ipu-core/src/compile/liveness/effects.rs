@@ -6,9 +6,9 @@ use rustc_hash::FxHashMap;
 
 use crate::compile::code::{Body, Code, Node, SegmentId};
 use crate::compile::uses::Uses;
-use crate::error::Result;
-use crate::ids::VarId;
-use crate::observer::Watch;
+use crate::support::error::Result;
+use crate::support::ids::VarId;
+use crate::support::observer::Watch;
 
 /// What a stretch of program does to one variable that it touches.
 #[derive(Clone, Copy, Default)]
@@ -66,7 +66,7 @@ impl Effects {
     }
 
     pub fn of(code: &Code, uses: &[Uses], num_variables: usize, watch: &Watch) -> Result<Effects> {
-        let mut extents = vec![usize::MAX..0; num_variables];
+        let mut extents = vec![Range { start: usize::MAX, end: 0 }; num_variables];
         for (number, site) in code.sites.iter().enumerate() {
             for var in uses[site.step].touched() {
                 let extent = &mut extents[var.index()];

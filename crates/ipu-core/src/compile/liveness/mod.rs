@@ -16,9 +16,9 @@ use self::effects::{Effect, Effects};
 use super::Context;
 use super::code::{Body, Code, Node, SegmentId};
 use super::uses::Uses;
-use crate::error::Result;
-use crate::ids::VarId;
-use crate::observer::Watch;
+use crate::support::error::Result;
+use crate::support::ids::VarId;
+use crate::support::observer::Watch;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Lifetime {
@@ -102,7 +102,7 @@ pub(super) fn find_lifetimes(context: &Context, code: &Code, uses: &[Uses]) -> R
         true => Lifetime::Always,
         false if sites.is_empty() => Lifetime::Unused,
         false => {
-            crate::util::unite(&mut sites);
+            crate::support::ranges::unite(&mut sites);
             Lifetime::During(sites.into_iter().map(|sites| sites.start..=sites.end - 1).collect())
         }
     };

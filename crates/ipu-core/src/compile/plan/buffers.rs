@@ -3,10 +3,10 @@
 use super::moves::{Area, Place};
 use crate::cost::code::padded;
 use crate::cost::exchange::WORD_BYTES;
-use crate::ids::TileId;
-use crate::memory::Footprint;
+use crate::support::ids::TileId;
+use crate::support::memory_report::Footprint;
+use crate::support::per_tile::PerTile;
 use crate::target::Target;
-use crate::util::PerTile;
 
 #[derive(Default)]
 struct Room {

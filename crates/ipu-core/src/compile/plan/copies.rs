@@ -5,15 +5,15 @@ use std::sync::Arc;
 use super::locate::{User, unmapped};
 use super::moves::{Area, Move, Place};
 use super::{Outside, Planner};
-use crate::alloc::Grow;
 use crate::compile::code::{CrossCopy, HostCopy, TensorCopy};
 use crate::cost::exchange::WORD_BYTES;
-use crate::cost::host::Method;
+use crate::cost::host::TransferMethod;
 use crate::cost::links;
-use crate::error::{Result, ensure};
-use crate::ids::TileId;
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::TileId;
+use crate::support::per_tile::PerTile;
 use crate::tensor::{Nest, row_major};
-use crate::util::PerTile;
 
 /// The part of a copy that one tile receives.
 struct Arrival {
@@ -122,7 +122,7 @@ impl Planner<'_> {
             .map(|on_tile| (on_tile[0].0, on_tile.iter().map(|(_, bytes)| bytes).sum()))
             .collect();
 
-        let method = Method::of(stream);
+        let method = TransferMethod::of(stream);
         if stream.remote_buffer().is_some() {
             let ipu = |share: Option<&(TileId, usize)>| share.map_or(0, |&(tile, _)| target.ipu_of(tile));
             let (first, last) = (ipu(host_bytes.first()), ipu(host_bytes.last()));

@@ -7,14 +7,14 @@ use rustc_hash::FxHashMap;
 use super::moves::{Area, Move, Place};
 use super::route::LONG_STRETCH_BYTES;
 use super::{Pieces, Plan, Planner};
-use crate::alloc::{Grow, host_is_full};
 use crate::compile::uses::Uses;
 use crate::compile::vertices::{FieldId, Vertex, Vertices};
-use crate::error::{Error, Result, ensure};
 use crate::graph::{LibrarySet, Port, VertexSet};
-use crate::ids::{TileId, VarId};
+use crate::support::alloc::{Grow, host_is_full};
+use crate::support::error::{Error, Result, ensure};
+use crate::support::ids::{TileId, VarId};
+use crate::support::ranges::unite;
 use crate::tensor::Region;
-use crate::util::unite;
 use crate::vertex::kernel::{Field, Role};
 
 /// What is gathered while going through the vertices of a user's compute set.

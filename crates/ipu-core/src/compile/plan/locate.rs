@@ -3,11 +3,11 @@
 use smallvec::SmallVec;
 
 use super::moves::{Area, Move, Place};
-use crate::alloc::Grow;
 use crate::compile::transfers::PairedDim;
-use crate::error::{Error, Result};
 use crate::graph::{TileMap, Variable};
-use crate::ids::{TileId, VarId};
+use crate::support::alloc::Grow;
+use crate::support::error::{Error, Result};
+use crate::support::ids::{TileId, VarId};
 use crate::tensor::{Block, Nest, Region, Start};
 
 /// Says who uses some elements, in case one of them has no tile.

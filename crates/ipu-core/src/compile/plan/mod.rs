@@ -32,12 +32,12 @@ use super::uses::Uses;
 use super::vertices::Vertices;
 use crate::cost::workers::Copies;
 use crate::cost::{BinnedTraffic, exchange, links};
-use crate::error::Result;
 use crate::graph::{LibrarySet, Schedule, TileMap};
-use crate::ids::TileId;
-use crate::memory::Footprint;
+use crate::support::error::Result;
+use crate::support::ids::TileId;
+use crate::support::memory_report::Footprint;
+use crate::support::per_tile::PerTile;
 use crate::tensor::Nest;
-use crate::util::PerTile;
 use crate::vertex::kernel::{FieldFormat, Mode};
 
 /// What the moves of a round ask of each tile. Each list is in order of tile, and leaves out those that are idle.
@@ -105,7 +105,7 @@ pub(crate) struct Plan {
 
 /// All that the plan of a built-in step depends on.
 #[derive(PartialEq, Eq, Hash)]
-struct Problem {
+struct PlanProblem {
     schedule: *const Schedule,
     fields: Vec<FieldFormat>,
     /// For each slot: its variable's mapping, its offset, and the first slot that has the same variable.
@@ -143,7 +143,7 @@ pub(super) fn plan_exchanges(context: &Context, code: &Code, uses: &[Uses]) -> R
     };
     let size = |operation| context.vertices_of(operation).map_or(1, Vertices::len) as u64;
     context.watch.expect(Some(code.steps.iter().map(|step| size(&step.operation)).sum()));
-    let mut solved = FxHashMap::<Problem, Arc<Plan>>::default();
+    let mut solved = FxHashMap::<PlanProblem, Arc<Plan>>::default();
     let mut plans = Vec::new();
     for (step, uses) in code.steps.iter().zip(uses) {
         context.watch.check()?;
@@ -164,14 +164,14 @@ pub(super) fn plan_exchanges(context: &Context, code: &Code, uses: &[Uses]) -> R
 }
 
 impl Context<'_> {
-    fn problem(&self, set: &LibrarySet) -> Problem {
+    fn problem(&self, set: &LibrarySet) -> PlanProblem {
         let mut first_slots = FxHashMap::default();
         let mut slots = Vec::new();
         for (slot, binding) in set.bindings.iter().enumerate() {
             let map = self.contents.variables[binding.var.index()].map.clone();
             slots.push((map, binding.offset, *first_slots.entry(binding.var).or_insert(slot)));
         }
-        Problem { schedule: Arc::as_ptr(&set.schedule), fields: set.kind.formats(), slots }
+        PlanProblem { schedule: Arc::as_ptr(&set.schedule), fields: set.kind.formats(), slots }
     }
 }
 

@@ -4,8 +4,8 @@ use std::ops::Range;
 
 use crate::compile::transfers::PairedDim;
 use crate::cost::exchange::WORD_BYTES;
-use crate::error::Result;
-use crate::ids::{TileId, VarId};
+use crate::support::error::Result;
+use crate::support::ids::{TileId, VarId};
 
 /// A stretch of one tile's memory: its share of a variable, or one of the two below.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]

@@ -17,13 +17,14 @@ use super::buffers::Buffers;
 use super::moves::{Area, Move, Place};
 use super::traffic::Traffic;
 use super::{Loads, Moves};
-use crate::alloc::Grow;
 use crate::compile::Context;
 use crate::compile::transfers::PairedDim;
 use crate::cost::exchange::WORD_BYTES;
-use crate::error::Result;
 use crate::graph::Variable;
-use crate::util::{unite, value_on};
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::per_tile::value_on;
+use crate::support::ranges::unite;
 
 /// A stretch of at least this many bytes is worth an instruction of its own. Assumed.
 pub(super) const LONG_STRETCH_BYTES: usize = 32;

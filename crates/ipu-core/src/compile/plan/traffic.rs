@@ -7,14 +7,14 @@ use rustc_hash::FxBuildHasher;
 
 use super::moves::{Area, Move, Place};
 use super::{Loads, Moves};
-use crate::alloc::Grow;
 use crate::compile::Context;
 use crate::cost::workers::Copies;
 use crate::cost::{TRAFFIC_BINS, exchange, links};
-use crate::error::Result;
-use crate::ids::TileId;
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::TileId;
+use crate::support::per_tile::PerTile;
 use crate::target::Target;
-use crate::util::PerTile;
 use crate::vertex::kernel::Mode;
 
 /// Bytes that a tile has put on the fabric, for one IPU.

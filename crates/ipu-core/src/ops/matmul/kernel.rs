@@ -6,14 +6,14 @@
 use std::cell::RefCell;
 use std::ops::Range;
 
-use crate::alloc::Grow;
-use crate::bytes::{copy_bytes, prefetch};
-use crate::error::Cause;
+use crate::numeric::Type;
 use crate::ops::draft::builtin;
 use crate::ops::vm::Lane;
 use crate::ops::vm::loops::{load, store};
 use crate::ops::vm::simd::{round_to_half, vectorised};
-use crate::types::Type;
+use crate::support::alloc::Grow;
+use crate::support::bytes::{copy_bytes, prefetch};
+use crate::support::error::Cause;
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Call, Entry, Field, Layout, RawArray, Role};
 

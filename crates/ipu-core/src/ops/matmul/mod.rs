@@ -7,18 +7,18 @@ mod shortcut;
 use std::ops::Range;
 
 use self::kernel::Product;
-use self::plan::{Axes, COLUMNS, GROUPS, INNER, Plan, Problem, ROWS};
+use self::plan::{Axes, COLUMNS, GROUPS, INNER, MatMulPlan, MatMulProblem, ROWS};
 use super::ReduceOp;
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, cuboids};
 use super::reduce::{Order, Reducer};
-use crate::error::{Result, ensure, fail};
 use crate::graph::{Graph, Port, Sequence};
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure, fail};
+use crate::support::ranges::even_piece;
 use crate::target::{Target, TargetType};
 use crate::tensor::{Array, Nest, Tensor, concat, count_elements, nests_of};
-use crate::types::Type;
-use crate::util::even_piece;
 use crate::vertex::work::Work;
 
 /// The options of [`matmul`].
@@ -45,7 +45,7 @@ fn problem<'a>(
     a: &[usize],
     b: &[usize],
     options: &MatMulOptions,
-) -> Result<Problem<'a>> {
+) -> Result<MatMulProblem<'a>> {
     let sizes = match (a, b) {
         (&[rows, inner], &[same, columns]) if inner == same => [1, rows, inner, columns],
         (&[groups, rows, inner], &[as_many, same, columns]) if (groups, inner) == (as_many, same) => {
@@ -77,7 +77,7 @@ fn problem<'a>(
     } else {
         (proportion * target.bytes_per_tile() as f64) as usize
     };
-    Ok(Problem { target, sizes, inputs, partials, budget })
+    Ok(MatMulProblem { target, sizes, inputs, partials, budget })
 }
 
 fn grouped(tensor: &Tensor) -> Result<Tensor> {
@@ -117,7 +117,7 @@ fn pieces(
         .filter(|(_, block): &(_, Axes<Range<usize>>)| block.iter().all(|range| !range.is_empty()))
 }
 
-fn tile_number(plan: &Plan, index: Axes<usize>) -> usize {
+fn tile_number(plan: &MatMulPlan, index: Axes<usize>) -> usize {
     index.into_iter().zip(plan.parallel).fold(0, |number, (index, count)| number * count + index)
 }
 
@@ -210,8 +210,8 @@ impl Builder<'_> {
     /// An operand, or a copy of it in row-major order if its blocks would reach their tiles in crumbs.
     fn in_reach(
         &mut self,
-        problem: &Problem,
-        plan: &Plan,
+        problem: &MatMulProblem,
+        plan: &MatMulPlan,
         operand: Tensor,
         axes: [usize; 3],
     ) -> Result<Tensor> {
@@ -231,8 +231,8 @@ impl Builder<'_> {
     /// One serial step.
     fn multiply(
         &mut self,
-        problem: &Problem,
-        plan: &Plan,
+        problem: &MatMulProblem,
+        plan: &MatMulPlan,
         [a, b]: [Tensor; 2],
         out_type: Type,
     ) -> Result<Tensor> {
@@ -253,8 +253,8 @@ impl Builder<'_> {
 
     fn multiply_on_tiles(
         &mut self,
-        problem: &Problem,
-        plan: &Plan,
+        problem: &MatMulProblem,
+        plan: &MatMulPlan,
         product: Product,
         [a, b, out]: [&Tensor; 3],
     ) -> Result<()> {

@@ -3,11 +3,11 @@
 use crate::cost::exchange::{transfer, words};
 use crate::cost::ops::{MatrixUnit, partial_sums};
 use crate::cost::workers::launch;
-use crate::error::Result;
 use crate::graph::Graph;
-use crate::ids::Cycles;
+use crate::numeric::Type;
+use crate::support::error::Result;
+use crate::support::ids::Cycles;
 use crate::target::{Floorplan, Target};
-use crate::types::Type;
 
 /// Something for each of the groups, the rows, the inner dimension and the columns.
 pub(super) type Axes<T> = [T; 4];
@@ -21,7 +21,7 @@ const SERIAL_SPLITS: [usize; 12] = [1, 2, 3, 4, 5, 6, 8, 12, 16, 24, 32, 64];
 /// And the most in all.
 const MAX_SERIAL_STEPS: usize = 256;
 
-pub(super) struct Problem<'a> {
+pub(super) struct MatMulProblem<'a> {
     pub target: &'a Target,
     pub sizes: Axes<usize>,
     pub inputs: Type,
@@ -31,7 +31,7 @@ pub(super) struct Problem<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Plan {
+pub(super) struct MatMulPlan {
     /// Steps one after another. The inner dimension has one.
     pub serial: Axes<usize>,
     /// Tiles side by side, within a step.
@@ -55,13 +55,13 @@ fn useful_splits(len: usize, grain: usize, most: usize) -> Vec<(usize, usize)> {
     splits
 }
 
-impl Problem<'_> {
+impl MatMulProblem<'_> {
     pub fn unit(&self) -> MatrixUnit {
         MatrixUnit::new(self.target, self.inputs, self.partials)
     }
 
-    /// [`Problem::search`], done once for all equal products of a graph.
-    pub fn plan(&self, graph: &Graph) -> Result<Plan> {
+    /// [`MatMulProblem::search`], done once for all equal products of a graph.
+    pub fn plan(&self, graph: &Graph) -> Result<MatMulPlan> {
         let machine = (self.target.num_tiles(), self.target.tiles_per_ipu, self.budget);
         graph.remembered((self.sizes, self.inputs, self.partials, machine), |_| Ok(self.search()))
     }
@@ -93,12 +93,12 @@ impl Problem<'_> {
     }
 
     /// The fastest plan within the budget or, if none is, the smallest.
-    fn search(&self) -> Plan {
+    fn search(&self) -> MatMulPlan {
         let unit = self.unit();
         let floorplan = Floorplan::new(self.target);
         let tiles = self.target.num_tiles();
         let superstep = floorplan.last_release() + floorplan.worst_latency() + launch(self.target);
-        let rank = |plan: &Plan| (plan.bytes.saturating_sub(self.budget), plan.cycles);
+        let rank = |plan: &MatMulPlan| (plan.bytes.saturating_sub(self.budget), plan.cycles);
         let splits = |axis: usize| SERIAL_SPLITS.into_iter().filter(move |&steps| steps <= self.sizes[axis]);
         let mut serials: Vec<Axes<usize>> = splits(GROUPS)
             .flat_map(|g| splits(ROWS).flat_map(move |m| splits(COLUMNS).map(move |n| [g, m, 1, n])))
@@ -107,7 +107,7 @@ impl Problem<'_> {
         serials.retain(|serial| steps(serial) <= MAX_SERIAL_STEPS);
         serials.sort_by_key(steps);
 
-        let mut best = Plan {
+        let mut best = MatMulPlan {
             serial: [1; 4],
             parallel: [1; 4],
             grains: [1; 4],
@@ -135,7 +135,7 @@ impl Problem<'_> {
                     for &m in &ms[..within(&ms, g.0 * k.0)] {
                         for &n in &ns[..within(&ns, g.0 * k.0 * m.0)] {
                             let (cycles, bytes) = self.step_cost(&unit, superstep, [g.1, m.1, k.1, n.1], k.0);
-                            let plan = Plan {
+                            let plan = MatMulPlan {
                                 serial,
                                 parallel: [g.0, m.0, k.0, n.0],
                                 grains,

@@ -1,12 +1,13 @@
 //! A product in blocks that suit the host, with each sum in the order that the tiles give it.
 
 use super::kernel::Product;
-use super::plan::{COLUMNS, GROUPS, INNER, Plan, Problem, ROWS};
+use super::plan::{COLUMNS, GROUPS, INNER, MatMulPlan, MatMulProblem, ROWS};
 use super::{A, B, OUT, pieces, project, sizes_of};
-use crate::error::Result;
 use crate::graph::{Argument, Shortcut};
+use crate::support::error::Result;
+use crate::support::ranges::even_piece;
+use crate::support::threads::host_cores;
 use crate::tensor::Tensor;
-use crate::util::{even_piece, host_cores};
 
 /// The rows and columns of results in a block. A larger one packs each input less often, but outgrows the caches.
 const LARGEST_BLOCK: [usize; 2] = [384, 512];
@@ -22,8 +23,8 @@ const FEW_PRODUCTS: usize = 1 << 24;
 /// A shortcut for one serial step, unless its results are too few to keep the host's cores busy.
 pub(super) fn in_host_blocks(
     name: &str,
-    problem: &Problem,
-    plan: &Plan,
+    problem: &MatMulProblem,
+    plan: &MatMulPlan,
     product: Product,
     [a, b, out]: [&Tensor; 3],
 ) -> Result<Option<Shortcut>> {

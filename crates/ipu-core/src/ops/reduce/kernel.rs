@@ -3,13 +3,13 @@
 use smallvec::SmallVec;
 
 use super::ReduceOp;
-use crate::alloc::filled;
-use crate::error::Cause;
 use crate::ops::vm::loops::for_class;
 use crate::ops::vm::simd::vectorised;
-use crate::ops::vm::{CHUNK, Class, Code, Evaluator, Lane, Walk, Writing};
+use crate::ops::vm::{CHUNK, Class, Evaluator, Lane, Routine, Walk, Writing};
+use crate::support::alloc::filled;
+use crate::support::error::Cause;
+use crate::support::ranges::chunks;
 use crate::tensor::{Strides, row_major};
-use crate::util::chunks;
 use crate::vertex::kernel::{Arguments, Call, Entry, RawArray};
 
 /// Independent sums that hide the latency of an addition.
@@ -33,9 +33,9 @@ pub(super) struct Reduce {
     pub op: ReduceOp,
     pub order: Order,
     /// From an input to a term.
-    pub before: Code,
+    pub before: Routine,
     /// From a total to an output.
-    pub after: Code,
+    pub after: Routine,
 }
 
 impl Reduce {

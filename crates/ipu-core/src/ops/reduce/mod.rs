@@ -12,13 +12,13 @@ pub(crate) use self::vertex::Reducer;
 use super::Number;
 use super::builder::{Builder, build};
 use super::partition::{by_tile, not_all_mapped};
-use crate::alloc::Grow;
-use crate::error::{Result, ensure};
 use crate::graph::{Graph, Port, Sequence};
-use crate::ids::{TileId, VarId};
+use crate::numeric::Type;
+use crate::support::alloc::Grow;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::{TileId, VarId};
+use crate::support::ranges::unite;
 use crate::tensor::{Array, Nest, Region, Start, Tensor, nests_of};
-use crate::types::Type;
-use crate::util::unite;
 
 /// How a reduction combines elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

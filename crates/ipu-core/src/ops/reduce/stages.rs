@@ -7,11 +7,11 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
-use crate::alloc::Grow;
-use crate::error::Result;
-use crate::ids::{TileId, VarId};
+use crate::support::alloc::Grow;
+use crate::support::error::Result;
+use crate::support::ids::{TileId, VarId};
+use crate::support::ranges::even_piece;
 use crate::tensor::{Axis, Nest, Start};
-use crate::util::even_piece;
 
 /// With more partial results than this for one result, a middle stage pays, as in PopLibs.
 const MOST_TERMS_IN_A_STAGE: usize = 64;

@@ -2,15 +2,15 @@
 
 use super::ReduceOp;
 use super::kernel::{Order, Reduce};
-use crate::error::Result;
 use crate::graph::Port;
-use crate::ids::TileId;
+use crate::numeric::Type;
 use crate::ops::Expr;
 use crate::ops::builder::Builder;
 use crate::ops::draft::{Draft, FieldValue, builtin};
 use crate::ops::vm::Formula;
+use crate::support::error::Result;
+use crate::support::ids::TileId;
 use crate::tensor::{Nest, Region, Tensor};
-use crate::types::Type;
 use crate::vertex::VertexKind;
 use crate::vertex::kernel::{Field, Role};
 use crate::vertex::work::{Reduction, Work};

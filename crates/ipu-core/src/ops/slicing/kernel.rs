@@ -1,17 +1,17 @@
 //! One tile's part of an indexed read or write, on the host.
 
-use crate::error::Cause;
-use crate::ops::vm::{Code, Walk, Writing};
+use crate::ops::vm::{Routine, Walk, Writing};
+use crate::support::error::Cause;
 use crate::vertex::kernel::{Call, Entry, RawArray};
 
 /// Works on the rows of some blocks that the indices name. Its fields are the blocks, the indices, for each block a
 /// row for each index, and the number of each block's first row.
 pub(super) struct Indexing {
     /// Of the block's row and the index's row.
-    pub code: Code,
+    pub code: Routine,
     pub is_gather: bool,
     /// What a gather gives for rows of other blocks.
-    pub zero: Code,
+    pub zero: Routine,
 }
 
 impl Entry for Indexing {
@@ -39,7 +39,7 @@ impl Indexing {
     ) -> Result<(), Cause> {
         let row =
             |array: RawArray<'_>, row: usize| array.data.wrapping_offset(row as isize * array.strides[0]);
-        let run = |code: &Code, owned: bool| {
+        let run = |code: &Routine, owned: bool| {
             code.with_evaluator(block.columns(), 0, |evaluator| {
                 for position in 0..indices.count() {
                     // SAFETY: the field holds this many `unsigned int`s.

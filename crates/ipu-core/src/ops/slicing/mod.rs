@@ -14,12 +14,12 @@ use super::draft::{Draft, FieldValue, builtin};
 use super::partition::{Cuboid, partition};
 use super::vm::{Formula, unsigned};
 use super::{Expr, ReduceOp};
-use crate::error::{Result, ensure};
 use crate::graph::{Graph, Port, Sequence};
-use crate::ids::TileId;
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::TileId;
+use crate::support::ranges::even_piece;
 use crate::tensor::Tensor;
-use crate::types::Type;
-use crate::util::even_piece;
 use crate::vertex::kernel::{Field, Layout, Role};
 use crate::vertex::work::Work;
 

@@ -5,27 +5,27 @@ use rustc_hash::FxHashMap;
 
 use super::loops::{Class, Loop};
 use super::simd::HALF_MAX;
-use super::{Code, Instruction, table};
+use super::{Instruction, Routine, table};
 use crate::cost::ops::{ROOT, SIMPLE};
-use crate::error::{Result, ensure, fail};
-use crate::limits::MAX_NESTING;
-use crate::ops::expr::{Node, Operation, common_type};
+use crate::numeric::Type;
+use crate::ops::expr::{Node, NodeKind, common_type};
 use crate::ops::{BinaryOp, Expr, Number, UnaryOp};
+use crate::support::error::{Result, ensure, fail};
+use crate::support::limits::MAX_NESTING;
 use crate::tensor::{Shape, Strides, Tensor};
-use crate::types::Type;
 use crate::vertex::work::Rate;
 
 /// Something that differs from element to element.
 #[derive(PartialEq)]
-pub enum Input {
+pub enum FormulaInput {
     Tensor(Tensor),
     Position(Shape, Strides),
 }
 
 /// An assembled expression.
 pub struct Formula {
-    pub code: Code,
-    pub inputs: Vec<Input>,
+    pub code: Routine,
+    pub inputs: Vec<FormulaInput>,
     /// What the chip would do for each element.
     pub arithmetic: Vec<(Rate, Type)>,
 }
@@ -52,8 +52,13 @@ impl Formula {
         Formula::with_inputs(expr, Vec::new(), hint, saturates)
     }
 
-    fn with_inputs(expr: &Expr, inputs: Vec<Input>, hint: Option<Type>, saturates: bool) -> Result<Formula> {
-        let code = Code { instructions: Vec::new(), result_type: Type::Float, saturates };
+    fn with_inputs(
+        expr: &Expr,
+        inputs: Vec<FormulaInput>,
+        hint: Option<Type>,
+        saturates: bool,
+    ) -> Result<Formula> {
+        let code = Routine { instructions: Vec::new(), result_type: Type::Float, saturates };
         let mut assembler = Assembler {
             formula: Formula { code, inputs, arithmetic: Vec::new() },
             known: FxHashMap::default(),
@@ -77,18 +82,18 @@ impl Formula {
         Ok(assembler.formula)
     }
 
-    /// Code whose lanes are `operands`, in that order, whether or not it uses them all.
-    pub fn of_operands(expr: &Expr, operands: &[Tensor], saturates: bool) -> Result<Code> {
-        let inputs = operands.iter().cloned().map(Input::Tensor).collect();
+    /// Routine whose lanes are `operands`, in that order, whether or not it uses them all.
+    pub fn of_operands(expr: &Expr, operands: &[Tensor], saturates: bool) -> Result<Routine> {
+        let inputs = operands.iter().cloned().map(FormulaInput::Tensor).collect();
         Ok(Formula::with_inputs(expr, inputs, None, saturates)?.code)
     }
 }
 
 /// The type that operands which are all plain numbers have by default.
 fn default_type(expr: &Expr) -> Type {
-    match expr.0.operation {
-        Operation::Number(Number::Bool(_)) => Type::Bool,
-        Operation::Number(Number::Integer(_)) => Type::Int,
+    match expr.0.kind {
+        NodeKind::Number(Number::Bool(_)) => Type::Bool,
+        NodeKind::Number(Number::Integer(_)) => Type::Int,
         _ => Type::Float,
     }
 }
@@ -122,7 +127,7 @@ impl Assembler {
         self.apply(code, &[value], value.element_type, None)
     }
 
-    fn input(&mut self, input: Input) -> usize {
+    fn input(&mut self, input: FormulaInput) -> usize {
         let inputs = &mut self.formula.inputs;
         inputs.iter().position(|known| *known == input).unwrap_or_else(|| {
             inputs.push(input);
@@ -259,24 +264,24 @@ impl Assembler {
     }
 
     fn value(&mut self, expr: &Expr, hint: Option<Type>) -> Result<Value> {
-        let Node { operation, operands, element_type, .. } = &*expr.0;
+        let Node { kind, operands, element_type, .. } = &*expr.0;
         let key = (std::sync::Arc::as_ptr(&expr.0), hint.filter(|_| element_type.is_none()));
         if let Some(&known) = self.known.get(&key) {
             return Ok(known);
         }
         let own_type = element_type.or(hint).unwrap_or(default_type(expr));
-        let value = match operation {
-            Operation::Tensor(tensor) => {
-                let input = self.input(Input::Tensor(tensor.clone()));
+        let value = match kind {
+            NodeKind::Tensor(tensor) => {
+                let input = self.input(FormulaInput::Tensor(tensor.clone()));
                 self.push(Instruction::Load { input, element_type: own_type }, own_type)
             }
-            Operation::Position(shape, strides) => {
-                let input = self.input(Input::Position(shape.clone(), strides.clone()));
+            NodeKind::Position(shape, strides) => {
+                let input = self.input(FormulaInput::Position(shape.clone(), strides.clone()));
                 self.push(Instruction::Position { input }, own_type)
             }
-            Operation::Number(number) => self.constant(*number, own_type)?,
-            Operation::RandomKey(stream) => self.push(Instruction::RandomKey(*stream), own_type),
-            Operation::Random(distribution) => {
+            NodeKind::Number(number) => self.constant(*number, own_type)?,
+            NodeKind::RandomKey(stream) => self.push(Instruction::RandomKey(*stream), own_type),
+            NodeKind::Random(distribution) => {
                 let values = operands
                     .iter()
                     .map(|operand| self.value(operand, Some(Type::UnsignedLongLong)))
@@ -285,9 +290,9 @@ impl Assembler {
                 self.formula.arithmetic.push((ROOT, own_type));
                 self.apply(table::random(*distribution), &values, own_type, None)
             }
-            Operation::Unary(op) => self.unary(*op, operands, hint)?,
-            Operation::Binary(op) => self.binary(*op, operands, hint)?,
-            Operation::Select => {
+            NodeKind::Unary(op) => self.unary(*op, operands, hint)?,
+            NodeKind::Binary(op) => self.binary(*op, operands, hint)?,
+            NodeKind::Select => {
                 let mut values = self.alike("select", &operands[..2], hint)?;
                 values.push(self.condition(&operands[2])?);
                 self.formula.arithmetic.push((SIMPLE, values[0].element_type));
@@ -298,19 +303,19 @@ impl Assembler {
                     None,
                 )
             }
-            Operation::Cast => {
-                let is_integer = matches!(operands[0].0.operation, Operation::Number(Number::Integer(_)));
+            NodeKind::Cast => {
+                let is_integer = matches!(operands[0].0.kind, NodeKind::Number(Number::Integer(_)));
                 let value = self.value(&operands[0], is_integer.then_some(Type::LongLong))?;
                 self.formula
                     .arithmetic
                     .extend((value.element_type != own_type).then_some((SIMPLE, own_type)));
                 self.cast(value, own_type)
             }
-            Operation::Require(message) => {
+            NodeKind::Require(message) => {
                 let values = [self.value(&operands[0], hint)?, self.condition(&operands[1])?];
                 self.apply(table::require(Class::of(own_type)), &values, own_type, Some(message.clone()))
             }
-            Operation::TooDeep => fail!(Value, "an expression is nested more than {MAX_NESTING} deep"),
+            NodeKind::TooDeep => fail!(Value, "an expression is nested more than {MAX_NESTING} deep"),
         };
         self.known.insert(key, value);
         Ok(value)

@@ -5,7 +5,7 @@ use std::slice::{from_raw_parts, from_raw_parts_mut};
 use half::f16;
 
 use super::simd::{narrow, vectorised, widen};
-use crate::types::Type;
+use crate::numeric::Type;
 
 /// Elements at a time. A few registers of this many stay in the first-level cache.
 pub const CHUNK: usize = 512;

@@ -12,16 +12,17 @@ mod walk;
 use std::cell::Cell;
 use std::ops::Range;
 
-pub(crate) use assemble::{Formula, Input, unsigned};
+pub(crate) use assemble::{Formula, FormulaInput, unsigned};
 pub(crate) use loops::{CHUNK, Class, Lane};
 use smallvec::SmallVec;
 pub(crate) use walk::Walk;
 
 use self::loops::Loop;
-use crate::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING};
-use crate::error::Cause;
-use crate::types::Type;
-use crate::util::{chunks, mix};
+use crate::numeric::Type;
+use crate::numeric::mix;
+use crate::support::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING};
+use crate::support::error::Cause;
+use crate::support::ranges::chunks;
 
 const REGISTER_LINES: usize = CHUNK * size_of::<u64>() / LINE_BYTES;
 
@@ -49,7 +50,7 @@ enum Instruction {
 }
 
 /// An expression, ready to run. Its last instruction gives the result.
-pub(crate) struct Code {
+pub(crate) struct Routine {
     instructions: Vec<Instruction>,
     pub result_type: Type,
     saturates: bool,
@@ -61,7 +62,7 @@ thread_local! {
 
 /// The registers of one call of a vertex.
 pub(crate) struct Evaluator<'a> {
-    code: &'a Code,
+    code: &'a Routine,
     registers: *mut Line,
     values: SmallVec<[*const u8; 16]>,
     streamer: Streamer,
@@ -85,7 +86,7 @@ impl Writing {
     }
 }
 
-impl Code {
+impl Routine {
     /// `longest` is the most elements that will be evaluated at once, if fewer than a chunk.
     pub fn with_evaluator<T>(&self, longest: usize, key: u64, work: impl FnOnce(&mut Evaluator) -> T) -> T {
         let mut registers = REGISTERS.with(Cell::take);
@@ -183,7 +184,7 @@ impl Evaluator<'_> {
     /// Each lane must hold `len` elements of its type, and the last must be as `writing` says.
     #[inline]
     pub unsafe fn evaluate_run(&mut self, lanes: &[Lane], len: usize, writing: Writing) -> Result<(), Cause> {
-        let Code { result_type, saturates, .. } = *self.code;
+        let Routine { result_type, saturates, .. } = *self.code;
         let output = lanes[lanes.len() - 1];
         if writing == Writing::Streamed && len >= CHUNK && output.stride == result_type.size() as isize {
             // SAFETY: passed on from the caller.
@@ -209,7 +210,7 @@ impl Evaluator<'_> {
     /// # Safety
     /// As for [`Evaluator::evaluate_run`], with a dense `output` of at least a chunk that overlaps no input.
     unsafe fn stream_run(&mut self, inputs: &[Lane], len: usize, output: Lane) -> Result<(), Cause> {
-        let Code { result_type, saturates, .. } = *self.code;
+        let Routine { result_type, saturates, .. } = *self.code;
         let size = result_type.size();
         let narrowed = Lane { data: self.register(self.values.len()), ..output };
         // Only whole lines stream, so the chunks begin where lines do.

@@ -6,10 +6,10 @@ use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
 
 use super::loops::{Class, Loop, each, for_class};
 use super::simd::round_to_half;
+use crate::numeric::Type;
+use crate::numeric::mix;
 use crate::ops::expr::Distribution;
 use crate::ops::{BinaryOp, UnaryOp};
-use crate::types::Type;
-use crate::util::mix;
 
 fn gelu(x: f64) -> f64 {
     // As a logistic function, 1 + tanh loses nothing in the negative tail.

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Lane;
-use crate::error::Cause;
+use crate::support::error::Cause;
 use crate::vertex::kernel::RawArray;
 
 /// A length, and each array's stride.

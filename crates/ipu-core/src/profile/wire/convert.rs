@@ -9,10 +9,10 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{INCONSISTENT, latest};
 use crate::cost::{Activity, EstimateSource, StepKind};
-use crate::ids::{Cycles, TileId};
-use crate::memory::{MemoryCategory, MemoryReport, Moment, Resident};
 use crate::profile::timeline::Span;
-use crate::profile::{Machine, Profile, StepProfile};
+use crate::profile::{MachineSummary, Profile, StepProfile};
+use crate::support::ids::{Cycles, TileId};
+use crate::support::memory_report::{MemoryCategory, MemoryReport, Moment, Resident};
 
 // The rows of these two tables are saved as they are, so a new row needs a new version of the format.
 const _: () = assert!(Activity::ALL.len() == latest::NUM_ACTIVITIES);
@@ -151,14 +151,14 @@ impl From<latest::StepProfile> for StepProfile {
     }
 }
 
-impl From<&Machine> for latest::Machine {
-    fn from(live: &Machine) -> Self {
-        let Machine { version, num_ipus, replicas, clock_frequency } = live.clone();
+impl From<&MachineSummary> for latest::Machine {
+    fn from(live: &MachineSummary) -> Self {
+        let MachineSummary { version, num_ipus, replicas, clock_frequency } = live.clone();
         Self { version, num_ipus, replicas, clock_frequency }
     }
 }
 
-impl From<latest::Machine> for Machine {
+impl From<latest::Machine> for MachineSummary {
     fn from(latest::Machine { version, num_ipus, replicas, clock_frequency }: latest::Machine) -> Self {
         Self { version, num_ipus, replicas, clock_frequency }
     }

@@ -20,8 +20,8 @@ use serde::{Deserialize, Serialize};
 use v2 as latest;
 
 use super::Profile;
-use crate::error::{Error, Result, ensure};
-use crate::memory::MemoryReport;
+use crate::support::error::{Error, Result, ensure};
+use crate::support::memory_report::MemoryReport;
 
 const INCONSISTENT: &str = "its tables do not agree with each other";
 

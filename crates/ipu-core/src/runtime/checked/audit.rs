@@ -8,11 +8,11 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::replica::{Replica, for_each_place};
-use crate::alloc::Grow;
 use crate::compile::{Area, Dispatch, Executable, Loads, Place};
 use crate::cost::exchange::WORD_BYTES;
-use crate::error::{Error, Result};
-use crate::ids::TileId;
+use crate::support::alloc::Grow;
+use crate::support::error::{Error, Result};
+use crate::support::ids::TileId;
 use crate::target::Target;
 use crate::tensor::Region;
 use crate::vertex::kernel::Role;
@@ -175,8 +175,8 @@ mod tests {
     use super::super::CheckedMachine;
     use crate::compile::testing::Bench;
     use crate::compile::{Loads, Round};
-    use crate::observer::{Unobserved, Watch};
     use crate::runtime::Machine;
+    use crate::support::observer::{Unobserved, Watch};
     use crate::vertex::kernel::Mode;
     use crate::{Program, Result, Type};
 

@@ -20,10 +20,10 @@ use super::arena::check_host_holds;
 use super::pool::{Pace, Pool};
 use super::{Crossing, Machine};
 use crate::compile::{Access, Action, Area, Dispatch, Executable, Operation, Place, Round};
-use crate::error::{Error, Result};
-use crate::observer::Watch;
+use crate::support::error::{Error, Result};
+use crate::support::observer::Watch;
+use crate::support::threads::lock;
 use crate::tensor::Region;
-use crate::util::lock;
 use crate::vertex::kernel::{Call, Locals, Role};
 
 pub(super) struct CheckedMachine {

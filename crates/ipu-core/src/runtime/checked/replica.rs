@@ -6,11 +6,11 @@ use std::sync::{Mutex, MutexGuard};
 use super::tile::{Memory, Tile, Why};
 use crate::compile::{Area, Executable, Lifetime, Move, Place};
 use crate::cost::code::padded;
-use crate::error::Result;
-use crate::ids::{TileId, VarId};
-use crate::observer::Watch;
+use crate::support::error::Result;
+use crate::support::ids::{TileId, VarId};
+use crate::support::observer::Watch;
+use crate::support::threads::lock;
 use crate::tensor::Region;
-use crate::util::lock;
 
 /// Visits the places of a region's elements in order, each with the range of its bytes within the region.
 ///

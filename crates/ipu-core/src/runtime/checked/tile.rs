@@ -6,10 +6,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::alloc::{copied, filled};
-use crate::bytes::{LINE_BYTES, Line};
 use crate::compile::{Area, Place};
-use crate::error::Result;
+use crate::support::alloc::{copied, filled};
+use crate::support::bytes::{LINE_BYTES, Line};
+use crate::support::error::Result;
 
 #[derive(Clone)]
 pub(super) enum Why {

@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use super::tile::{Hole, Tile, Why};
 use super::undefined_read;
-use crate::alloc::Grow;
-use crate::bytes::{LINE_BYTES, Line};
 use crate::compile::{Dispatch, Executable, Group, Place, Placed, Task};
-use crate::error::{Error, Result};
-use crate::types::Type;
-use crate::util::lock;
+use crate::numeric::Type;
+use crate::support::alloc::Grow;
+use crate::support::bytes::{LINE_BYTES, Line};
+use crate::support::error::{Error, Result};
+use crate::support::threads::lock;
 use crate::vertex::kernel::{Call, Role};
 
 /// What an Output holds beforehand. For floats it is a NaN, which survives widening and any arithmetic.

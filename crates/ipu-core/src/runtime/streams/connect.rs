@@ -8,12 +8,12 @@ use super::pipe::Pipe;
 use super::{
     Callback, Connection, EngineLife, HostBuffer, Port, StreamReader, StreamWriter, Streams, is_broadcast,
 };
-use crate::error::{Cause, Error, Result, ensure, fail};
 use crate::graph::DataStream;
+use crate::numeric::{Element, Values};
 use crate::runtime::Engine;
-use crate::text::{counted, grouped, suggestion};
-use crate::types::{Element, Values};
-use crate::util::lock;
+use crate::support::error::{Cause, Error, Result, ensure, fail};
+use crate::support::text::{counted, grouped, suggestion};
+use crate::support::threads::lock;
 
 impl Values<'_> {
     /// Fails unless these are `count` elements for `stream`.

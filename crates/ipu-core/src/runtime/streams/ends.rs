@@ -5,12 +5,12 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use super::pipe::{EngineLife, Pipe, wait};
-use crate::alloc::filled;
-use crate::error::{Cause, Result, ensure, fail};
 use crate::graph::DataStream;
-use crate::observer::{Observer, Watch};
-use crate::types::{Element, EquivalentDeviceType, Values};
-use crate::util::lock;
+use crate::numeric::{Element, EquivalentDeviceType, Values};
+use crate::support::alloc::filled;
+use crate::support::error::{Cause, Result, ensure, fail};
+use crate::support::observer::{Observer, Watch};
+use crate::support::threads::lock;
 
 /// How often a thread looks whether another that shares its end has finished.
 const POLL: Duration = Duration::from_millis(1);

@@ -20,12 +20,12 @@ use self::ends::Closer;
 use self::pipe::{Pipe, wait};
 use self::remote::RemoteRows;
 use super::{Crossing, Machine};
-use crate::alloc::filled;
 use crate::compile::{Executable, HostCopy};
-use crate::error::{Cause, Error, Result, ensure, fail};
 use crate::graph::{DataStream, ReplicatedStreamMode};
-use crate::observer::Watch;
-use crate::util::lock;
+use crate::support::alloc::filled;
+use crate::support::error::{Cause, Error, Result, ensure, fail};
+use crate::support::observer::Watch;
+use crate::support::threads::lock;
 
 /// Host memory that a stream is connected to.
 #[doc(hidden)]

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use crate::alloc::host_is_full;
-use crate::error::{Cause, Error, Result, ensure};
 use crate::graph::DataStream;
-use crate::limits::MAX_STREAM_BYTES;
-use crate::observer::Watch;
 use crate::ring::{self, Consumer, Producer, RingError, Waker};
-use crate::util::lock;
+use crate::support::alloc::host_is_full;
+use crate::support::error::{Cause, Error, Result, ensure};
+use crate::support::limits::MAX_STREAM_BYTES;
+use crate::support::observer::Watch;
+use crate::support::threads::lock;
 
 const _: () = assert!(MAX_STREAM_BYTES <= ring::MAX_CAPACITY);
 

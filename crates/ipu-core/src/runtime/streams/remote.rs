@@ -3,11 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::{DeviceSide, Port};
-use crate::alloc::{copied, filled, host_is_full};
-use crate::error::{Error, Result};
+use crate::numeric::{Element, EquivalentDeviceType, Values};
 use crate::runtime::Engine;
-use crate::text::grouped;
-use crate::types::{Element, EquivalentDeviceType, Values};
+use crate::support::alloc::{copied, filled, host_is_full};
+use crate::support::error::{Error, Result};
+use crate::support::text::grouped;
 
 /// By replica and row.
 #[derive(Default)]

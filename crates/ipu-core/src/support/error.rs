@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use crate::ids::TileId;
-use crate::memory::MemoryReport;
+use crate::support::ids::TileId;
+use crate::support::memory_report::MemoryReport;
 
 /// An error from the user's own code: a vertex or a callback.
 pub type Cause = Box<dyn std::error::Error + Send + Sync>;
@@ -115,7 +115,7 @@ pub enum Error {
 /// Returns an error of the given kind with a formatted message.
 macro_rules! fail {
     ($kind:ident, $($message:tt)*) => {
-        return Err($crate::error::Error::$kind(format!($($message)*)))
+        return Err($crate::support::error::Error::$kind(format!($($message)*)))
     };
 }
 
@@ -124,7 +124,7 @@ macro_rules! ensure {
     ($condition:expr, $kind:ident, $($message:tt)*) => {
         match $condition {
             true => {}
-            false => $crate::error::fail!($kind, $($message)*),
+            false => $crate::support::error::fail!($kind, $($message)*),
         }
     };
 }

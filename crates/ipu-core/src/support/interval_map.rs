@@ -56,7 +56,7 @@ impl<T: Copy + PartialEq> IntervalMap<T> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::util::mix;
+    use crate::numeric::mix;
 
     #[test]
     fn it_agrees_with_an_array() {

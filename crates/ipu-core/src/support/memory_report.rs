@@ -3,9 +3,9 @@
 use std::fmt;
 use std::ops::RangeInclusive;
 
-use crate::ids::TileId;
-use crate::text::{counted, grouped, printable};
-use crate::util::value_on;
+use crate::support::ids::TileId;
+use crate::support::per_tile::value_on;
+use crate::support::text::{counted, grouped, printable};
 
 const ONLY_VARIABLES: &str =
     "This counts only the variables; with allow_out_of_memory, the report adds code, buffers and stacks.";

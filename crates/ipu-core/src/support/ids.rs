@@ -75,7 +75,7 @@ impl Sum for Cycles {
 
 impl fmt::Display for Cycles {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&crate::text::grouped(self.0))
+        f.pad(&crate::support::text::grouped(self.0))
     }
 }
 

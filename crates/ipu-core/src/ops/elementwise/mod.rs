@@ -1,22 +1,24 @@
 //! Element-wise operations. Each tile computes the results that lie on it, in the order in which they are stored.
 
+mod kernel;
+
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
+use self::kernel::{Elementwise, InputSource};
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue, builtin};
 use super::partition::{by_tile, not_all_mapped};
-use super::vm::{Code, Formula, Input, Walk, Writing};
+use super::vm::{Formula, FormulaInput, Writing};
 use super::{Expr, Number};
-use crate::error::{Cause, Result, ensure};
 use crate::graph::{Graph, Port, Schedule, Sequence, TileMap};
-use crate::ids::{TileId, VarId};
+use crate::numeric::Type;
+use crate::support::error::{Result, ensure};
+use crate::support::ids::{TileId, VarId};
 use crate::tensor::{Array, Block, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of};
-use crate::types::Type;
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Call, Entry, Field, RawArray, Regions, Role};
+use crate::vertex::kernel::{Field, Role};
 use crate::vertex::work::{Arithmetic, Work};
 
 /// Computes an expression in one pass. The result is mapped like its first full-size input, or else linearly.
@@ -62,73 +64,9 @@ pub fn iota(graph: &Graph, tensor: &Tensor, start: i64, program: &mut Sequence, 
     build(graph, program, name, "iota", |builder| builder.map_into(&numbers, tensor))
 }
 
-/// Where a vertex finds one of the expression's inputs.
-#[derive(Clone, Copy, PartialEq)]
-enum Source {
-    Field,
-    /// It is the output, which is then an InOut.
-    Output,
-    /// Its field has, for each region, the first position and then the strides.
-    Position,
-}
-
-struct Elementwise {
-    code: Code,
-    sources: Vec<Source>,
-    writing: Writing,
-}
-
-/// One input's part of each region that is still to come.
-enum Cursor<'a> {
-    Field(Regions<'a>),
-    Output,
-    Position(&'a [u64]),
-}
-
-impl<'a> Cursor<'a> {
-    #[inline]
-    fn next(&mut self, output: RawArray<'a>) -> RawArray<'a> {
-        match self {
-            Cursor::Field(regions) => regions.next().expect("each field has the same number of regions"),
-            Cursor::Output => output,
-            Cursor::Position(words) => {
-                let (own, rest) = words.split_at(1 + output.shape.len());
-                *words = rest;
-                let first = std::ptr::without_provenance_mut(own[0] as usize);
-                RawArray { data: first, shape: output.shape, strides: bytemuck::cast_slice(&own[1..]) }
-            }
-        }
-    }
-}
-
-impl Entry for Elementwise {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        let mut arguments = call.arguments();
-        let outputs = arguments.regions();
-        let cursor = |source: &Source| match source {
-            Source::Field => Cursor::Field(arguments.regions()),
-            Source::Output => Cursor::Output,
-            Source::Position => Cursor::Position(arguments.vector(size_of::<u64>()).1),
-        };
-        let mut inputs: SmallVec<[Cursor; 4]> = self.sources.iter().map(cursor).collect();
-        for output in outputs {
-            let arrays: SmallVec<[RawArray; 4]> =
-                inputs.iter_mut().map(|input| input.next(output)).chain([output]).collect();
-            let walk = Walk::new(output.shape, &arrays);
-            self.code.with_evaluator(walk.run_length(), call.random_key([]), |evaluator| {
-                // SAFETY: the walk stays within the fields, which have the types that the code was assembled for.
-                walk.for_each_run(|lanes| unsafe {
-                    evaluator.evaluate_run(lanes, walk.run_length(), self.writing)
-                })
-            })?;
-        }
-        Ok(())
-    }
-}
-
 /// All that the schedule of an element-wise step depends on. It names no variable, so equal problems share one.
 #[derive(PartialEq, Eq, Hash)]
-struct Problem {
+struct MapProblem {
     /// Over the output, and then each input that has a field. Their variables are numbers of slots.
     nests: Vec<Nest>,
     /// For each slot of the output: its number, its variable's mapping, and where in the variable it begins.
@@ -158,7 +96,7 @@ fn bind_slots(nests: &mut [Nest]) -> Vec<Start> {
     bindings
 }
 
-impl Problem {
+impl MapProblem {
     /// The schedule, and for each of its slots the problem's own. It is `None` if some output has no tile.
     fn solve(&self, graph: &Graph, kind: &VertexKind) -> Result<Option<(Arc<Schedule>, Vec<VarId>)>> {
         let offsets: FxHashMap<VarId, usize> =
@@ -198,10 +136,10 @@ fn field_value(parts: &[Nest], array: usize) -> FieldValue {
 }
 
 /// Nests over the output and then each input, in the order of the output. The inputs have its shape.
-fn in_storage_order(out: &Tensor, inputs: &[Input]) -> Result<Vec<Nest>> {
+fn in_storage_order(out: &Tensor, inputs: &[FormulaInput]) -> Result<Vec<Nest>> {
     let arrays = inputs.iter().map(|input| match input {
-        Input::Tensor(tensor) => Array::Tensor(tensor),
-        Input::Position(_, strides) => Array::Counter(strides),
+        FormulaInput::Tensor(tensor) => Array::Tensor(tensor),
+        FormulaInput::Position(_, strides) => Array::Counter(strides),
     });
     let mut nests =
         nests_of(out.shape(), &std::iter::once(Array::Tensor(out)).chain(arrays).collect::<Vec<_>>())?;
@@ -213,21 +151,21 @@ fn in_storage_order(out: &Tensor, inputs: &[Input]) -> Result<Vec<Nest>> {
     Ok(joined)
 }
 
-fn broadcast_to(input: &Input, shape: &[usize]) -> Result<Input> {
+fn broadcast_to(input: &FormulaInput, shape: &[usize]) -> Result<FormulaInput> {
     Ok(match input {
-        Input::Tensor(tensor) => Input::Tensor(tensor.broadcast_to(shape)?),
-        Input::Position(own_shape, strides) => {
+        FormulaInput::Tensor(tensor) => FormulaInput::Tensor(tensor.broadcast_to(shape)?),
+        FormulaInput::Position(own_shape, strides) => {
             let own = own_shape.iter().zip(strides).map(|(&len, &stride)| if len == 1 { 0 } else { stride });
             let strides: Strides = std::iter::repeat_n(0, shape.len() - own_shape.len()).chain(own).collect();
-            Input::Position(shape.into(), strides)
+            FormulaInput::Position(shape.into(), strides)
         }
     })
 }
 
-fn shape_of(input: &Input) -> &[usize] {
+fn shape_of(input: &FormulaInput) -> &[usize] {
     match input {
-        Input::Tensor(tensor) => tensor.shape(),
-        Input::Position(shape, _) => shape,
+        FormulaInput::Tensor(tensor) => tensor.shape(),
+        FormulaInput::Position(shape, _) => shape,
     }
 }
 
@@ -235,7 +173,7 @@ fn tensors(formula: &Formula) -> impl Iterator<Item = &Tensor> {
     formula
         .inputs
         .iter()
-        .filter_map(|input| if let Input::Tensor(tensor) = input { Some(tensor) } else { None })
+        .filter_map(|input| if let FormulaInput::Tensor(tensor) = input { Some(tensor) } else { None })
 }
 
 impl Builder<'_> {
@@ -326,7 +264,12 @@ impl Builder<'_> {
     /// Replaces each input that is transposed against the output, and too finely spread to fetch as it is.
     ///
     /// Returns whether it has replaced any.
-    fn rearrange_inputs(&mut self, out: &Tensor, inputs: &mut [Input], nests: &[Nest]) -> Result<bool> {
+    fn rearrange_inputs(
+        &mut self,
+        out: &Tensor,
+        inputs: &mut [FormulaInput],
+        nests: &[Nest],
+    ) -> Result<bool> {
         let is_transposed = |array: usize| {
             let stride = |axis: &crate::tensor::Axis| axis.strides[array].unsigned_abs();
             let has_finer_axis = |nest: &Nest| {
@@ -338,7 +281,7 @@ impl Builder<'_> {
         };
         let mut has_replaced = false;
         for (input, array) in inputs.iter_mut().zip(1..).filter(|(_, array)| is_transposed(*array)) {
-            let Input::Tensor(operand) = input else { continue };
+            let FormulaInput::Tensor(operand) = input else { continue };
             let parts = by_tile(nests, &self.graph.tile_maps(&out.elements()?)?)?;
             let tiles: Vec<TileId> = parts.iter().map(|(tile, _)| *tile).collect();
             if !tiles.contains(&TileId::NONE) && self.is_scattered(&parts[parts.len() / 2].1, array)? {
@@ -360,9 +303,9 @@ impl Builder<'_> {
         let (mut sources, mut streamed) = (Vec::new(), vec![out.element_type()]);
         for (number, input) in inputs.iter().enumerate() {
             let array = fields.len();
-            let Input::Tensor(tensor) = input else {
+            let FormulaInput::Tensor(tensor) = input else {
                 fields.push(Field::words(format!("position{number}")));
-                sources.push(Source::Position);
+                sources.push(InputSource::Position);
                 continue;
             };
             // A value that stays the same along a row is loaded once for all of it.
@@ -373,10 +316,10 @@ impl Builder<'_> {
             {
                 nests.iter_mut().for_each(|nest| nest.remove_array(array));
                 fields[0].role = Role::InOut;
-                sources.push(Source::Output);
+                sources.push(InputSource::Output);
             } else {
                 fields.push(Field::regions(format!("in{number}"), Role::Input, tensor.element_type()));
-                sources.push(Source::Field);
+                sources.push(InputSource::Field);
             }
         }
         let output_role = fields[0].role;
@@ -390,12 +333,12 @@ impl Builder<'_> {
             Elementwise { code, sources, writing },
         );
         let arithmetic = Arc::new(Arithmetic { streamed, operators: arithmetic });
-        let problem = Problem { nests, mappings: Vec::new(), output_role, arithmetic };
+        let problem = MapProblem { nests, mappings: Vec::new(), output_role, arithmetic };
         self.execute_problem(&kind, problem, out)
     }
 
     /// Appends the step for a problem whose nests still name variables, and which has no mappings yet.
-    fn execute_problem(&mut self, kind: &VertexKind, mut problem: Problem, out: &Tensor) -> Result<()> {
+    fn execute_problem(&mut self, kind: &VertexKind, mut problem: MapProblem, out: &Tensor) -> Result<()> {
         let maps = self.graph.tile_maps(&Region::of_array(&problem.nests, 0)?)?;
         let bindings = bind_slots(&mut problem.nests);
         for start in problem

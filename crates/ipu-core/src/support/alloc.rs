@@ -1,7 +1,7 @@
 //! Allocation that fails with an error, where the standard library would abort.
 
-use crate::error::{Error, Result};
-use crate::text::grouped;
+use crate::support::error::{Error, Result};
+use crate::support::text::grouped;
 
 /// Growing a vector whose size follows from the user's numbers, without aborting if the host is full.
 pub(crate) trait Grow<T> {

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use crate::error::{Cause, Error, Result};
+use crate::support::error::{Cause, Error, Result};
 
 /// How far a compilation or a run has come.
 #[derive(Clone, Copy, Debug)]
