@@ -1,7 +1,7 @@
 """The bridge to numba. It turns a function into a C entry point that reads the core's argument records.
 
 The entry is `uint64 entry(uint64 *record, uint64 *bases)`. It returns 0, or else numba's own description of
-the exception, which a cfunc would otherwise swallow. `vertex/kernel.rs` in the core has the record's layout.
+the exception, which a cfunc would otherwise swallow. `vertex/record.rs` in the core has the record's layout.
 """
 
 import functools

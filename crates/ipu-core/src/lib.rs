@@ -35,9 +35,11 @@ mod compile;
 mod cost;
 mod device;
 pub mod dynamic;
+#[deny(unsafe_code)]
 pub mod gcl;
 mod graph;
 mod numeric;
+#[deny(unsafe_code)]
 pub mod ops;
 mod profile;
 pub mod ring;

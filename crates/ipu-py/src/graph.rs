@@ -95,10 +95,7 @@ impl Graph {
             (Ok(kind), _) => Ok(Cow::Borrowed(kind.get())),
             (_, Ok(name)) => {
                 let kind = self.0.codelet(name.to_str()?)?;
-                Ok(Cow::Owned(VertexKind {
-                    defaults: vec![Argument::Missing; kind.declaration().fields.len()],
-                    kind,
-                }))
+                Ok(Cow::Owned(VertexKind { defaults: vec![Argument::Missing; kind.fields().len()], kind }))
             }
             _ => fail!(
                 Type,
@@ -331,12 +328,8 @@ impl Graph {
             fail!(Value, "tiles is a list with one tile for each vertex, not an array of shape {shape:?}");
         }
         let mut vertices = Vertices::new(kind, tiles);
-        for (field, default) in kind
-            .declaration()
-            .fields
-            .iter()
-            .zip(defaults)
-            .filter(|(_, default)| !matches!(default, Argument::Missing))
+        for (field, default) in
+            kind.fields().iter().zip(defaults).filter(|(_, default)| !matches!(default, Argument::Missing))
         {
             vertices = vertices.column(&field.name, Column::Same(default.clone()));
         }

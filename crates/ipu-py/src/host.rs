@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyInt};
 
 use crate::arguments::{Integer, python_type};
+use crate::error::raised;
 
 /// A dense, aligned array of a known type.
 pub struct HostArray<'py> {
@@ -95,15 +96,13 @@ pub fn tiles(data: &Bound<PyAny>) -> PyResult<(Vec<TileId>, Vec<usize>)> {
 pub fn scalar(value: &Bound<PyAny>, element_type: Type, what: impl FnOnce() -> String) -> PyResult<Argument> {
     // The usual two need no call into Python.
     if let (Type::Float, Ok(float)) = (element_type, value.cast_exact::<PyFloat>()) {
-        return Ok(Argument::scalar(element_type, &(float.value() as f32).to_ne_bytes()));
+        return Ok(Argument::value(float.value() as f32));
     }
     if let (Type::Int, true) = (element_type, value.is_exact_instance_of::<PyInt>())
         && let Ok(integer) = value.extract::<i32>()
     {
-        return Ok(Argument::scalar(element_type, &integer.to_ne_bytes()));
+        return Ok(Argument::value(integer));
     }
-    Ok(Argument::scalar(
-        element_type,
-        HostArray::for_shapes(value, element_type, &what(), &[Vec::new()])?.values().bytes,
-    ))
+    Argument::scalar(HostArray::for_shapes(value, element_type, &what(), &[Vec::new()])?.values())
+        .map_err(raised)
 }

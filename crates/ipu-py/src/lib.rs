@@ -44,7 +44,7 @@ mod _native {
     };
 
     #[pymodule_export]
-    const OFFSET_BITS: u32 = ipu_core::dynamic::Address::OFFSET_BITS;
+    const OFFSET_BITS: u32 = ipu_core::dynamic::OFFSET_BITS;
 
     #[pymodule_export]
     const MAX_STREAM_BYTES: usize = ipu_core::limits::MAX_STREAM_BYTES;

@@ -11,7 +11,8 @@ use super::loaded::Library;
 use crate::support::bytes::{LINE_BYTES, Line};
 use crate::support::error::Cause;
 use crate::support::threads::lock;
-use crate::vertex::kernel::{Call, Entry, Form, Kernel, Mode, RawArray, Role, Structure};
+use crate::vertex::kernel::{Call, Entry, Form, Kernel, Mode, Role, Structure};
+use crate::vertex::record::RawArray;
 
 /// The twin of `Context` in `ipupy/runtime.hpp`.
 #[repr(C)]
@@ -74,7 +75,7 @@ impl Kernel for CppKernel {
         self.entry(mode, false)
     }
 
-    fn prepare_counting(self: Arc<Self>, mode: Mode) -> Option<Result<Arc<dyn Entry>, Cause>> {
+    fn prepare_counting(self: Arc<Self>, _: &[Form], mode: Mode) -> Option<Result<Arc<dyn Entry>, Cause>> {
         Some(self.entry(mode, true))
     }
 }

@@ -21,7 +21,6 @@ use std::sync::Arc;
 use self::classes::{Class, Traits};
 use self::entry::CppKernel;
 use self::library::Codelets;
-#[doc(hidden)]
 pub use self::toolchain::cache_directory;
 use crate::graph::{Graph, KindSource};
 use crate::support::error::{Error, Result, ensure, fail};
@@ -64,10 +63,9 @@ impl KindSource for File {
                         found.fields.iter().map(|(field, _)| field.clone()).collect(),
                         Arc::new(kernel),
                     );
-                    VertexKind::declare(Declaration {
-                        all_workers: found.base != discover::Base::Vertex,
-                        ..declaration
-                    })
+                    let all_workers = found.base != discover::Base::Vertex;
+                    // SAFETY: the fields are the class's own members. What its body does is up to its author.
+                    unsafe { VertexKind::declare(Declaration { all_workers, ..declaration }) }
                 }),
         )
     }

@@ -6,7 +6,7 @@ use crate::support::alloc::Grow;
 use crate::support::error::Result;
 use crate::support::ids::VarId;
 use crate::tensor::{Block, Dim, Nest, Start};
-use crate::vertex::kernel::Address;
+use crate::vertex::record::Address;
 
 /// Large copies are cut into about this many pieces, to share among threads.
 const PIECES: usize = 256;

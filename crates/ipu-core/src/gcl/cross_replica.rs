@@ -8,12 +8,13 @@ use super::{CollectiveOperator, CollectiveOptions, Method};
 use crate::graph::{Graph, Leg, Port, Program, Sequence};
 use crate::numeric::Values;
 use crate::ops::builder::{Builder, build};
-use crate::ops::draft::{Draft, FieldValue, builtin};
+use crate::ops::draft::{Draft, FieldValue};
 use crate::ops::partition::{Cuboid, partition};
-use crate::support::bytes::copy_bytes;
+use crate::support::bytes::copy_slice;
 use crate::support::error::{Cause, Result, ensure};
 use crate::tensor::{Tensor, concat};
-use crate::vertex::kernel::{Call, Entry, Field, Layout, Role};
+use crate::vertex::builtin::{Fields, HostKernel, builtin};
+use crate::vertex::kernel::{Field, Layout, Role};
 use crate::vertex::work::Work;
 
 /// The groups of a collective.
@@ -65,24 +66,23 @@ impl Groups {
     }
 }
 
-/// Copies between the slots, its first field, and the pieces in their own order, its second.
+/// Copies the rows of its first field to its second: the pieces in their own order to the slots, or back.
 struct Rotate {
     groups: Groups,
     into_slots: bool,
-    element_size: usize,
 }
 
-impl Entry for Rotate {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        let mut arguments = call.arguments();
-        let Groups { size, .. } = self.groups;
-        for (slots, pieces) in arguments.regions().zip(arguments.regions()) {
+impl HostKernel for Rotate {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let (size, rank) = (self.groups.size, self.groups.rank(fields.call().replica));
+        for (from, mut to) in fields.inputs().zip(fields.outputs()) {
             for slot in 0..size {
-                let (slot, piece) =
-                    (slots.row(slot), pieces.row((slot + self.groups.rank(call.replica)) % size));
-                let (from, to) = if self.into_slots { (piece, slot) } else { (slot, piece) };
-                // SAFETY: both regions have `size` contiguous rows of one length, and belong to different variables.
-                unsafe { copy_bytes(from, to, slots.columns() * self.element_size) };
+                let piece = (slot + rank) % size;
+                let (read, written) = if self.into_slots { (piece, slot) } else { (slot, piece) };
+                let (from, mut to) = (from.index(read).run(), to.index(written).run());
+                let (from, to) =
+                    from.as_slice().zip(to.as_mut_slice()).expect("the fields have contiguous rows");
+                copy_slice(from, to);
             }
         }
         Ok(())
@@ -143,14 +143,9 @@ impl Slots {
     /// Copies between the slots and `pieces`, which has a tensor of their shape for each IPU.
     fn rotate(&self, builder: &mut Builder, pieces: &[Tensor], into_slots: bool) -> Result<()> {
         let element_type = self.rows[0].element_type();
-        let roles = if into_slots { [Role::Output, Role::Input] } else { [Role::Input, Role::Output] };
         let field = |name, role| Field { layout: Layout::Rows, ..Field::regions(name, role, element_type) };
-        let entry = Rotate { groups: self.groups, into_slots, element_size: element_type.size() };
-        let kind = builtin(
-            "gcl::Rotate".to_owned(),
-            vec![field("slots", roles[0]), field("pieces", roles[1])],
-            entry,
-        );
+        let fields = vec![field("from", Role::Input), field("to", Role::Output)];
+        let kind = builtin("gcl::Rotate".to_owned(), fields, Rotate { groups: self.groups, into_slots });
         let mut draft = Draft::new(&kind);
         for (slots, pieces) in self.rows.iter().zip(pieces) {
             for on_tile in
@@ -163,7 +158,8 @@ impl Slots {
                 let elements =
                     self.groups.size * on_tile.iter().map(|(_, columns)| columns.len()).sum::<usize>();
                 let work = Work::Indexing { element_type, indices: self.groups.size, elements };
-                draft.add(on_tile[0].0, work, [regions(slots)?, regions(pieces)?])?;
+                let (from, to) = if into_slots { (pieces, slots) } else { (slots, pieces) };
+                draft.add(on_tile[0].0, work, [regions(from)?, regions(to)?])?;
             }
         }
         builder.part("rotate", |builder| builder.execute(&kind, draft))

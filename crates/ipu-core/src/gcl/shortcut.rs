@@ -1,7 +1,9 @@
 //! An all-reduce across replicas in one pass over the host's memory.
 //!
-//! The replica that owns a piece combines it from all members, in the ring's order and with its roundings, and writes
-//! the result to all of them.
+//! Each vertex combines part of one piece from all members of each group, in the ring's order and with its roundings,
+//! and writes the result to all of them.
+
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::CollectiveOperator;
 use super::cross_replica::Groups;
@@ -9,14 +11,16 @@ use super::ring::{Chain, Part};
 use crate::graph::{Argument, Shortcut};
 use crate::numeric::Type;
 use crate::ops::builder::Builder;
-use crate::ops::draft::builtin;
-use crate::ops::vm::{Formula, Lane, Routine, Writing};
+use crate::ops::vm::{Formula, Routine, Writing};
 use crate::ops::{BinaryOp, Expr};
-use crate::support::bytes::{LINE_BYTES, Line, Streamer, WORTH_STREAMING, copy_bytes};
+use crate::support::bytes::{LINE_BYTES, Line, WORTH_STREAMING, copy_slice, streaming};
 use crate::support::error::{Cause, Result};
 use crate::support::ranges::chunks;
 use crate::tensor::{Region, Tensor};
-use crate::vertex::kernel::{Call, Entry, Field, Layout, Role};
+use crate::vertex::builtin::{Fields, HostKernel, builtin};
+use crate::vertex::kernel::{Field, Layout, Role};
+use crate::vertex::view::{Run, RunMut};
+use crate::vertex::walk::SourceRun;
 
 /// Each member is read for this long at a time, and the running results stay in the second-level cache.
 const BLOCK_BYTES: usize = 32 << 10;
@@ -43,81 +47,63 @@ struct AllReduce {
 }
 
 impl AllReduce {
-    /// Returns the buffer with the result for `len` elements, which `member` finds at a distance from their owner.
-    ///
-    /// # Safety
-    /// All of those addresses, and the buffers, must have room for so many elements, apart from each other.
-    unsafe fn combine(
+    /// Leaves in the first buffer the result for the elements that `member` finds at each distance from their owner.
+    fn combine<'m>(
         &self,
-        member: impl Fn(isize) -> *mut u8,
+        member: impl Fn(isize) -> &'m [u8],
         part: Part,
-        len: usize,
-        [mut total, mut second, mut spare]: [*mut u8; 3],
-    ) -> Result<*mut u8, Cause> {
-        let lane = |data| Lane { data, stride: self.element_type.size() as isize };
+        [total, second, spare]: &mut [Vec<Line>; 3],
+    ) -> Result<(), Cause> {
+        let bytes = member(0).len();
         // Each result goes to the spare buffer, which then changes places with the running one.
-        let mut apply = |code: &Routine, running: &mut *mut u8, other: *mut u8| {
-            let lanes = [lane(other), lane(*running), lane(spare)];
-            std::mem::swap(running, &mut spare);
-            // SAFETY: passed on from the caller.
-            code.with_evaluator(len, 0, |evaluator| unsafe {
-                evaluator.evaluate_run(&lanes, len, Writing::Apart)
-            })
+        let mut apply = |routine: &Routine, running: &mut Vec<Line>, other: &[u8]| {
+            let inputs = [other, &cast_slice(running)[..bytes]]
+                .map(|elements| SourceRun::Elements(Run::of_bytes(self.element_type, elements)));
+            let result = RunMut::of_bytes(self.element_type, &mut cast_slice_mut(spare)[..bytes]);
+            let outcome = routine.evaluator(0).evaluate_run(&inputs, result, Writing::Cached);
+            std::mem::swap(running, spare);
+            outcome
         };
         let chains =
             self.chains.iter().filter(|chain| chain.hops > 0 && [part, Part::Whole].contains(&chain.part));
         for (nth, &Chain { direction, hops, .. }) in chains.enumerate() {
             // The owner's element joins the first chain to arrive.
-            let (running, nearest) = if nth == 0 { (&mut total, 0) } else { (&mut second, 1) };
+            let (running, nearest) = if nth == 0 { (&mut *total, 0) } else { (&mut *second, 1) };
             apply(&self.begin, running, member(-direction * hops as isize))?;
             for distance in (nearest..hops).rev() {
                 apply(&self.hop, running, member(-direction * distance as isize))?;
             }
             if nth > 0 {
-                apply(&self.meet, &mut total, second)?;
+                apply(&self.meet, total, &cast_slice(second)[..bytes])?;
             }
         }
-        if let Some(finish) = &self.finish {
-            apply(finish, &mut total, second)?;
-        }
-        Ok(total)
+        self.finish.as_ref().map_or(Ok(()), |finish| apply(finish, total, member(0)))
     }
 }
 
-impl Entry for AllReduce {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        let mut arguments = call.arguments();
-        let (input, output) = (arguments.array(), arguments.array());
-        let owner = arguments.state::<u32>() as usize;
-        let is_second_half = arguments.state::<u32>() != 0;
-        if self.groups.rank(call.replica) != owner {
-            return Ok(());
-        }
-        let part = if is_second_half { Part::SecondHalf } else { Part::FirstHalf };
-        let at = |field: *mut u8, distance: isize| {
-            let member = self.groups.member(call.replica, owner + self.groups.row(distance));
-            field.wrapping_offset((member as isize - call.replica as isize) * call.replica_bytes as isize)
-        };
-        let size = self.element_type.size();
-        let mut buffers = [const { std::mem::MaybeUninit::<[Line; BLOCK_BYTES / LINE_BYTES]>::uninit() }; 3];
-        let buffers = buffers.each_mut().map(|buffer| buffer.as_mut_ptr().cast::<u8>());
-        let mut streamer = Streamer::default();
-        for block in chunks(0..input.count() * size, BLOCK_BYTES) {
-            let from = input.data.wrapping_add(block.start);
-            let to = output.data.wrapping_add(block.start);
-            // SAFETY: a shortcut that spans replicas runs only with all of them in this process, laid out alike. No
-            // vertex writes the input, and of each group only the owner comes here to write the output.
-            unsafe {
-                let total = self.combine(|distance| at(from, distance), part, block.len() / size, buffers)?;
-                for to in (0..self.groups.size).map(|distance| at(to, distance as isize)) {
-                    match self.streams {
-                        true => streamer.copy(total, to, block.len()),
-                        false => copy_bytes(total, to, block.len()),
+impl HostKernel for AllReduce {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let (inputs, mut unwritten) = (fields.input_of_each_replica(), fields.output_of_each_replica());
+        let rank = fields.state::<u32>() as usize;
+        let part = if fields.state::<u32>() == 0 { Part::FirstHalf } else { Part::SecondHalf };
+        let (groups, bytes) = (self.groups, inputs[0].len());
+        let mut buffers = [(); 3].map(|()| vec![Line([0; 64]); bytes.min(BLOCK_BYTES).div_ceil(LINE_BYTES)]);
+        streaming(|streamer| {
+            for owner in (0..groups.replicas).filter(|&replica| groups.rank(replica) == rank) {
+                let member = |distance: isize| groups.member(owner, rank + groups.row(distance));
+                for block in chunks(0..bytes, BLOCK_BYTES) {
+                    self.combine(|distance| &inputs[member(distance)][block.clone()], part, &mut buffers)?;
+                    let total = &cast_slice(&buffers[0])[..block.len()];
+                    for replica in (0..groups.size as isize).map(member) {
+                        let to;
+                        (to, unwritten[replica]) =
+                            std::mem::take(&mut unwritten[replica]).split_at_mut(block.len());
+                        if self.streams { streamer.copy(total, to) } else { copy_slice(total, to) }
                     }
                 }
             }
-        }
-        Ok(())
+            Ok(())
+        })
     }
 }
 

@@ -3,11 +3,11 @@
 //! Vertices are held in batches of one kind, with a column for each field, so that a million vertices that
 //! take the rows of one tensor hold that tensor once.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Graph;
-use crate::numeric::{EquivalentDeviceType, Type, Values};
+use super::argument::{Argument, Column};
+use crate::numeric::{EquivalentDeviceType, Values};
 use crate::support::alloc::{Grow, filled};
 use crate::support::error::{Result, ensure, fail};
 use crate::support::ids::{Identity, TileId};
@@ -60,72 +60,6 @@ impl FieldRef {
     /// The field's name.
     pub fn name(&self) -> &str {
         &self.name
-    }
-}
-
-/// What one vertex has for one field.
-#[derive(Clone, Debug)]
-#[doc(hidden)]
-pub enum Argument {
-    Missing,
-    Tensor(Tensor),
-    /// Plain state: its type, and its bytes in the low end of a word.
-    Scalar(Type, u64),
-    List(Vec<Tensor>),
-    /// Plain state of any length.
-    Vector(Type, Vec<u8>),
-}
-
-#[doc(hidden)]
-impl Argument {
-    pub fn scalar(element_type: Type, bytes: &[u8]) -> Argument {
-        let mut word = [0; 8];
-        word[..bytes.len()].copy_from_slice(bytes);
-        Argument::Scalar(element_type, u64::from_le_bytes(word))
-    }
-
-    pub(crate) fn tensors(&self) -> &[Tensor] {
-        match self {
-            Argument::Tensor(tensor) => std::slice::from_ref(tensor),
-            Argument::List(tensors) => tensors,
-            _ => &[],
-        }
-    }
-
-    pub(crate) fn value<T: EquivalentDeviceType>(value: T) -> Argument {
-        Argument::scalar(T::TYPE, bytemuck::bytes_of(&value))
-    }
-}
-
-/// What the vertices of a batch have for one field.
-#[derive(Clone, Debug)]
-#[doc(hidden)]
-pub enum Column {
-    Same(Argument),
-    Each(Vec<Argument>),
-    /// Vertex `i` has `tensor[i]`.
-    Rows(Tensor),
-    /// Plain state, one value after another.
-    Scalars(Type, Vec<u8>),
-}
-
-#[doc(hidden)]
-impl Column {
-    #[inline]
-    pub(crate) fn get(&self, vertex: usize) -> Result<Cow<'_, Argument>> {
-        Ok(match self {
-            Column::Same(argument) => Cow::Borrowed(argument),
-            Column::Each(arguments) => Cow::Borrowed(&arguments[vertex]),
-            Column::Rows(tensor) => Cow::Owned(Argument::Tensor(tensor.index(vertex)?)),
-            Column::Scalars(element_type, bytes) => Cow::Owned(Argument::scalar(
-                *element_type,
-                &bytes[vertex * element_type.size()..][..element_type.size()],
-            )),
-        })
-    }
-
-    pub fn scalars(values: Values) -> Column {
-        Column::Scalars(values.element_type, values.bytes.to_vec())
     }
 }
 
@@ -227,8 +161,7 @@ impl Graph {
         )
     }
 
-    /// Takes one argument for each field.
-    #[doc(hidden)]
+    /// Adds one vertex with an argument for each field, in order. It takes the arguments out of the slice.
     pub fn add_connected_vertex(
         &self,
         compute_set: &ComputeSet,
@@ -237,6 +170,13 @@ impl Graph {
         tile: Option<TileId>,
         estimate: Option<u64>,
     ) -> Result<VertexRef> {
+        let (fields, given) = (kind.fields().len(), arguments.len());
+        ensure!(
+            fields == given,
+            VertexConnection,
+            "vertex {:?} has {fields} fields, not {given}",
+            kind.name()
+        );
         let tile = tile.map_or(Ok(TileId::NONE), |tile| self.vertex_tile(kind, tile))?;
         kind.fields()
             .iter()
@@ -295,7 +235,7 @@ impl Graph {
         self.set_argument(field, Argument::value(value))
     }
 
-    #[doc(hidden)]
+    /// Connects or sets a field of any kind.
     pub fn set_argument(&self, field: &FieldRef, argument: Argument) -> Result<()> {
         self.with_batch(&field.vertex, |batch| {
             let index = batch.kind.field_index(&field.name)?;
@@ -307,7 +247,7 @@ impl Graph {
         })
     }
 
-    #[doc(hidden)]
+    /// The kind of the vertex that a field belongs to.
     pub fn kind_of(&self, field: &FieldRef) -> Result<VertexKind> {
         self.with_batch(&field.vertex, |batch| Ok(batch.kind.clone()))
     }
@@ -361,6 +301,9 @@ impl Graph {
         };
         match (argument, field.role, field.structure) {
             (Argument::Missing, ..) => Ok(()),
+            (Argument::Vector(given, bytes), ..) if !bytes.len().is_multiple_of(given.size()) => {
+                fail!(Value, "{} cannot take {} bytes, which end within a {given}", what(), bytes.len())
+            }
             (Argument::Scalar(given, _), Role::State, Structure::Single)
             | (Argument::Vector(given, _), _, Structure::Vector) => {
                 ensure!(

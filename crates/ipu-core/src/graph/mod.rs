@@ -1,5 +1,6 @@
 //! What the user builds: variables and their tiles, vertices, and programs.
 
+mod argument;
 mod compute_set;
 mod library;
 mod mapping;
@@ -19,15 +20,15 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use rustc_hash::FxHashMap;
 
-pub use compute_set::{Argument, Column, ComputeSet, FieldRef, VertexRef};
+pub use argument::{Argument, Column};
 pub(crate) use compute_set::{Batch, VertexSet};
+pub use compute_set::{ComputeSet, FieldRef, VertexRef};
 pub(crate) use library::{FieldOperand, LibrarySet, Operand, Port, Schedule, SlotUse, TileVertex};
 pub use mapping::LinearMapping;
 pub(crate) use placement::TileMaps;
 pub(crate) use program::{CopyMethod, Leg, Op};
 pub use program::{Function, Program, Sequence, cycle_count};
 pub(crate) use shortcut::Shortcut;
-#[doc(hidden)]
 pub use source_line::with_source_line;
 pub use streams::{
     DataStream, DataStreamType, RemoteBuffer, RemoteBufferOptions, ReplicatedStreamMode, StreamOptions,

@@ -3,14 +3,15 @@
 //! A collective passes over its data many times, and a matrix product goes in blocks that suit a tile, not the host.
 //! Those steps are what is planned and costed, and what checked mode runs. The fast machine runs their shortcut.
 
-use super::compute_set::{Argument, Batch, Column, Estimates, VertexSet};
+use super::argument::{Argument, Column};
+use super::compute_set::{Batch, Estimates, VertexSet};
 use crate::support::ids::TileId;
 use crate::vertex::VertexKind;
 
 /// Vertices on no tile, which leave the same bits in every variable that is read afterwards.
 pub(crate) struct Shortcut {
     pub vertices: VertexSet,
-    /// Whether they work on other replicas' fields too, so that all replicas have to be at hand.
+    /// Whether each is called once for all replicas, which then all have to be at hand.
     pub spans_replicas: bool,
 }
 

@@ -144,8 +144,7 @@ impl DataStream {
         self.num_elements() * self.element_type().size()
     }
 
-    /// For messages: `stream "x"`.
-    #[doc(hidden)]
+    /// How messages name it: `stream "x"`, or `remote buffer "x"`.
     pub fn describe(&self) -> String {
         format!(
             "{} {:?}",

@@ -137,7 +137,7 @@ impl Graph {
         self.add_constant_values(shape, Values::of(values), name)
     }
 
-    #[doc(hidden)]
+    /// Like [`Graph::add_constant`], for values of any type.
     pub fn add_constant_values(&self, shape: &[usize], values: Values, name: &str) -> Result<Tensor> {
         let len = count_elements(shape)?;
         values.check(values.element_type, len, || format!("constant {name:?} of shape {shape:?}"))?;
@@ -246,7 +246,7 @@ impl Graph {
         self.set_initial_values(tensor, Values::of(values))
     }
 
-    #[doc(hidden)]
+    /// Like [`Graph::set_initial_value`], for values of any type.
     pub fn set_initial_values(&self, tensor: &Tensor, values: Values) -> Result<()> {
         self.check_owns(tensor)?;
         values.check(tensor.element_type(), tensor.num_elements(), || tensor.describe())?;

@@ -1,7 +1,8 @@
 //! Adding many vertices at once.
 
 use super::Graph;
-use super::compute_set::{Argument, Batch, Column, ComputeSet, Estimates};
+use super::argument::{Argument, Column};
+use super::compute_set::{Batch, ComputeSet, Estimates};
 use super::mapping::collect_tiles;
 use crate::numeric::{EquivalentDeviceType, Values};
 use crate::support::alloc::Grow;
@@ -37,7 +38,7 @@ impl Vertices {
         }
     }
 
-    #[doc(hidden)]
+    /// Gives `field` of the vertices arguments of any kind.
     pub fn column(mut self, field: &str, column: Column) -> Vertices {
         self.columns.push((field.to_owned(), column));
         self

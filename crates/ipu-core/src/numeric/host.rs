@@ -74,18 +74,21 @@ equivalent_types!(
 );
 
 /// Host elements whose type is known only at run time.
-#[doc(hidden)]
 #[derive(Clone, Copy, Debug)]
 pub struct Values<'a> {
+    /// The type of each element.
     pub element_type: Type,
+    /// The elements, one after another, at any alignment.
     pub bytes: &'a [u8],
 }
 
 impl<'a> Values<'a> {
+    /// Borrows a typed slice.
     pub fn of<T: EquivalentDeviceType>(values: &'a [T]) -> Self {
         Values { element_type: T::TYPE, bytes: bytemuck::cast_slice(values) }
     }
 
+    /// The number of elements.
     pub fn count(&self) -> usize {
         self.bytes.len() / self.element_type.size()
     }
@@ -97,6 +100,13 @@ impl<'a> Values<'a> {
             given.canonical() == element_type.canonical(),
             Type,
             "{} holds {element_type}, not {given}",
+            user()
+        );
+        let bytes = self.bytes.len();
+        ensure!(
+            bytes.is_multiple_of(given.size()),
+            Value,
+            "{} cannot take {bytes} bytes, which end within a {given}",
             user()
         );
         ensure!(

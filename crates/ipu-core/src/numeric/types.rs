@@ -120,7 +120,6 @@ impl Type {
     }
 
     /// The type that stands for all those which the host holds in the same way.
-    #[doc(hidden)]
     pub const fn canonical(self) -> Type {
         match self {
             Type::Char => Type::SignedChar,

@@ -10,26 +10,8 @@ use crate::support::error::Result;
 use crate::support::ids::{TileId, VarId};
 use crate::tensor::Start;
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Declaration, Entry, Field, Layout, Role, Structure};
+use crate::vertex::kernel::Role;
 use crate::vertex::work::Work;
-
-/// A built-in kind of vertex. It uses all of its tile's workers.
-pub(crate) fn builtin(name: String, fields: Vec<Field>, entry: impl Entry + 'static) -> VertexKind {
-    VertexKind::declare(Declaration { all_workers: true, ..Declaration::new(name, fields, Arc::new(entry)) })
-}
-
-impl Field {
-    /// A list of regions, each of which may have any strides.
-    pub(crate) fn regions(name: impl Into<String>, role: Role, element_type: crate::Type) -> Field {
-        Field { structure: Structure::Regions, ..Field::new(name, role, element_type, Layout::Strided) }
-    }
-
-    /// Numbers that tell the host's kernel about the regions.
-    pub(crate) fn words(name: impl Into<String>) -> Field {
-        let plain = Field::new(name, Role::State, crate::Type::UnsignedLongLong, Layout::Contiguous);
-        Field { structure: Structure::Vector, ..plain }
-    }
-}
 
 /// What one vertex has for one field.
 pub(crate) enum FieldValue {

@@ -5,7 +5,7 @@ use memmap2::{MmapOptions, MmapRaw};
 use crate::support::alloc::host_is_full;
 use crate::support::error::{Result, ensure};
 use crate::support::text::grouped;
-use crate::vertex::kernel::Address;
+use crate::vertex::record::OFFSET_BITS;
 
 /// From this size on, huge pages save more in address translation than they waste.
 const HUGE_PAGE_THRESHOLD: usize = 4 << 20;
@@ -34,7 +34,7 @@ pub(super) fn check_host_holds(bytes: usize) -> Result<()> {
     // SAFETY: `sysconf` only reads a setting.
     let (pages, page) = unsafe { (libc::sysconf(libc::_SC_PHYS_PAGES), libc::sysconf(libc::_SC_PAGESIZE)) };
     let physical = usize::try_from(pages.saturating_mul(page)).unwrap_or(usize::MAX);
-    let limit = physical.min(1 << Address::OFFSET_BITS);
+    let limit = physical.min(1 << OFFSET_BITS);
     ensure!(
         bytes <= limit,
         HostMemory,

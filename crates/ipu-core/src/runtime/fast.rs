@@ -16,7 +16,8 @@ use crate::compile::{
 use crate::support::alloc::filled;
 use crate::support::error::{Cause, Result};
 use crate::support::observer::{Unobserved, Watch};
-use crate::vertex::kernel::{Address, Call, Locals};
+use crate::vertex::kernel::{Call, Locals, ReplicaSpan};
+use crate::vertex::record::Address;
 
 /// What every call of a vertex needs.
 struct Storage {
@@ -39,6 +40,8 @@ struct StepState {
     executions: Vec<u64>,
     /// For each replica, the table that a built-in step's addresses go by. Any other step has none of its own.
     bases: Vec<Vec<usize>>,
+    /// Whether each vertex is called once for all replicas.
+    spans_replicas: bool,
 }
 
 impl StepState {
@@ -52,6 +55,7 @@ impl StepState {
             paces: vec![Pace::default(); dispatch.groups.len()],
             executions: vec![0; storage.bases.len()],
             bases: storage.bases.iter().filter(|_| !dispatch.slots.is_empty()).map(own_table).collect(),
+            spans_replicas: false,
         }
     }
 
@@ -99,7 +103,10 @@ impl FastMachine {
             first_replica: replicas.start,
             seed,
         };
-        let state = |shortcut: &PlannedShortcut| StepState::of_vertices(&shortcut.dispatch, &storage);
+        let state = |shortcut: &PlannedShortcut| StepState {
+            spans_replicas: shortcut.spans_replicas,
+            ..StepState::of_vertices(&shortcut.dispatch, &storage)
+        };
         let mut machine = FastMachine {
             pool: Pool::new(threads),
             steps: executable.actions.iter().map(|action| StepState::of(action, &storage)).collect(),
@@ -165,11 +172,15 @@ impl Storage {
         &self,
         pool: &mut Pool,
         dispatch: &Dispatch,
-        StepState { paces, executions, bases }: &mut StepState,
+        StepState { paces, executions, bases, spans_replicas }: &mut StepState,
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<()> {
         let bases = if bases.is_empty() { &self.bases[..] } else { &bases[..] };
+        let (replicas, span) = match spans_replicas {
+            true => (&[0][..], ReplicaSpan { replicas: self.bases.len(), bytes_apart: self.replica_bytes }),
+            false => (replicas, ReplicaSpan::ONE),
+        };
         for (group, pace) in dispatch.groups.iter().zip(paces) {
             let (table, tasks) = (&*group.table, &group.table.tasks[..]);
             let count = tasks.len() * replicas.len();
@@ -190,7 +201,7 @@ impl Storage {
                 pool.run_group(group, count, pace, watch, |index, thread| {
                     let (replica, task) = replica_and_item(replicas, tasks, index);
                     let outcome =
-                        self.call(group, task, &bases[replica], replica, executions[replica], thread);
+                        self.call(group, task, &bases[replica], (replica, span), executions[replica], thread);
                     outcome.map_err(|cause| dispatch.failure(group, task, cause))
                 })?;
             }
@@ -205,7 +216,7 @@ impl Storage {
         group: &Group,
         task: &Task,
         bases: &[usize],
-        replica: usize,
+        (replica, span): (usize, ReplicaSpan),
         execution: u64,
         thread: usize,
     ) -> Result<(), Cause> {
@@ -217,7 +228,7 @@ impl Storage {
             number: task.number,
             locals: &self.locals,
             replica: self.first_replica + replica,
-            replica_bytes: self.replica_bytes,
+            span,
             seed: self.seed,
             execution,
             owner: Some(&self.owner),

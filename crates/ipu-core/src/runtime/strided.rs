@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::compile::{PairedDim, Transfer};
 use crate::support::bytes::copy_bytes;
-use crate::vertex::kernel::Address;
+use crate::vertex::record::Address;
 
 /// A transposing copy goes in boxes of at most this size, so that both sides stay in the first-level cache.
 const BOX_BYTES: usize = 16 << 10;

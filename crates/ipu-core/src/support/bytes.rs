@@ -1,5 +1,6 @@
 //! Moving bytes about in the host's memory, at its full speed.
 
+use std::marker::PhantomData;
 use std::ops::Range;
 
 /// A cache line. Memory that is made of these suits any element and any vector instruction.
@@ -31,47 +32,47 @@ pub(crate) unsafe fn copy_bytes(from: *const u8, to: *mut u8, len: usize) {
     }
 }
 
+/// Like `to.copy_from_slice(from)`, by way of [`copy_bytes`].
+#[inline]
+pub(crate) fn copy_slice(from: &[u8], to: &mut [u8]) {
+    assert_eq!(from.len(), to.len());
+    // SAFETY: both slices have this length, and a mutable one overlaps no other.
+    unsafe { copy_bytes(from.as_ptr(), to.as_mut_ptr(), to.len()) };
+}
+
 /// Writes past the caches, which saves reading each line before it is overwritten.
 ///
-/// What it has written can be read once it is dropped.
-#[derive(Default)]
-pub(crate) struct Streamer {
-    has_written: bool,
-}
+/// Nothing may read such a write before a fence, so each destination stays borrowed until [`streaming`] ends.
+pub(crate) struct Streamer<'a>(PhantomData<fn(&'a ()) -> &'a ()>);
 
-impl Streamer {
-    /// # Safety
-    /// As for `copy_nonoverlapping`; also, nothing may touch the destination again until this is dropped.
+impl<'a> Streamer<'a> {
     #[inline]
-    pub unsafe fn copy(&mut self, from: *const u8, to: *mut u8, len: usize) {
-        self.has_written = true;
-        let head = to.align_offset(LINE_BYTES).min(len);
-        let tail = len - (len - head) % LINE_BYTES;
-        // SAFETY: the three parts make up the caller's `len` bytes, and the middle one is whole lines.
-        unsafe {
-            stream_lines(from.add(head), to.add(head), tail - head);
-            for ragged in [0..head, tail..len].into_iter().filter(|ragged| !ragged.is_empty()) {
-                from.add(ragged.start).copy_to_nonoverlapping(to.add(ragged.start), ragged.len());
-            }
+    pub fn copy(&mut self, from: &[u8], to: &'a mut [u8]) {
+        let (head, lines, tail) = bytemuck::pod_align_to_mut::<u8, Line>(to);
+        let (first, rest) = from.split_at(head.len());
+        let (middle, last) = rest.split_at(size_of_val(lines));
+        // SAFETY: the destination is whole lines, as long as `middle`, and nothing touches it before the fence.
+        unsafe { stream_lines(middle.as_ptr(), lines.as_mut_ptr().cast(), middle.len()) };
+        for (from, to) in [(first, head), (last, tail)].into_iter().filter(|(from, _)| !from.is_empty()) {
+            to.copy_from_slice(from);
         }
     }
 }
 
-impl Drop for Streamer {
-    #[inline]
-    fn drop(&mut self) {
-        if self.has_written {
-            #[cfg(target_arch = "x86_64")]
-            // SAFETY: every x86-64 has SSE.
-            unsafe {
-                std::arch::x86_64::_mm_sfence()
-            };
-        }
-    }
+/// Gives `work` a [`Streamer`].
+#[inline]
+pub(crate) fn streaming<'a, T>(work: impl FnOnce(&mut Streamer<'a>) -> T) -> T {
+    let outcome = work(&mut Streamer(PhantomData));
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE.
+    unsafe {
+        std::arch::x86_64::_mm_sfence()
+    };
+    outcome
 }
 
 /// # Safety
-/// As for [`Streamer::copy`], and the destination is whole lines.
+/// As for `copy_nonoverlapping`. The destination is whole lines, and nothing touches it again before a fence.
 #[inline]
 unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
     #[cfg(target_arch = "x86_64")]

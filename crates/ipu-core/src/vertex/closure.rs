@@ -5,8 +5,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
 use super::VertexKind;
-use super::kernel::{Arguments, Call, Declaration, Entry, Field};
+use super::kernel::{Call, Declaration, Entry, Field};
 use super::parameters::Parameter;
+use super::record::Arguments;
 use crate::support::error::Cause;
 
 impl VertexKind {
@@ -30,24 +31,25 @@ impl VertexKind {
         function: impl VertexFn<P, N>,
     ) -> VertexKind {
         let fields = function.fields(fields);
-        VertexKind::declare(Declaration::new(
-            name,
-            fields,
-            Arc::new(Closure { function, parameters: PhantomData }),
-        ))
+        let entry = Arc::new(Closure { function, parameters: PhantomData });
+        // SAFETY: each parameter's type declares its own field, and takes it in the same order.
+        unsafe { VertexKind::declare(Declaration::new(name, fields, entry)) }
     }
 }
 
 /// A function of up to twelve fields that can be a vertex. See [`VertexKind::new`].
 ///
 /// It is implemented for functions and closures, and is not for other crates to implement.
-pub trait VertexFn<P, const N: usize>: Send + Sync + 'static {
-    #[doc(hidden)]
+pub trait VertexFn<P, const N: usize>: Apply<P, N> + Send + Sync + 'static {}
+
+impl<F: Apply<P, N> + Send + Sync + 'static, P, const N: usize> VertexFn<P, N> for F {}
+
+/// Other crates cannot name this trait, so every implementation is one of those below.
+pub trait Apply<P, const N: usize> {
     fn fields(&self, names: [&str; N]) -> Vec<Field>;
 
     /// # Safety
     /// The arguments must be those fields, within `Entry::call`.
-    #[doc(hidden)]
     unsafe fn apply(&self, arguments: Arguments) -> Result<(), Cause>;
 }
 
@@ -76,9 +78,8 @@ macro_rules! vertex_fn {
     };
     (@impl $count:expr; $($P:ident $p:ident)*) => {
         // The first bound infers the parameter types. The second keeps a field from outliving its call.
-        impl<Function, R: Outcome, $($P: Parameter),*> VertexFn<fn($($P),*) -> R, { $count }> for Function
+        impl<Function, R: Outcome, $($P: Parameter),*> Apply<fn($($P),*) -> R, { $count }> for Function
         where
-            Function: Send + Sync + 'static,
             for<'f> &'f Function: Fn($($P),*) -> R + Fn($($P::Item<'_>),*) -> R,
         {
             fn fields(&self, [$($p),*]: [&str; $count]) -> Vec<Field> {

@@ -1,10 +1,12 @@
 //! Kinds of vertex: their fields, and the code that computes them.
 
+pub(crate) mod builtin;
 mod closure;
-#[doc(hidden)]
 pub(crate) mod kernel;
 mod parameters;
-#[doc(hidden)]
+pub(crate) mod record;
+pub(crate) mod view;
+pub(crate) mod walk;
 pub(crate) mod widen;
 pub(crate) mod work;
 
@@ -23,13 +25,23 @@ use crate::support::text::suggestion;
 pub struct VertexKind(Arc<Declaration>);
 
 impl VertexKind {
-    #[doc(hidden)]
-    pub fn declare(declaration: Declaration) -> VertexKind {
+    /// Makes a kind of vertex from a kernel in any language. For one in Rust, use [`VertexKind::new`].
+    ///
+    /// # Safety
+    /// Every entry that the kernel prepares must take the declared fields, in order. It may reach nothing but their
+    /// elements, and may write only those of a field whose role writes.
+    ///
+    /// ```compile_fail,E0133
+    /// # use ipu_core::{VertexKind, dynamic::Declaration};
+    /// fn in_safe_code(declaration: Declaration) -> VertexKind {
+    ///     VertexKind::declare(declaration)
+    /// }
+    /// ```
+    pub unsafe fn declare(declaration: Declaration) -> VertexKind {
         VertexKind(Arc::new(declaration))
     }
 
-    #[doc(hidden)]
-    pub fn declaration(&self) -> &Declaration {
+    pub(crate) fn declaration(&self) -> &Declaration {
         &self.0
     }
 
@@ -41,10 +53,11 @@ impl VertexKind {
     /// Costs each vertex as using all of its tile's workers. It is still called once, and its estimate is
     /// in tile cycles instead of worker turns.
     pub fn all_workers(self) -> VertexKind {
-        VertexKind::declare(Declaration { all_workers: true, ..Declaration::clone(&self.0) })
+        VertexKind(Arc::new(Declaration { all_workers: true, ..Declaration::clone(&self.0) }))
     }
 
-    pub(crate) fn fields(&self) -> &[Field] {
+    /// Its fields, in order.
+    pub fn fields(&self) -> &[Field] {
         &self.0.fields
     }
 
@@ -55,7 +68,7 @@ impl VertexKind {
             .collect()
     }
 
-    #[doc(hidden)]
+    /// The place in [`VertexKind::fields`] of the field with a name.
     pub fn field_index(&self, name: &str) -> Result<usize> {
         match self.fields().iter().position(|field| field.name == name) {
             Some(index) => Ok(index),

@@ -4,7 +4,8 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
 
-use super::kernel::{Arguments, Field, Layout, RawArray, Role};
+use super::kernel::{Field, Layout, Role};
+use super::record::{Arguments, RawArray};
 use crate::numeric::{Bool, Element, Type};
 
 /// A type that a parameter of a vertex function can have.

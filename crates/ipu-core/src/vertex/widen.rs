@@ -7,7 +7,8 @@ use half::f16;
 use half::slice::HalfFloatSliceExt;
 use smallvec::SmallVec;
 
-use super::kernel::{Address, Call, Entry, Field, Role};
+use super::kernel::{Call, Entry, Field, Role};
+use super::record::Address;
 use crate::numeric::Type;
 use crate::support::alloc::Grow;
 use crate::support::error::Cause;
@@ -15,8 +16,15 @@ use crate::tensor::row_major;
 
 /// Shows each `half` field, which must be declared contiguous, to an entry as `float`, and rounds what it writes.
 pub struct Widened {
-    pub fields: Vec<Field>,
-    pub inner: Arc<dyn Entry>,
+    fields: Vec<Field>,
+    inner: Arc<dyn Entry>,
+}
+
+impl Widened {
+    /// Each of `fields` is one tensor or one value.
+    pub fn new(fields: Vec<Field>, inner: Arc<dyn Entry>) -> Widened {
+        Widened { fields, inner }
+    }
 }
 
 thread_local! {

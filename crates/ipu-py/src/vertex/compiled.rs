@@ -32,7 +32,7 @@ impl Kernel for Compiler {
         let compiler = self.clone();
         let entry = Arc::new(Bare { code, explain: Arc::new(move |failure| compiler.explain(failure)) });
         if self.fields.iter().any(|field| field.element_type == Type::Half) {
-            return Ok(Arc::new(Widened { fields: self.fields.clone(), inner: entry }));
+            return Ok(Arc::new(Widened::new(self.fields.clone(), entry)));
         }
         Ok(entry)
     }

@@ -44,7 +44,7 @@ impl Function {
     /// # Safety
     /// As for [`Entry::call`].
     unsafe fn call_attached(&self, py: Python, call: &Call) -> PyResult<()> {
-        let base = call.owner.map(|owner| storage(py, owner)).transpose()?;
+        let base = call.owner().map(|owner| storage(py, owner)).transpose()?;
         let mut arguments = call.arguments();
         let mut values = SmallVec::<[_; 8]>::new();
         let mut write_backs = Vec::new();

@@ -50,7 +50,9 @@ impl VertexKind {
         };
         let mut declaration = Declaration::new(name, declared, kernel);
         declaration.all_workers = all_workers;
-        let kind = ipu_core::VertexKind::declare(declaration);
+        // SAFETY: both kernels make an array of each declared field in turn, which is read-only for an Input. Like
+        // any numba code, a JIT vertex answers for its own indices unless it runs in checked mode.
+        let kind = unsafe { ipu_core::VertexKind::declare(declaration) };
         let default = |(index, (.., value)): (usize, &(_, _, _, Bound<PyAny>))| {
             if value.is_none() { Ok(Argument::Missing) } else { argument(&kind, index, value) }
         };
@@ -58,20 +60,19 @@ impl VertexKind {
     }
 
     fn __repr__(&self) -> String {
-        let fields: Vec<&str> =
-            self.kind.declaration().fields.iter().map(|field| field.name.as_str()).collect();
+        let fields: Vec<&str> = self.kind.fields().iter().map(|field| field.name.as_str()).collect();
         format!("<vertex {:?}: {}>", self.kind.name(), fields.join(", "))
     }
 }
 
 fn describe(kind: &ipu_core::VertexKind, field: usize) -> String {
-    format!("field {:?} of vertex {:?}", kind.declaration().fields[field].name, kind.name())
+    format!("field {:?} of vertex {:?}", kind.fields()[field].name, kind.name())
 }
 
 /// What one vertex is given for a field.
 #[inline]
 pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -> Result<Argument> {
-    let field = &kind.declaration().fields[index];
+    let field = &kind.fields()[index];
     match value.cast::<Tensor>() {
         Ok(tensor) => Ok(Argument::Tensor(tensor.get().0.clone())),
         Err(_) if field.structure == Structure::List => Ok(Argument::List(crate::tensor::tensors(value)?)),
@@ -93,7 +94,7 @@ pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>)
 
 /// What many vertices are given for a field.
 pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -> Result<Column> {
-    let field = &kind.declaration().fields[index];
+    let field = &kind.fields()[index];
     if let Ok(tensor) = value.cast::<Tensor>() {
         Ok(Column::Rows(tensor.get().0.clone()))
     } else if field.structure == Structure::Vector
@@ -103,7 +104,7 @@ pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -
     } else if field.role == Role::State && field.structure == Structure::Single {
         let values = HostArray::new(value, field.element_type, &describe(kind, index))?;
         match values.shape() {
-            [] => Ok(Column::Same(Argument::scalar(field.element_type, values.values().bytes))),
+            [] => Ok(Column::Same(Argument::scalar(values.values())?)),
             [_] => Ok(Column::scalars(values.values())),
             shape => fail!(
                 VertexConnection,

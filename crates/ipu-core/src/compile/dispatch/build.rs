@@ -12,7 +12,8 @@ use crate::support::alloc::{Grow, host_is_full};
 use crate::support::error::Result;
 use crate::tensor::{Strides, row_major};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Address, Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};
+use crate::vertex::kernel::{Field, Form, Layout, MAX_ALIGNMENT, Mode, Structure};
+use crate::vertex::record::Address;
 
 /// The form of a field, given its first operand.
 fn form(first: &Operand, field: &Field) -> Form {

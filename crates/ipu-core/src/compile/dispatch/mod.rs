@@ -24,7 +24,8 @@ use crate::support::error::{Error, Result};
 use crate::support::ids::VarId;
 use crate::tensor::{Nest, Start, row_major};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Address, FieldFormat, Mode};
+use crate::vertex::kernel::{FieldFormat, Mode};
+use crate::vertex::record::Address;
 
 /// What the host does for a step, apart from what involves streams, other replicas or the user.
 pub(crate) enum Action {
@@ -179,7 +180,8 @@ impl Context<'_> {
         estimates: &mut [VertexEstimate],
     ) -> Result<Group> {
         let (kernel, mode) = (&kind.declaration().kernel, self.options.mode);
-        let counting = if estimates.is_empty() { None } else { kernel.clone().prepare_counting(mode) };
+        let counting =
+            if estimates.is_empty() { None } else { kernel.clone().prepare_counting(&table.forms, mode) };
         if counting.is_none() {
             for task in &table.tasks {
                 if let Some(VertexEstimate { source: source @ EstimateSource::Counted, .. }) =

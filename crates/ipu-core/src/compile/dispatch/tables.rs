@@ -12,7 +12,8 @@ use crate::support::error::{Cause, Error};
 use crate::support::ids::TileId;
 use crate::tensor::{Region, Shape};
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Address, Bare, Entry, Form};
+use crate::vertex::kernel::{Bare, Entry, Form};
+use crate::vertex::record::Address;
 
 /// A field that is gathered into the calling thread's scratch memory just before the call.
 pub(crate) struct Staged {

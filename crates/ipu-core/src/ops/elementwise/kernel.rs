@@ -2,9 +2,11 @@
 
 use smallvec::SmallVec;
 
-use crate::ops::vm::{Routine, Walk, Writing};
+use crate::ops::vm::{Routine, Writing};
 use crate::support::error::Cause;
-use crate::vertex::kernel::{Call, Entry, RawArray, Regions};
+use crate::vertex::builtin::{Fields, HostKernel};
+use crate::vertex::view::View;
+use crate::vertex::walk::Source;
 
 /// Where a vertex finds one of the expression's inputs.
 #[derive(Clone, Copy, PartialEq)]
@@ -23,48 +25,43 @@ pub(super) struct Elementwise {
 }
 
 /// One input's part of each region that is still to come.
-enum Cursor<'a> {
-    Field(Regions<'a>),
+enum Cursor<'a, Regions> {
+    Field(Regions),
     Output,
     Position(&'a [u64]),
 }
 
-impl<'a> Cursor<'a> {
+impl<'a, Regions: Iterator<Item = View<'a>>> Cursor<'a, Regions> {
     #[inline]
-    fn next(&mut self, output: RawArray<'a>) -> RawArray<'a> {
+    fn next(&mut self, rank: usize) -> Source<'a> {
         match self {
-            Cursor::Field(regions) => regions.next().expect("each field has the same number of regions"),
-            Cursor::Output => output,
+            Cursor::Field(regions) => {
+                Source::Array(regions.next().expect("each field has the same number of regions"))
+            }
+            Cursor::Output => Source::Output,
             Cursor::Position(words) => {
-                let (own, rest) = words.split_at(1 + output.shape.len());
+                let (own, rest) = words.split_at(1 + rank);
                 *words = rest;
-                let first = std::ptr::without_provenance_mut(own[0] as usize);
-                RawArray { data: first, shape: output.shape, strides: bytemuck::cast_slice(&own[1..]) }
+                Source::Counter { first: own[0], strides: bytemuck::cast_slice(&own[1..]) }
             }
         }
     }
 }
 
-impl Entry for Elementwise {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        let mut arguments = call.arguments();
-        let outputs = arguments.regions();
+impl HostKernel for Elementwise {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let mut evaluator = self.code.evaluator(fields.call().random_key([]));
+        let outputs = fields.outputs();
         let cursor = |source: &InputSource| match source {
-            InputSource::Field => Cursor::Field(arguments.regions()),
+            InputSource::Field => Cursor::Field(fields.inputs()),
             InputSource::Output => Cursor::Output,
-            InputSource::Position => Cursor::Position(arguments.vector(size_of::<u64>()).1),
+            InputSource::Position => Cursor::Position(fields.words()),
         };
-        let mut inputs: SmallVec<[Cursor; 4]> = self.sources.iter().map(cursor).collect();
-        for output in outputs {
-            let arrays: SmallVec<[RawArray; 4]> =
-                inputs.iter_mut().map(|input| input.next(output)).chain([output]).collect();
-            let walk = Walk::new(output.shape, &arrays);
-            self.code.with_evaluator(walk.run_length(), call.random_key([]), |evaluator| {
-                // SAFETY: the walk stays within the fields, which have the types that the code was assembled for.
-                walk.for_each_run(|lanes| unsafe {
-                    evaluator.evaluate_run(lanes, walk.run_length(), self.writing)
-                })
-            })?;
+        let mut cursors: SmallVec<[_; 4]> = self.sources.iter().map(cursor).collect();
+        for mut output in outputs {
+            let rank = output.shape().len();
+            let sources = cursors.iter_mut().map(|cursor| cursor.next(rank));
+            output.walk(sources, |inputs, run| evaluator.evaluate_run(inputs, run, self.writing))?;
         }
         Ok(())
     }

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 
 use self::kernel::{Elementwise, InputSource};
 use super::builder::{Builder, build};
-use super::draft::{Draft, FieldValue, builtin};
+use super::draft::{Draft, FieldValue};
 use super::partition::{by_tile, not_all_mapped};
 use super::vm::{Formula, FormulaInput, Writing};
 use super::{Expr, Number};
@@ -18,6 +18,7 @@ use crate::support::error::{Result, ensure};
 use crate::support::ids::{TileId, VarId};
 use crate::tensor::{Array, Block, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of};
 use crate::vertex::VertexKind;
+use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Role};
 use crate::vertex::work::{Arithmetic, Work};
 
@@ -324,7 +325,7 @@ impl Builder<'_> {
         }
         let output_role = fields[0].role;
         let writing = match output_role {
-            Role::InOut => Writing::InPlace,
+            Role::InOut => Writing::Cached,
             _ => Writing::apart(out.num_elements().saturating_mul(out.element_type().size())),
         };
         let kind = builtin(

@@ -7,15 +7,14 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use crate::numeric::Type;
-use crate::ops::draft::builtin;
-use crate::ops::vm::Lane;
 use crate::ops::vm::loops::{load, store};
 use crate::ops::vm::simd::{round_to_half, vectorised};
 use crate::support::alloc::Grow;
-use crate::support::bytes::{copy_bytes, prefetch};
 use crate::support::error::Cause;
 use crate::vertex::VertexKind;
-use crate::vertex::kernel::{Call, Entry, Field, Layout, RawArray, Role};
+use crate::vertex::builtin::{Fields, HostKernel, builtin};
+use crate::vertex::kernel::{Field, Layout, Role};
+use crate::vertex::view::{View, ViewMut};
 
 /// The block of results that stays in registers.
 const ROWS: usize = 6;
@@ -55,6 +54,7 @@ fn resized<T: Copy>(buffer: &mut Vec<T>, len: usize, zero: T) -> Result<&mut [T]
 }
 
 /// Adds the product of some rows, `stride` apart, and a strip to a block of results.
+#[cfg_attr(target_arch = "x86_64", expect(unsafe_code, reason = "it chooses vector instructions"))]
 fn multiply_block(left: &[f32], stride: usize, right: &[Row], results: &mut [Row; ROWS]) {
     #[cfg(target_arch = "x86_64")]
     if crate::ops::vm::simd::has_avx2() {
@@ -73,13 +73,12 @@ fn multiply_block(left: &[f32], stride: usize, right: &[Row], results: &mut [Row
 #[target_feature(enable = "avx2,fma")]
 fn multiply_block_with_fma(left: &[f32], stride: usize, right: &[Row], results: &mut [Row; ROWS]) {
     use std::arch::x86_64::{__m256, _mm256_fmadd_ps, _mm256_set1_ps};
-    assert!(left.len() >= (ROWS - 1) * stride + right.len());
+    let rows: [&[f32]; ROWS] = std::array::from_fn(|row| &left[row * stride..][..right.len()]);
     let mut sums: [[__m256; 2]; ROWS] = bytemuck::cast(*results);
-    for (k, right) in right.iter().enumerate() {
-        let [low, high]: [__m256; 2] = bytemuck::cast(*right);
-        for (row, sums) in sums.iter_mut().enumerate() {
-            // SAFETY: asserted above.
-            let factor = _mm256_set1_ps(unsafe { *left.get_unchecked(row * stride + k) });
+    for k in 0..right.len() {
+        let [low, high]: [__m256; 2] = bytemuck::cast(right[k]);
+        for (row, sums) in rows.iter().zip(&mut sums) {
+            let factor = _mm256_set1_ps(row[k]);
             *sums = [_mm256_fmadd_ps(factor, low, sums[0]), _mm256_fmadd_ps(factor, high, sums[1])];
         }
     }
@@ -99,25 +98,14 @@ pub(super) struct Product {
     pub layers: Vec<Range<usize>>,
 }
 
-/// One group's part of a field.
-#[derive(Clone, Copy)]
-struct Matrix {
-    first_row: Lane,
-    row_stride: isize,
-    rows: usize,
-    columns: usize,
-}
-
-impl Matrix {
-    fn of(array: RawArray, group: usize) -> Matrix {
-        let data = array.data.wrapping_offset(group as isize * array.strides[0]);
-        let first_row = Lane { data, stride: array.strides[2] };
-        Matrix { first_row, row_stride: array.strides[1], rows: array.shape[1], columns: array.shape[2] }
+/// Fills `to` from a row of a matrix, beginning at column `first`.
+#[inline]
+fn widen(matrix: View, row: usize, first: usize, to: &mut [f32]) {
+    let part = |row: usize| matrix.index(row).run().slice(first..first + to.len());
+    if row + ROWS_AHEAD < matrix.shape()[0] {
+        part(row + ROWS_AHEAD).prefetch(1024);
     }
-
-    fn row(self, row: usize) -> Lane {
-        Lane { data: self.first_row.data.wrapping_offset(row as isize * self.row_stride), ..self.first_row }
-    }
+    load(part(row), bytemuck::cast_slice_mut(to));
 }
 
 impl Product {
@@ -132,49 +120,21 @@ impl Product {
         builtin(format!("ops::MatMul<{inputs},{partials}>"), fields.into(), self)
     }
 
-    /// Fills `to` from a row of an input, beginning at column `first`.
-    ///
-    /// # Safety
-    /// The input must have those elements.
-    unsafe fn widen(&self, input: Matrix, row: usize, first: usize, to: &mut [f32]) {
-        let from = input.row(row).skip(first);
-        if from.stride == self.inputs.size() as isize {
-            prefetch(input.row(row + ROWS_AHEAD).skip(first).data, (to.len() * self.inputs.size()).min(1024));
-        }
-        // SAFETY: passed on from the caller.
-        unsafe {
-            let found = load(self.inputs, from, to.len(), to.as_mut_ptr().cast()).cast::<f32>();
-            if found != to.as_ptr() {
-                copy_bytes(found.cast(), to.as_mut_ptr().cast(), size_of_val(to));
-            }
-        }
-    }
-
     /// Packs a stretch of the inner dimension of both inputs.
-    ///
-    /// # Safety
-    /// As for `Entry::call`.
-    unsafe fn pack(
-        &self,
-        a: Matrix,
-        b: Matrix,
-        inner: Range<usize>,
-        packed: &mut Packed,
-    ) -> Result<(), Cause> {
-        let (depth, strips) = (inner.len(), b.columns.div_ceil(COLUMNS));
-        let left = resized(&mut packed.left, a.rows.next_multiple_of(ROWS) * depth, 0.0)?;
+    fn pack(&self, a: View, b: View, inner: Range<usize>, packed: &mut Packed) -> Result<(), Cause> {
+        let (rows, depth, columns) = (a.shape()[0], inner.len(), b.shape()[1]);
+        let strips = columns.div_ceil(COLUMNS);
+        let left = resized(&mut packed.left, rows.next_multiple_of(ROWS) * depth, 0.0)?;
         let right = resized(&mut packed.right, strips * depth, ZEROS)?;
         let line = resized(&mut packed.line, strips, ZEROS)?;
         // Stale padding would only reach results that are dropped, but a subnormal there would be slow.
-        left[a.rows * depth..].fill(0.0);
+        left[rows * depth..].fill(0.0);
         line.fill(ZEROS);
-        for (row, left) in left.chunks_mut(depth).take(a.rows).enumerate() {
-            // SAFETY: the row has the whole inner dimension.
-            unsafe { self.widen(a, row, inner.start, left) };
+        for (row, left) in left.chunks_mut(depth).take(rows).enumerate() {
+            widen(a, row, inner.start, left);
         }
         for (k, row) in inner.enumerate() {
-            // SAFETY: the row has this many columns.
-            unsafe { self.widen(b, row, 0, &mut bytemuck::cast_slice_mut(line)[..b.columns]) };
+            widen(b, row, 0, &mut bytemuck::cast_slice_mut(line)[..columns]);
             line.iter().enumerate().for_each(|(strip, part)| right[strip * depth + k] = *part);
         }
         Ok(())
@@ -195,17 +155,15 @@ impl Product {
         }
     }
 
-    /// # Safety
-    /// As for `Entry::call`.
-    unsafe fn multiply(&self, [a, b, out]: [Matrix; 3], packed: &mut Packed) -> Result<(), Cause> {
-        let padded_rows = a.rows.next_multiple_of(ROWS);
-        let strips = b.columns.div_ceil(COLUMNS);
+    fn multiply(&self, a: View, b: View, mut out: ViewMut, packed: &mut Packed) -> Result<(), Cause> {
+        let (rows, columns) = (out.shape()[0], out.shape()[1]);
+        let padded_rows = rows.next_multiple_of(ROWS);
+        let strips = columns.div_ceil(COLUMNS);
         resized(&mut packed.results, strips * padded_rows, ZEROS)?.fill(ZEROS);
-        let whole = self.layers.is_empty().then_some(0..a.columns);
+        let whole = self.layers.is_empty().then_some(0..a.shape()[1]);
         for layer in self.layers.iter().cloned().chain(whole) {
             let depth = layer.len();
-            // SAFETY: passed on from the caller.
-            unsafe { self.pack(a, b, layer, packed) }?;
+            self.pack(a, b, layer, packed)?;
             let sums = resized(&mut packed.sums, padded_rows, ZEROS)?;
             let pairs = packed.right.chunks(depth).zip(packed.results.chunks_mut(padded_rows));
             for (strip, results) in pairs.take(strips) {
@@ -218,12 +176,11 @@ impl Product {
             }
         }
         let line = &mut packed.line[..strips];
-        for row in 0..out.rows {
+        for row in 0..rows {
             line.iter_mut()
                 .enumerate()
                 .for_each(|(strip, part)| *part = packed.results[strip * padded_rows + row]);
-            // SAFETY: the line holds a row of floats, and the output has room for it.
-            unsafe { store(self.output, line.as_ptr().cast(), out.columns, out.row(row), self.saturates) };
+            store(bytemuck::cast_slice(line), out.index(row).run(), self.saturates);
         }
         Ok(())
     }
@@ -233,14 +190,12 @@ fn add(totals: &mut [f32], terms: &[f32]) {
     vectorised(|| totals.iter_mut().zip(terms).for_each(|(total, term)| *total += term));
 }
 
-impl Entry for Product {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
-        let mut arguments = call.arguments();
-        let arrays = [(); 3].map(|()| arguments.array());
-        let multiply = |group, packed: &mut Packed| {
-            // SAFETY: passed on from the caller.
-            unsafe { self.multiply(arrays.map(|array| Matrix::of(array, group)), packed) }
-        };
-        PACKED.with_borrow_mut(|packed| (0..arrays[0].shape[0]).try_for_each(|group| multiply(group, packed)))
+impl HostKernel for Product {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let (a, b, mut out) = (fields.input(), fields.input(), fields.output());
+        PACKED.with_borrow_mut(|packed| {
+            (0..a.shape()[0])
+                .try_for_each(|group| self.multiply(a.index(group), b.index(group), out.index(group), packed))
+        })
     }
 }

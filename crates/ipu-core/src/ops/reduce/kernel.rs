@@ -3,14 +3,16 @@
 use smallvec::SmallVec;
 
 use super::ReduceOp;
+use crate::numeric::Element;
 use crate::ops::vm::loops::for_class;
 use crate::ops::vm::simd::vectorised;
-use crate::ops::vm::{CHUNK, Class, Evaluator, Lane, Routine, Walk, Writing};
+use crate::ops::vm::{CHUNK, Class, Evaluator, Routine, Writing};
 use crate::support::alloc::filled;
 use crate::support::error::Cause;
 use crate::support::ranges::chunks;
-use crate::tensor::{Strides, row_major};
-use crate::vertex::kernel::{Arguments, Call, Entry, RawArray};
+use crate::vertex::builtin::{Fields, HostKernel};
+use crate::vertex::view::Run;
+use crate::vertex::walk::{Runs, Source, SourceRun, walk};
 
 /// Independent sums that hide the latency of an addition.
 const LANES: usize = 32;
@@ -39,112 +41,84 @@ pub(super) struct Reduce {
 }
 
 impl Reduce {
-    /// # Safety
-    /// As for `Entry::call`, and `T` is the class of the terms.
+    /// `T` is the class of the terms.
     #[inline(always)]
-    unsafe fn run<T: Copy>(
+    fn reduce<T: Element>(
         &self,
-        mut arguments: Arguments,
+        mut fields: Fields,
         identity: T,
         combine: impl Fn(T, T) -> T + Copy,
     ) -> Result<(), Cause> {
-        let (inputs, outputs) = (arguments.regions(), arguments.regions());
-        let mut loops = arguments.vector(size_of::<u64>()).1;
-        let mut totals = match outputs.clone().map(|output| output.count()).sum() {
+        let (inputs, outputs) = (fields.inputs(), fields.outputs().collect::<SmallVec<[_; 2]>>());
+        let mut loops = fields.words();
+        let mut totals = match outputs.iter().map(|output| output.shape().iter().product::<usize>()).sum() {
             count @ ..=FEW_TOTALS => SmallVec::<[T; FEW_TOTALS]>::from_elem(identity, count),
             count => SmallVec::from_vec(filled(identity, count)?),
         };
-        let totals = totals.as_mut_ptr();
-        let in_bytes = |&stride: &isize| stride * size_of::<T>() as isize;
+        let mut before = self.before.evaluator(0);
         for input in inputs {
-            let rank = input.shape.len();
+            let rank = input.shape().len();
             let (own, rest) = loops.split_at(1 + 2 * rank);
             loops = rest;
-            let shape: &[usize] = bytemuck::cast_slice(&own[1..][..rank]);
-            let strides: Strides = bytemuck::cast_slice(&own[1 + rank..]).iter().map(in_bytes).collect();
-            let arrays = [
-                input,
-                RawArray { data: totals.wrapping_add(own[0] as usize).cast(), shape, strides: &strides },
-            ];
+            let (shape, strides) =
+                (bytemuck::cast_slice(&own[1..][..rank]), bytemuck::cast_slice(&own[1 + rank..]));
             // Whether rows merge depends on the host's strides, and the order of the additions must not.
-            let walk = if strides.last() == Some(&0) {
-                Walk::by_rows(shape, &arrays)
-            } else {
-                Walk::new(shape, &arrays)
-            };
-            self.before.with_evaluator(walk.run_length(), 0, |evaluator| {
-                // SAFETY: the walk stays within the input and the totals.
-                walk.for_each_run(|lanes| unsafe {
-                    self.accumulate(evaluator, lanes, walk.run_length(), identity, combine)
-                })
-            })?;
+            let runs = if strides.last() == Some(&0) { Runs::Rows } else { Runs::Longest };
+            walk(
+                shape,
+                &[Source::Array(input), Source::Counter { first: own[0], strides }],
+                runs,
+                |runs, len| self.accumulate(&mut before, runs, len, &mut totals, identity, combine),
+            )?;
         }
-        let mut stored = 0;
-        for output in outputs {
-            let strides: Strides = row_major(output.shape).iter().map(in_bytes).collect();
-            let accumulated =
-                RawArray { data: totals.wrapping_add(stored).cast(), shape: output.shape, strides: &strides };
-            stored += output.count();
-            let walk = Walk::new(output.shape, &[accumulated, output]);
-            self.after.with_evaluator(walk.run_length(), 0, |evaluator| {
-                // SAFETY: the walk stays within the totals and the output.
-                walk.for_each_run(|lanes| unsafe {
-                    evaluator.evaluate_run(lanes, walk.run_length(), Writing::Apart)
-                })
+        let (mut after, mut unstored) = (self.after.evaluator(0), &totals[..]);
+        for mut output in outputs {
+            output.walk([], |_, run| {
+                let own;
+                (own, unstored) = unstored.split_at(run.as_run().len());
+                after.evaluate_run(&[SourceRun::Elements(Run::of(own))], run, Writing::Cached)
             })?;
         }
         Ok(())
     }
 
-    /// Combines a run of the input, the first lane, into the second: one total, or one for each element.
-    ///
-    /// # Safety
-    /// The lanes must hold that much.
+    /// Combines the first of `runs` into the totals that the second counts: one in all, or one for each element.
     #[inline(always)]
-    unsafe fn accumulate<T: Copy>(
+    fn accumulate<T: Element>(
         &self,
         evaluator: &mut Evaluator,
-        lanes: &[Lane],
+        runs: &[SourceRun],
         len: usize,
+        totals: &mut [T],
         identity: T,
         combine: impl Fn(T, T) -> T + Copy,
     ) -> Result<(), Cause> {
-        let (totals, is_shared) = (lanes[1], lanes[1].stride == 0);
-        // SAFETY: passed on from the caller. No two of the slices that this gives are in use at once.
-        let totals_from = |first: usize, len| unsafe {
-            std::slice::from_raw_parts_mut(totals.skip(first).data.cast::<T>(), len)
-        };
+        let SourceRun::Counter { first, step } = runs[1] else { unreachable!("the totals are counted") };
+        let total_of = |element: usize| (first as usize).wrapping_add_signed(element as isize * step);
         let mut row =
-            (is_shared && len >= LANES && self.order == Order::Fastest).then_some([identity; LANES]);
+            (step == 0 && len >= LANES && self.order == Order::Fastest).then_some([identity; LANES]);
         // No memory is being read between two pieces, so they are as long as they can be.
-        let piece = if self.before.passes_through(lanes[0]) { len.max(1) } else { CHUNK };
-        for elements in chunks(0..len, piece) {
-            // SAFETY: passed on from the caller; `before` gives terms of class `T`.
-            let terms = unsafe {
-                let terms = evaluator.evaluate(lanes, elements.clone(), None)?;
-                std::slice::from_raw_parts(terms.cast::<T>(), elements.len())
-            };
+        for elements in chunks(0..len, self.before.longest_piece(runs, len)) {
+            let terms: &[T] =
+                &bytemuck::cast_slice(evaluator.evaluate(runs, elements.clone())?)[..elements.len()];
             vectorised(
                 #[inline(always)]
-                || match &mut row {
-                    Some(row) => add_to_lanes(row, terms, identity, combine),
-                    None if is_shared => {
-                        let total = &mut totals_from(0, 1)[0];
-                        *total = terms.iter().copied().fold(*total, combine);
+                || match (&mut row, step) {
+                    (Some(row), _) => add_to_lanes(row, terms, identity, combine),
+                    (None, 0) => {
+                        totals[total_of(0)] = terms.iter().copied().fold(totals[total_of(0)], combine)
                     }
-                    None if totals.stride == size_of::<T>() as isize => {
-                        combine_each(totals_from(elements.start, terms.len()), terms, combine)
-                    }
-                    None => {
-                        for (index, term) in elements.zip(terms.chunks(1)) {
-                            combine_each(totals_from(index, 1), term, combine);
+                    (None, 1) => combine_each(&mut totals[total_of(elements.start)..], terms, combine),
+                    (None, _) => {
+                        for (total, &term) in elements.map(total_of).zip(terms) {
+                            totals[total] = combine(totals[total], term);
                         }
                     }
                 },
             );
         }
         if let Some(row) = row {
-            combine_each(totals_from(0, 1), &[merge(row, combine)], combine);
+            totals[total_of(0)] = combine(totals[total_of(0)], merge(row, combine));
         }
         Ok(())
     }
@@ -177,23 +151,19 @@ fn merge<T: Copy>(lanes: [T; LANES], combine: impl Fn(T, T) -> T) -> T {
     lanes[0]
 }
 
-impl Entry for Reduce {
-    unsafe fn call(&self, call: &Call) -> Result<(), Cause> {
+impl HostKernel for Reduce {
+    fn run(&self, fields: Fields) -> Result<(), Cause> {
         use ReduceOp::{Add, LogicalAnd, LogicalOr, Max, Min, Mul, SquareAdd};
-        let arguments = call.arguments();
-        // SAFETY: passed on from the caller, with the class that `before` gives.
-        unsafe {
-            for_class!(Class::of(self.before.result_type), T => match self.op {
-                Add | SquareAdd => self.run(arguments, 0.0, |a: T, b| a + b),
-                Mul => self.run(arguments, 1.0, |a: T, b| a * b),
-                Min | LogicalAnd => self.run(arguments, T::NAN, T::min),
-                Max | LogicalOr => self.run(arguments, T::NAN, T::max),
-            }, match self.op {
-                Add | SquareAdd => self.run(arguments, 0, T::wrapping_add),
-                Mul => self.run(arguments, 1, T::wrapping_mul),
-                Min | LogicalAnd => self.run(arguments, T::MAX, T::min),
-                Max | LogicalOr => self.run(arguments, T::MIN, T::max),
-            })
-        }
+        for_class!(Class::of(self.before.result_type), T => match self.op {
+            Add | SquareAdd => self.reduce(fields, 0.0, |a: T, b| a + b),
+            Mul => self.reduce(fields, 1.0, |a: T, b| a * b),
+            Min | LogicalAnd => self.reduce(fields, T::NAN, T::min),
+            Max | LogicalOr => self.reduce(fields, T::NAN, T::max),
+        }, match self.op {
+            Add | SquareAdd => self.reduce(fields, 0, T::wrapping_add),
+            Mul => self.reduce(fields, 1, T::wrapping_mul),
+            Min | LogicalAnd => self.reduce(fields, T::MAX, T::min),
+            Max | LogicalOr => self.reduce(fields, T::MIN, T::max),
+        })
     }
 }

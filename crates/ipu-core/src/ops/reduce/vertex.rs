@@ -6,12 +6,13 @@ use crate::graph::Port;
 use crate::numeric::Type;
 use crate::ops::Expr;
 use crate::ops::builder::Builder;
-use crate::ops::draft::{Draft, FieldValue, builtin};
+use crate::ops::draft::{Draft, FieldValue};
 use crate::ops::vm::Formula;
 use crate::support::error::Result;
 use crate::support::ids::TileId;
 use crate::tensor::{Nest, Region, Tensor};
 use crate::vertex::VertexKind;
+use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Role};
 use crate::vertex::work::{Reduction, Work};
 

@@ -10,7 +10,7 @@ use std::ops::Range;
 
 use self::kernel::Indexing;
 use super::builder::{Builder, build};
-use super::draft::{Draft, FieldValue, builtin};
+use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, partition};
 use super::vm::{Formula, unsigned};
 use super::{Expr, ReduceOp};
@@ -20,6 +20,7 @@ use crate::support::error::{Result, ensure};
 use crate::support::ids::TileId;
 use crate::support::ranges::even_piece;
 use crate::tensor::Tensor;
+use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Layout, Role};
 use crate::vertex::work::Work;
 

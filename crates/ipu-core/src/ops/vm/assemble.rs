@@ -273,7 +273,7 @@ impl Assembler {
         let value = match kind {
             NodeKind::Tensor(tensor) => {
                 let input = self.input(FormulaInput::Tensor(tensor.clone()));
-                self.push(Instruction::Load { input, element_type: own_type }, own_type)
+                self.push(Instruction::Load { input }, own_type)
             }
             NodeKind::Position(shape, strides) => {
                 let input = self.input(FormulaInput::Position(shape.clone(), strides.clone()));

@@ -1,19 +1,19 @@
 //! The shapes of loop that instructions are made of, and loading and storing at any stride.
 
-use std::slice::{from_raw_parts, from_raw_parts_mut};
-
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::f16;
 
 use super::simd::{narrow, vectorised, widen};
 use crate::numeric::Type;
+use crate::support::bytes::copy_slice;
+use crate::support::ranges::chunks;
+use crate::vertex::view::{Run, RunMut};
 
 /// Elements at a time. A few registers of this many stay in the first-level cache.
 pub const CHUNK: usize = 512;
 
 /// Writes `count` results from up to three operands. Returns false if any element is invalid.
-///
-/// The results overlap no operand.
-pub type Loop = unsafe fn(results: *mut u8, operands: [*const u8; 3], count: usize) -> bool;
+pub type Loop = fn(results: &mut [u8], operands: [&[u8]; 3], count: usize) -> bool;
 
 /// How registers hold a type.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -62,25 +62,19 @@ pub(crate) use for_class;
 /// Makes a [`Loop`] of an expression over typed operands, and perhaps a condition that they have to meet.
 macro_rules! each {
     (|$($operand:ident: $type:ty),*| $value:expr $(, if $valid:expr)?) => {{
-        unsafe fn code(results: *mut u8, operands: [*const u8; 3], count: usize) -> bool {
-            // Slices as arguments tell the compiler that they do not overlap.
-            #[inline(always)]
-            fn fill<R>(results: &mut [R], value: impl Fn(usize) -> R) {
-                results.iter_mut().enumerate().for_each(|(i, result)| *result = value(i));
-            }
-            let [$($operand,)* ..] = operands;
-            // SAFETY: the contract of `Loop`; the assembler has checked the operands' classes.
-            let (results, $($operand,)*) = unsafe {
-                (std::slice::from_raw_parts_mut(results.cast(), count), $(std::slice::from_raw_parts($operand.cast::<$type>(), count),)*)
-            };
-            each!(@check count, ($($operand)*) $(, $valid)?);
-            $crate::ops::vm::simd::vectorised(#[inline(always)] || fill(results, |i| {
-                #[allow(unused_variables)]
-                // SAFETY: all of the slices have `count` elements.
-                let ($($operand,)*) = unsafe { ($(*$operand.get_unchecked(i),)*) };
-                $value
-            }));
-            true
+        fn code(results: &mut [u8], operands: [&[u8]; 3], count: usize) -> bool {
+            $crate::ops::vm::simd::vectorised(#[inline(always)] move || {
+                let [$($operand,)* ..] = operands;
+                // With their lengths in sight of the loop, the compiler checks no index.
+                $(let $operand = &bytemuck::cast_slice::<u8, $type>($operand)[..count];)*
+                each!(@check count, ($($operand)*) $(, $valid)?);
+                $crate::ops::vm::loops::fill(results, count, #[inline(always)] |i| {
+                    #[allow(unused_variables)]
+                    let ($($operand,)*) = ($($operand[i],)*);
+                    $value
+                });
+                true
+            })
         }
         code as Loop
     }};
@@ -95,110 +89,99 @@ macro_rules! each {
 
 pub(super) use each;
 
-/// Elements at a regular stride, in bytes.
-#[derive(Clone, Copy)]
-pub struct Lane {
-    pub data: *mut u8,
-    pub stride: isize,
-}
-
-impl Lane {
-    /// Whether the elements are just as a register would hold them.
-    #[inline]
-    pub fn is_native(self, element_type: Type) -> bool {
-        element_type.size() >= 4 && self.stride == element_type.size() as isize
-    }
-
-    /// The lane from its element `index` on.
-    #[inline]
-    pub fn skip(self, index: usize) -> Lane {
-        Lane { data: self.at(index), ..self }
-    }
-
-    #[inline]
-    fn at<T>(self, index: usize) -> *mut T {
-        self.data.wrapping_offset(self.stride * index as isize).cast()
-    }
-}
-
-/// # Safety
-/// `from` must hold `count` of `A`, and `to` have room for as many of `B` elsewhere.
 #[inline(always)]
-unsafe fn convert<A: Copy, B: Copy>(from: Lane, to: Lane, count: usize, convert: impl Fn(A) -> B) {
-    // SAFETY: passed on from the caller.
-    unsafe {
-        match (from.stride, to.stride == size_of::<B>() as isize) {
-            (0, true) => from_raw_parts_mut(to.at(0), count).fill(convert(*from.at(0))),
-            (stride, true) if stride == size_of::<A>() as isize => {
-                let from = from_raw_parts(from.at::<A>(0), count);
-                let to = from_raw_parts_mut(to.at::<B>(0), count);
-                vectorised(|| to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from)));
-            }
-            _ => (0..count).for_each(|i| *to.at(i) = convert(*from.at(i))),
-        }
+#[expect(
+    clippy::needless_range_loop,
+    reason = "a plain count lets the compiler drop the operands' checks too"
+)]
+pub(super) fn fill<R: Pod>(results: &mut [u8], count: usize, value: impl Fn(usize) -> R) {
+    let results = &mut cast_slice_mut::<u8, R>(results)[..count];
+    for i in 0..count {
+        results[i] = value(i);
     }
 }
 
-/// Returns where `count` elements are in their class: where they lie, or else in `register`.
-///
-/// # Safety
-/// `from` must hold that many of the type, and `register` have room for them.
+/// The bytes of a run, if its elements lie just as a register would hold them.
 #[inline]
-pub unsafe fn load(element_type: Type, from: Lane, count: usize, register: *mut u8) -> *const u8 {
-    if from.is_native(element_type) {
-        return from.data;
-    }
-    let to = Lane { data: register, stride: Class::of(element_type).size() as isize };
-    // SAFETY: passed on from the caller.
-    unsafe {
-        match element_type.canonical() {
-            Type::Half if from.stride == 2 => {
-                widen(from_raw_parts(from.at(0), count), from_raw_parts_mut(to.at(0), count))
-            }
-            Type::Half => convert(from, to, count, f16::to_f32),
-            Type::Bool => convert(from, to, count, |x: u8| i32::from(x != 0)),
-            Type::SignedChar => convert::<i8, _>(from, to, count, i32::from),
-            Type::UnsignedChar => convert::<u8, _>(from, to, count, i32::from),
-            Type::Short => convert::<i16, _>(from, to, count, i32::from),
-            Type::UnsignedShort => convert::<u16, _>(from, to, count, i32::from),
-            _ if element_type.size() == 4 => convert(from, to, count, |x: u32| x),
-            _ => convert(from, to, count, |x: u64| x),
-        }
-    }
-    register
+pub fn as_register(run: Run<'_>) -> Option<&[u8]> {
+    run.as_slice().filter(|_| run.element_type().size() >= 4)
 }
 
-/// Stores `count` values of a type's class as that type.
-///
-/// # Safety
-/// `values` must hold that many, and `to` have room for them elsewhere.
+/// Strided halves pass through a buffer of this many, so that they are converted a vector at a time.
+const HALVES_AT_A_TIME: usize = 256;
+
+#[inline(always)]
+fn gather<A: Pod, B: Pod>(from: Run, to: &mut [u8], convert: impl Fn(A) -> B) {
+    let to = &mut cast_slice_mut::<u8, B>(to)[..from.len()];
+    match from.as_slice::<A>() {
+        Some(from) => vectorised(|| to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from))),
+        None if from.is_repeated() => from.iter().take(1).for_each(|only| to.fill(convert(only))),
+        None => to.iter_mut().zip(from.iter()).for_each(|(to, from)| *to = convert(from)),
+    }
+}
+
+#[inline(always)]
+fn scatter<A: Pod, B: Pod>(from: &[u8], mut to: RunMut, convert: impl Fn(A) -> B) {
+    let from = &cast_slice::<u8, A>(from)[..to.as_run().len()];
+    match to.as_mut_slice::<B>() {
+        Some(to) => vectorised(|| to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from))),
+        None => to.write(from.iter().map(|&from| convert(from))),
+    }
+}
+
+/// Puts the elements of a run at the start of a register, in their class.
 #[inline]
-pub unsafe fn store(element_type: Type, values: *const u8, count: usize, to: Lane, saturates: bool) {
-    let from = Lane { data: values.cast_mut(), stride: Class::of(element_type).size() as isize };
-    // SAFETY: passed on from the caller.
-    unsafe {
-        match (element_type, element_type.size()) {
-            (Type::Half, _) if to.stride == 2 => {
-                narrow(from_raw_parts(from.at(0), count), from_raw_parts_mut(to.at(0), count), saturates)
+pub fn load(from: Run, register: &mut [u8]) {
+    if let Some(bytes) = as_register(from) {
+        return copy_slice(bytes, &mut register[..bytes.len()]);
+    }
+    match from.element_type().canonical() {
+        Type::Half => load_halves(from, register),
+        Type::Bool => gather(from, register, |x: u8| i32::from(x != 0)),
+        Type::SignedChar => gather::<i8, _>(from, register, i32::from),
+        Type::UnsignedChar => gather::<u8, _>(from, register, i32::from),
+        Type::Short => gather::<i16, _>(from, register, i32::from),
+        Type::UnsignedShort => gather::<u16, _>(from, register, i32::from),
+        wide if wide.size() == 4 => gather(from, register, |x: u32| x),
+        _ => gather(from, register, |x: u64| x),
+    }
+}
+
+fn load_halves(from: Run, register: &mut [u8]) {
+    match from.as_slice() {
+        Some(halves) => widen(halves, &mut cast_slice_mut(register)[..halves.len()]),
+        None if from.is_repeated() => gather(from, register, f16::to_f32),
+        None => {
+            let mut halves = [f16::ZERO; HALVES_AT_A_TIME];
+            for elements in chunks(0..from.len(), HALVES_AT_A_TIME) {
+                gather(from.slice(elements.clone()), cast_slice_mut(&mut halves), |x: f16| x);
+                widen(&halves[..elements.len()], &mut cast_slice_mut(register)[elements]);
             }
-            (Type::Half, _) => {
-                (0..count).for_each(|i| narrow(&[*from.at(i)], from_raw_parts_mut(to.at(i), 1), saturates))
-            }
-            (_, 1) => convert(from, to, count, |x: i32| x as u8),
-            (_, 2) => convert(from, to, count, |x: i32| x as u16),
-            (_, 4) => convert(from, to, count, |x: u32| x),
-            _ => convert(from, to, count, |x: u64| x),
         }
     }
 }
 
-/// Fills a register with the numbers that a lane's addresses stand for. Nothing lies at them.
-///
-/// # Safety
-/// `register` must have room for `count` of `u64`.
-pub unsafe fn count_up(positions: Lane, count: usize, register: *mut u8) -> *const u8 {
-    // SAFETY: passed on from the caller.
-    let numbers = unsafe { from_raw_parts_mut(register.cast::<u64>(), count) };
-    numbers.iter_mut().enumerate().for_each(|(i, number)| *number = positions.at::<u8>(i).addr() as u64);
-    register
+/// Fills a run from the first values of a register, which are in the class of the run's type.
+#[inline]
+pub fn store(values: &[u8], to: RunMut, saturates: bool) {
+    let element_type = to.as_run().element_type();
+    match (element_type, element_type.size()) {
+        (Type::Half, _) => store_halves(cast_slice(values), to, saturates),
+        (_, 1) => scatter(values, to, |x: i32| x as u8),
+        (_, 2) => scatter(values, to, |x: i32| x as u16),
+        (_, 4) => scatter(values, to, |x: u32| x),
+        _ => scatter(values, to, |x: u64| x),
+    }
+}
+
+fn store_halves(values: &[f32], mut to: RunMut, saturates: bool) {
+    let len = to.as_run().len();
+    if let Some(halves) = to.as_mut_slice() {
+        return narrow(&values[..len], halves, saturates);
+    }
+    let mut halves = [f16::ZERO; HALVES_AT_A_TIME];
+    for elements in chunks(0..len, HALVES_AT_A_TIME) {
+        narrow(&values[elements.clone()], &mut halves[..elements.len()], saturates);
+        to.slice(elements).write(halves.iter().copied());
+    }
 }

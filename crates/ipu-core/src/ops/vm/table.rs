@@ -146,16 +146,10 @@ pub fn cast(from: Class, to: Type) -> Loop {
 
 /// Brings a result of its class back into a narrower type's range.
 pub fn settle(element_type: Type, saturates: bool) -> Option<Loop> {
-    unsafe fn round<const SATURATES: bool>(
-        results: *mut u8,
-        [values, ..]: [*const u8; 3],
-        count: usize,
-    ) -> bool {
-        // SAFETY: the contract of `Loop`.
-        unsafe {
-            results.copy_from_nonoverlapping(values, count * size_of::<f32>());
-            round_to_half(std::slice::from_raw_parts_mut(results.cast(), count), SATURATES);
-        }
+    fn round<const SATURATES: bool>(results: &mut [u8], [values, ..]: [&[u8]; 3], count: usize) -> bool {
+        let results: &mut [f32] = &mut bytemuck::cast_slice_mut(results)[..count];
+        results.copy_from_slice(&bytemuck::cast_slice(values)[..count]);
+        round_to_half(results, SATURATES);
         true
     }
     match element_type {

@@ -24,7 +24,7 @@ use crate::support::error::{Error, Result};
 use crate::support::observer::Watch;
 use crate::support::threads::lock;
 use crate::tensor::Region;
-use crate::vertex::kernel::{Call, Locals, Role};
+use crate::vertex::kernel::{Call, Locals, ReplicaSpan, Role};
 
 pub(super) struct CheckedMachine {
     replicas: Vec<Replica>,
@@ -148,7 +148,7 @@ impl CheckedMachine {
                     number: task.number,
                     locals: &self.locals,
                     replica: self.first_replica + index,
-                    replica_bytes: 0,
+                    span: ReplicaSpan::ONE,
                     seed: self.seed,
                     execution: replica.executions[step],
                     owner: None,

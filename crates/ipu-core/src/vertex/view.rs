@@ -1,0 +1,185 @@
+//! Typed, strided views of a vertex's fields, through which built-in kernels are safe code.
+//!
+//! A field is seldom one slice of memory. It may be a block of a larger matrix, whose gaps other vertices are writing
+//! at the same time. A [`View`] is such an array, and a [`Run`] is one line of it. They borrow like slices do.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use bytemuck::Pod;
+
+use super::record::RawArray;
+use crate::numeric::{Element, Type};
+use crate::support::bytes::prefetch;
+
+/// An array that can be read.
+#[derive(Clone, Copy)]
+pub(crate) struct View<'a> {
+    pub(super) array: RawArray<'a>,
+    pub(super) element_type: Type,
+}
+
+/// An array that can be read and written.
+pub(crate) struct ViewMut<'a>(pub(super) View<'a>);
+
+impl<'a> View<'a> {
+    #[inline]
+    pub fn shape(&self) -> &'a [usize] {
+        self.array.shape
+    }
+
+    /// The part at `index` of the first dimension, which it drops.
+    #[inline]
+    pub fn index(self, index: usize) -> View<'a> {
+        let RawArray { data, shape, strides } = self.array;
+        assert!(index < shape[0], "index {index} is beyond an array of shape {shape:?}");
+        let data = data.wrapping_offset(index as isize * strides[0]);
+        View { array: RawArray { data, shape: &shape[1..], strides: &strides[1..] }, ..self }
+    }
+
+    /// The elements of an array that has one dimension.
+    #[inline]
+    pub fn run(self) -> Run<'a> {
+        let RawArray { data, shape: &[len], strides: &[stride] } = self.array else {
+            panic!("an array of shape {:?} is no run", self.shape())
+        };
+        Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }
+    }
+}
+
+impl<'a> ViewMut<'a> {
+    #[inline]
+    pub fn shape(&self) -> &'a [usize] {
+        self.0.shape()
+    }
+
+    /// See [`View::index`].
+    #[inline]
+    pub fn index(&mut self, index: usize) -> ViewMut<'_> {
+        ViewMut(self.0.index(index))
+    }
+
+    /// See [`View::run`].
+    #[inline]
+    pub fn run(self) -> RunMut<'a> {
+        RunMut(self.0.run())
+    }
+}
+
+/// Elements at a regular stride, which can be read.
+#[derive(Clone, Copy)]
+pub(crate) struct Run<'a> {
+    pub(super) data: *mut u8,
+    pub(super) len: usize,
+    /// In bytes.
+    pub(super) stride: isize,
+    pub(super) element_type: Type,
+    pub(super) borrow: PhantomData<&'a [u8]>,
+}
+
+/// Elements at a regular stride, which can be read and written.
+pub(crate) struct RunMut<'a>(pub(super) Run<'a>);
+
+impl<'a> Run<'a> {
+    #[inline]
+    pub fn of<T: Element>(elements: &'a [T]) -> Run<'a> {
+        Run::of_bytes(T::TYPE, bytemuck::cast_slice(elements))
+    }
+
+    #[inline]
+    pub fn of_bytes(element_type: Type, bytes: &'a [u8]) -> Run<'a> {
+        let (data, size) = (bytes.as_ptr().cast_mut(), element_type.size());
+        Run { data, len: bytes.len() / size, stride: size as isize, element_type, borrow: PhantomData }
+    }
+
+    #[inline]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    #[inline]
+    pub fn element_type(&self) -> Type {
+        self.element_type
+    }
+
+    /// Whether it is one element over and over, as in a broadcast.
+    #[inline]
+    pub fn is_repeated(&self) -> bool {
+        self.stride == 0
+    }
+
+    #[inline]
+    fn dense_bytes(&self) -> Option<*mut [u8]> {
+        let size = self.element_type.size();
+        (self.stride == size as isize || self.len <= 1)
+            .then(|| std::ptr::slice_from_raw_parts_mut(self.data, self.len * size))
+    }
+
+    #[inline]
+    pub fn slice(self, elements: Range<usize>) -> Run<'a> {
+        assert!(elements.start <= elements.end && elements.end <= self.len, "the range is beyond the run");
+        let data = self.data.wrapping_offset(elements.start as isize * self.stride);
+        Run { data, len: elements.len(), ..self }
+    }
+
+    /// The elements as a slice of anything that they are a whole number of, if they lie next to each other.
+    #[inline]
+    pub fn as_slice<T: Pod>(self) -> Option<&'a [T]> {
+        // SAFETY: a run is made only of memory that stays valid and unchanged while it is borrowed.
+        self.dense_bytes().map(|bytes| bytemuck::cast_slice(unsafe { &*bytes }))
+    }
+
+    /// The place of each element, as a type of the same size.
+    #[inline]
+    fn places<T: Pod>(self) -> impl Iterator<Item = *mut T> {
+        assert_eq!(size_of::<T>(), self.element_type.size(), "the run holds {}", self.element_type);
+        (0..self.len).map(move |index| self.data.wrapping_offset(index as isize * self.stride).cast())
+    }
+
+    /// The elements, as a type of the same size.
+    #[inline]
+    pub fn iter<T: Pod>(self) -> impl Iterator<Item = T> {
+        // SAFETY: each place holds an element, and any bits are a valid `T`.
+        self.places::<T>().map(|place| unsafe { place.read_unaligned() })
+    }
+
+    /// Asks for up to `most` bytes of a dense run ahead of their use.
+    #[inline]
+    pub fn prefetch(self, most: usize) {
+        if let Some(bytes) = self.dense_bytes() {
+            prefetch(self.data, bytes.len().min(most));
+        }
+    }
+}
+
+impl<'a> RunMut<'a> {
+    #[inline]
+    pub fn of_bytes(element_type: Type, bytes: &'a mut [u8]) -> RunMut<'a> {
+        let run = Run { len: bytes.len() / element_type.size(), ..Run::of_bytes(element_type, &[]) };
+        RunMut(Run { data: bytes.as_mut_ptr(), ..run })
+    }
+
+    #[inline]
+    pub fn as_run(&self) -> Run<'_> {
+        self.0
+    }
+
+    #[inline]
+    pub fn slice(&mut self, elements: Range<usize>) -> RunMut<'_> {
+        RunMut(self.0.slice(elements))
+    }
+
+    /// See [`Run::as_slice`].
+    #[inline]
+    pub fn as_mut_slice<T: Pod>(&mut self) -> Option<&mut [T]> {
+        // SAFETY: nothing else reaches these elements while this run is borrowed mutably.
+        self.0.dense_bytes().map(|bytes| bytemuck::cast_slice_mut(unsafe { &mut *bytes }))
+    }
+
+    /// Sets the first elements, as a type of the same size.
+    #[inline]
+    pub fn write<T: Pod>(&mut self, values: impl Iterator<Item = T>) {
+        // SAFETY: each place holds an element that nothing else reaches.
+        self.0.places::<T>().zip(values).for_each(|(place, value)| unsafe { place.write_unaligned(value) });
+    }
+}
