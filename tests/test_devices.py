@@ -1,6 +1,9 @@
 import copy
+import os
+import pickle
 import subprocess
 import sys
+import uuid
 from pathlib import Path
 
 import ipupy as ipu
@@ -11,9 +14,17 @@ MODEL = ipu.IPUModel(num_ipus=4, tiles_per_ipu=8)
 
 
 @pytest.fixture
-def manager(tmp_path, monkeypatch):
-    monkeypatch.setenv("TMPDIR", str(tmp_path))
-    return ipu.DeviceManager(MODEL)
+def name():
+    """Locks hold across the host, so each test has a machine of its own."""
+    name = f"test{uuid.uuid4().hex}"
+    yield name
+    for path in Path(f"/tmp/ipupy-{os.geteuid()}").glob(f"*{name}.*.lock"):
+        path.unlink()
+
+
+@pytest.fixture
+def manager(name):
+    return ipu.DeviceManager(MODEL, name)
 
 
 def empty_engine(device, replicas=None):
@@ -37,28 +48,61 @@ def test_a_manager_offers_chips_and_aligned_groups(manager):
         manager.get_device(7)
 
 
-def test_overlapping_devices_exclude_each_other(manager, tmp_path):
+def test_overlapping_devices_exclude_each_other(manager, name):
     chip, pair, everything = map(manager.get_device, [3, 4, 6])
     with chip:
         assert not everything.attach()
         assert pair.attach()
-        assert ipu.DeviceManager(MODEL, "../another name").get_device(3).attach()
+        assert ipu.DeviceManager(MODEL, f"../another {name}").get_device(3).attach()
         with pytest.raises(ipu.DeviceError, match="busy"), manager.get_device(0):
             pass
     del pair
     assert everything.attach()
-    [directory] = tmp_path.iterdir()
-    assert directory.stat().st_mode & 0o777 == 0o700
-    directory.chmod(0o777)
-    with pytest.raises(ipu.DeviceError, match="other users"):
-        chip.attach()
 
 
-def test_a_lock_holds_between_processes_until_its_holder_is_killed(manager):
-    script = "import ipupy as i; d = i.DeviceManager(i.IPUModel()).get_device(0)\n"
+def test_only_the_outermost_with_block_detaches(manager):
+    device, rival = manager.get_device(0), manager.get_device(0)
+    engine = empty_engine(device)
+    with device:
+        engine.load(device)
+        with pytest.raises(KeyError), device, device:
+            raise KeyError
+        engine.run()
+        with pytest.raises(ipu.DeviceError, match="busy"), rival:
+            pass
+    with rival:
+        assert not device.is_attached
+    assert not rival.is_attached
+
+
+def test_every_kind_of_target_pickles_and_copies():
+    shared = ipu.GlobalExchangeConstraint(8e9, [(0, 3)])
+    model = ipu.IPUModel("bow", num_ipus=4, tiles_per_ipu=8, global_exchange_constraints=[shared])
+    device = model.create_device({"relative_sync_delay": "no_delay"}, accurate_half=True)
+    targets = [
+        device.target,
+        ipu.Graph(device, 2).target,
+        ipu.Graph(device).create_virtual_graph(1, 4).target,
+        ipu.Graph(device).create_virtual_graph(8, 19).target,
+        ipu.Device.create_cpu_device(2).target,
+        ipu.DeviceManager(model).get_device(4).target,
+    ]
+    for protocol in range(pickle.HIGHEST_PROTOCOL + 1):
+        assert pickle.loads(pickle.dumps(targets, protocol)) == targets
+    assert copy.deepcopy(targets) == list(map(copy.copy, targets)) == targets
+    assert [ipu.Graph(target).target.num_tiles for target in copy.deepcopy(targets)] == [32, 16, 3, 11, 2, 16]
+    rebuild, (attributes, kind, num_tiles, accurate_half) = device.target.__reduce__()
+    with pytest.raises(ValueError, match="num_tiles is 33"):
+        rebuild(attributes, kind, num_tiles + 1, accurate_half)
+
+
+def test_a_lock_holds_in_any_environment_until_its_holder_is_killed(manager, name, tmp_path):
+    script = f"import ipupy as i; d = i.DeviceManager(i.IPUModel(), {name!r}).get_device(0)\n"
     script += "print(d.attach(), flush=True); input()"
+    folders = ["TMPDIR", "TMP", "TEMP", "HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_STATE_HOME"]
+    env = os.environ | dict.fromkeys(folders, str(tmp_path)) | {"USER": "another", "LOGNAME": "another"}
     with subprocess.Popen(
-        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+        [sys.executable, "-c", script], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env
     ) as holder:
         assert holder.stdout.readline() == b"True\n"
         assert not manager.get_device(4).attach()

@@ -1,6 +1,7 @@
 """JIT vertices are kept on disk, and never used once something that they were made from has changed."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -11,7 +12,7 @@ import ipupy as ipu
 import numba
 import numpy as np
 import pytest
-from helpers import Rig
+from helpers import Rig, python
 from ipupy import _jit
 
 SCALE = 1.0
@@ -40,6 +41,13 @@ def allocating(y: ipu.InOut[np.float32]):
     if y[0] < 0:
         raise ValueError("negative")
     y[0] = np.empty(int(y[0])).size + 1
+
+
+def calling(helper):
+    def apply(y: ipu.InOut[np.float32]):
+        y[0] = helper(y[0])
+
+    return apply
 
 
 def constant(value):
@@ -90,11 +98,51 @@ def test_whatever_changes_gives_the_new_value(compiled, monkeypatch):
 
 
 def test_a_helper_that_froze_an_older_global_is_not_stored(compiled, monkeypatch):
-    frozen = summed()
-    assert run(frozen) == 1
+    helper = numba.njit(lambda x: x * SCALE)
+    helper(np.float32(0))
     monkeypatch.setitem(globals(), "SCALE", 5.0)
-    assert run(frozen) == 1
-    assert run(summed()) == 5
+    assert run(calling(helper)) == 1
+    assert run(calling(numba.njit(helper.py_func))) == 5
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_helper_does_not_keep_the_flags_of_another_vertex(compiled, order):
+    def values():
+        clean = numba.njit(lambda x: 0.0 if math.isnan(x) else 1 / x)
+        hasty = numba.njit(fastmath=True)(lambda x: 2 * clean(x))
+        results = [run(calling(helper), x) for helper, x in [(hasty, 4), (clean, np.nan)][::order]]
+        # A vertex would divide as the chip does.
+        with pytest.raises(ZeroDivisionError):
+            clean(np.float32(0))
+        return results[::order]
+
+    assert values() == values() == [0.5, 0]
+    assert len(compiled) == 2
+
+
+def test_a_vertex_sees_the_same_globals_whether_or_not_it_was_loaded(compiled, monkeypatch):
+    was_compiled, was_loaded = summed(), summed()
+    assert [run(was_compiled), run(was_loaded), len(compiled)] == [1, 1, 1]
+    monkeypatch.setitem(globals(), "SCALE", 5.0)
+    assert [run(was_compiled), run(was_loaded)] == [5, 5]
+
+
+@pytest.mark.parametrize(
+    "owner", ["dispatcher._DispatcherBase._reset_overloads", "codegen.CPUCodeLibrary._get_compiled_object"]
+)
+def test_a_numba_without_a_private_name_only_loses_the_cache(compiled, monkeypatch, tmp_path, owner):
+    monkeypatch.delattr(f"numba.core.{owner}")
+    assert run(summed(2)) == 3
+    assert not list(tmp_path.glob("ipupy/jit/*"))
+
+
+def test_vertices_work_even_if_the_cache_cannot_be_imported():
+    result = python("""
+        sys.modules["ipupy._jit_cache"] = None
+        import test_jit_cache
+        print(test_jit_cache.run(test_jit_cache.constant(7)))
+    """)
+    assert result.stdout == "7.0\n", result.stderr
 
 
 def test_what_cannot_be_described_or_moved_is_not_stored(compiled, tmp_path):

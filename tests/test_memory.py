@@ -75,3 +75,20 @@ def test_an_overflow_explains_itself(tiles, advice):
         rig.compile(copy)
     assert (error.value.tile, error.value.needed, error.value.available) == (tiles - 1, 12_004, 10_000)
     assert error.value.memory == rig.compile(copy, allow_out_of_memory=True).memory
+
+
+@pytest.mark.parametrize(
+    ("name", "total"),
+    [
+        (lambda i: "order", '512 x "order" 1,048,576 B in all, "table" 4,000 B'),
+        (lambda i: "", '512 x unnamed (such as "variable 1") 1,048,576 B in all, "table" 4,000 B'),
+        (lambda i: f"order {i}", "and 508 others with 1,040,384 B. By category: constants 1,048,576 B"),
+    ],
+)
+def test_an_overflow_adds_up_many_small_constants(rig, name, total):
+    tensors = [rig.data(np.zeros(1000, F32), 1, "table")]
+    tensors += [rig.graph.add_constant(F32, np.zeros(512), name(i), tiles=1) for i in range(512)]
+    with pytest.raises(ipu.TileMemoryError) as raised:
+        rig.compile(rig.step(look, *[(1, {"x": t}) for t in tensors]))
+    assert total in str(raised.value)
+    assert [size for _, size in raised.value.memory.largest(1, 3)] == [4000, 2048, 2048]

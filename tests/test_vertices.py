@@ -1,6 +1,7 @@
 import gc
 
 import ipupy as ipu
+import numba
 import numpy as np
 import pytest
 from helpers import F32, Rig, double, python, same
@@ -250,3 +251,57 @@ def test_an_interruption_is_heard_between_vertices_of_different_kinds():
     """
     result = python(script)
     assert int(result.stdout) < 6, result.stderr
+
+
+@pytest.mark.parametrize("checked", [False, True])
+def test_a_jit_field_mixes_with_local_arrays(rig, checked):
+    @numba.njit("void(f4[:, ::1])")
+    def bump(a):
+        a[0, 0] += 100
+
+    @ipu.vertex(jit=True)
+    def mix(whole: ipu.InOut[F32], block: ipu.InOut[F32]):
+        bump(whole)
+        for array in whole, np.empty(whole.shape, F32):
+            array[1, 1] = -1
+        a, b = block, np.empty(block.shape, F32)
+        for _ in range(2):
+            for i, j in np.ndindex(a.shape):
+                b[i, j] = a[i, j] + 1
+            a, b = b, a
+
+    whole, grid, expected = rig.data(VALUES, 0), rig.data(VALUES, 0), [VALUES.copy(), VALUES.copy()]
+    mix.__wrapped__(expected[0], expected[1][1:, 2:5])
+    step = rig.step(mix, (0, {"whole": whole, "block": grid[1:, 2:5]}))
+    same(rig.run(step, read=[whole, grid], checked=checked), expected)
+
+
+@ipu.vertex
+def two_outputs(x: ipu.Output[F32], y: ipu.Output[F32]):
+    pass
+
+
+def test_a_race_names_both_vertices_all_that_they_share_and_a_cure(rig):
+    a, b = rig.data(VALUES, name="a"), rig.data(VALUES, name="b")
+
+    def message(kind, *vertices):
+        with pytest.raises(ipu.DataRaceError) as raised:
+            rig.compile(rig.step(kind, *enumerate({"x": x, "y": y} for x, y in vertices)))
+        return str(raised.value)
+
+    for first, second, overlap in [
+        (b, b.T, "24 elements of it, the slice [0:4, 0:6]"),
+        (b[:3, :4], b[1:, 2:], "4 elements of it, the slice [1:3, 2:4]"),
+        (b[:, ::2], b[2:], "6 elements of it, all within the slice [2:4, 0:5]"),
+        (b.flatten()[:8], b.flatten()[4:], "4 elements of it, all within the slice [0:2, 0:6]"),
+    ]:
+        text = message(double, (a, first), (a, second))
+        for part in 'field "y" of vertex "double" on tile 0', "on tile 1", '"b"', overlap, "all_workers=True":
+            assert part in text
+        text = message(double, (a, first), (second, rig.variable(1)))
+        for part in 'field "x" of vertex "double" on tile 1', "also reads", overlap, "two compute sets":
+            assert part in text
+        text = message(two_outputs, (first, second))
+        assert overlap in text
+        assert "one InOut" in text
+    assert "[1:2, 0:6]. Connect a view in which" in message(double, (a, ipu.concat([b[:2], b[1:]])))

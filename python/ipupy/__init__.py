@@ -4,7 +4,7 @@ It runs a Poplar-style program on the CPU, gives the right values, and predicts 
 each tile.
 """
 
-from . import _background, gcl, ops  # noqa: F401 (_background installs the exit handlers)
+from . import _background, _mpi, gcl, ops  # noqa: F401 (the first two install exit handlers)
 from ._native import (
     MAX_STREAM_BYTES,
     Abort,

@@ -40,7 +40,9 @@ def convert(data: object, element_type: Type, what: str) -> NDArray[Any]:
         if array.dtype.kind == "f":
             raise TypeError(f"{what} holds {element_type}, so it cannot take floats; convert them first")
         low, high = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
-        for extreme in int(array.min()), int(array.max()):
+        # A broadcast axis only repeats its values, and can be too long to read.
+        distinct = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+        for extreme in int(distinct.min()), int(distinct.max()):
             if not low <= extreme <= high:
                 raise ValueError(f"{what} holds {element_type}, and {extreme} does not fit in that")
     try:

@@ -10,17 +10,24 @@ from typing import TYPE_CHECKING, Any
 
 import numba
 from llvmlite import ir
-from numba.core import callconv, cgutils, types
+from numba.core import callconv, cgutils, compiler, compiler_machinery, lowering, typed_passes, types
 from numba.extending import intrinsic, models, register_model
 from numba.np.arrayobj import populate_array
 from numba.np.numpy_support import as_dtype
 
-from ._jit_cache import load_or_compile
 from ._native import OFFSET_BITS
 from ._types import Type
 
 if TYPE_CHECKING:
     from ._vertex import Field
+
+try:
+    from ._jit_cache import load_or_compile
+except (ImportError, AttributeError):  # This numba lacks a private name that the cache needs.
+
+    def load_or_compile(function: Callable[..., object], variant: object, build: Callable[[], Any]) -> Any:
+        return build()
+
 
 # A rank and a layout ("Contiguous", "Rows" or "Strided"), or None for plain state.
 Form = tuple[int, str] | None
@@ -43,17 +50,57 @@ class _ErrorModel(callconv.ErrorModel):  # type: ignore[misc]
 callconv.error_models["ipupy"] = _ErrorModel
 
 
+def _with_constant_last_stride(builder: Any, model: Any, array: Any) -> Any:
+    """Restates the last stride as the size of an element, which is what lets inner loops vectorise."""
+    size = _WORD(as_dtype(model.fe_type.dtype).itemsize)
+    return builder.insert_value(array, size, [model.get_field_position("strides"), model.fe_type.ndim - 1])
+
+
 class _Rows(types.Array):  # type: ignore[misc]
-    """An array whose last dimension is contiguous, even if it is a block of a larger grid."""
+    """A block of a larger grid. Its last dimension is contiguous, for which numba has no layout."""
 
 
 @register_model(_Rows)
 class _RowsModel(models.ArrayModel):  # type: ignore[misc]
     def from_argument(self, builder: Any, value: Any) -> Any:
-        # Restating the last stride as a constant is what lets the function's inner loops vectorise.
-        size = _WORD(as_dtype(self.fe_type.dtype).itemsize)
-        last_stride = [self.get_field_position("strides"), self.fe_type.ndim - 1]
-        return builder.insert_value(super().from_argument(builder, value), size, last_stride)
+        return _with_constant_last_stride(builder, self, super().from_argument(builder, value))
+
+
+class _Lower(lowering.Lower):  # type: ignore[misc]
+    """Lets loops over a part of a contiguous field, such as `x[1:-1, 1:-1]`, vectorise.
+
+    Such a field has numba's own type, so that it mixes freely with other arrays. Only its value is changed.
+    """
+
+    def extract_function_arguments(self) -> Any:
+        arguments = list(super().extract_function_arguments())
+        for index, kind in enumerate(self.fndesc.argtypes):
+            if isinstance(kind, types.Array) and kind.layout == "C" and kind.ndim:
+                model = self.context.data_model_manager[kind]
+                arguments[index] = _with_constant_last_stride(self.builder, model, arguments[index])
+        self.fnargs = arguments
+        return arguments
+
+
+class _LoweringPass(typed_passes.NativeLowering):  # type: ignore[misc]
+    _name = "ipupy_lowering"
+    lowering_class = _Lower
+
+
+compiler_machinery.register_pass(mutates_CFG=True, analysis_only=False)(_LoweringPass)
+
+
+class _Pipeline(compiler.CompilerBase):  # type: ignore[misc]
+    """numba's own pipeline, with our lowering."""
+
+    def define_pipelines(self) -> list[Any]:
+        pipeline = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        pipeline.passes = [
+            (_LoweringPass if step is typed_passes.NativeLowering else step, description)
+            for step, description in pipeline.passes
+        ]
+        pipeline.finalize()
+        return [pipeline]
 
 
 def _numba_type(field: "Field", form: Form) -> Any:
@@ -62,7 +109,7 @@ def _numba_type(field: "Field", form: Form) -> Any:
     if form is None:
         return element
     rank, layout = form
-    array = _Rows if rank and layout != "Strided" else types.Array
+    array = _Rows if layout == "Rows" else types.Array
     return array(element, rank, "C" if layout == "Contiguous" else "A", readonly=field.role == "Input")
 
 
@@ -111,7 +158,7 @@ class Compiler:
 
     def _compile(self, forms: Sequence[Form], checked: bool) -> Any:
         arguments = tuple(map(_numba_type, self.fields, forms))
-        options = {"boundscheck": checked, "error_model": "ipupy"}
+        options = {"boundscheck": checked, "error_model": "ipupy", "pipeline_class": _Pipeline}
         wrappers = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
         compiled = numba.njit(arguments, **options, **wrappers)(self.function).overloads[arguments]
         returned = compiled.signature.return_type

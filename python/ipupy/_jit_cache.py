@@ -2,6 +2,10 @@
 
 numba's own cache goes by the date of one source file, and so misses a changed global or helper. Here the key
 describes all that the code was made from, and whatever cannot be described is compiled each time.
+
+numba compiles a helper once, with the globals of that moment and the flags of its first caller, such as
+`fastmath`. So a vertex that can be cached is compiled apart from all else, and leaves its helpers uncompiled,
+just as loading it would. No value then depends on what the cache holds.
 """
 
 import builtins
@@ -16,8 +20,7 @@ import operator
 import pickle
 import sys
 import tempfile
-import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
@@ -40,18 +43,18 @@ _LIBRARIES = (builtins, math, cmath, operator, np, np.random)
 _LARGEST_ARRAY = 10**6
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
-# A helper keeps the globals with which it was first compiled, so only one that we saw compile can be
-# described. This has its description at that time, and how many overloads it then had.
-_seen_helpers: weakref.WeakKeyDictionary[Any, tuple[object, int]] = weakref.WeakKeyDictionary()
-
 
 class _Uncacheable(Exception):
     pass
 
 
-class _Loaded(NamedTuple):
+# A numba that lacks one of the private names here, or has changed one, only costs us the cache.
+_REASONS_TO_SKIP = (_Uncacheable, CodeletError, OSError, AttributeError)
+
+
+class _Entry(NamedTuple):
     address: int
-    engine: Any  # Owns the code.
+    owner: object  # Keeps the code alive.
 
 
 def load_or_compile(function: Callable[..., object], variant: object, build: Callable[[], Any]) -> Any:
@@ -59,23 +62,40 @@ def load_or_compile(function: Callable[..., object], variant: object, build: Cal
 
     The repr of `variant` has to cover everything else that `build` depends on.
     """
-    with global_compiler_lock:
-        describer = _Describer()
-        try:
-            description = _toolchain(), variant, describer.function(function)
-            path = _directory() / hashlib.sha256(repr(description).encode()).hexdigest()
-        except (_Uncacheable, CodeletError, OSError):
-            path = None
-        if path is None or _numba_is_extended():
-            return build()
-        if loaded := _load(path):
-            return loaded
+    with global_compiler_lock, contextlib.ExitStack() as stack:
+        describer, path, helper_code = _Describer(), None, None
+        with contextlib.suppress(*_REASONS_TO_SKIP):
+            description = variant, describer.function(function)
+            helper_code = stack.enter_context(_compiling_apart(describer.helpers))
+            if not _numba_is_extended():
+                path = _directory() / hashlib.sha256(repr((_toolchain(), description)).encode()).hexdigest()
+                if loaded := _load(path):
+                    return loaded
         entry = build()
-        for helper, described in describer.helpers.items():
-            _seen_helpers[helper] = described, len(helper.overloads)
-        with contextlib.suppress(_Uncacheable, OSError):
-            _store(path, entry)
-        return entry
+        if path is not None:
+            with contextlib.suppress(*_REASONS_TO_SKIP):
+                _store(path, entry)
+        return _Entry(entry.address, (entry, helper_code))
+
+
+@contextlib.contextmanager
+def _compiling_apart(helpers: Iterable[Any]) -> Iterator[list[Any]]:
+    """Afterwards `helpers` are uncompiled again, and the list that this gives holds their code."""
+    resets = [(helper.overloads, helper._reset_overloads) for helper in helpers]
+    # numba's own routines, such as that of `array.sum()`, keep the flags of their first caller too.
+    routines = cpu_target.target_context.cached_internal_func
+    earlier_routines = dict(routines)
+    routines.clear()
+    code: list[Any] = []
+    try:
+        yield code
+    finally:
+        code.extend(routines.values())
+        routines.clear()
+        routines.update(earlier_routines)
+        for overloads, reset in resets:
+            code.extend(overloads.values())
+            reset()
 
 
 def _directory() -> Path:
@@ -169,6 +189,7 @@ class _Describer:
             options = helper.targetoptions
             if (
                 options.get("parallel")
+                or helper.overloads  # Nothing tells with which globals and flags those were compiled.
                 or not helper._can_compile
                 or not isinstance(helper._cache, caching.NullCache)  # numba's cache may be stale.
                 or helper._compiler.pipeline_class is not compiler.Compiler
@@ -176,10 +197,7 @@ class _Describer:
                 raise _Uncacheable
             self.helpers[helper] = None
             settings = tuple(sorted(options.items())), tuple(sorted(helper.locals.items()))
-            described = self.value(settings), self.function(helper.py_func)
-            if helper.overloads and _seen_helpers.get(helper) != (described, len(helper.overloads)):
-                raise _Uncacheable
-            self.helpers[helper] = described
+            self.helpers[helper] = self.value(settings), self.function(helper.py_func)
         if self.helpers[helper] is None:  # It is recursive, and numba links such calls at run time.
             raise _Uncacheable
         return self.helpers[helper]
@@ -237,7 +255,7 @@ def _missing(imports: list[str]) -> bool:
     return not all(map(llvm.address_of_symbol, imports))
 
 
-def _load(path: Path) -> _Loaded | None:
+def _load(path: Path) -> _Entry | None:
     try:
         content = path.read_bytes()
     except OSError:
@@ -258,4 +276,4 @@ def _load(path: Path) -> _Loaded | None:
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     address = engine.get_function_address(name)
-    return _Loaded(address, engine) if address else None
+    return _Entry(address, engine) if address else None

@@ -1,12 +1,14 @@
 //! Python's many spellings of the small things that the core takes.
 
 use ipu_core::dynamic::suggestion;
+use ipu_core::limits::{MAX_PROGRAM_SIZE, MAX_RANK};
 use ipu_core::{TileId, Type};
 use pyo3::exceptions::PyOverflowError;
 use pyo3::prelude::*;
 use pyo3::types::{PyMapping, PyString};
 
 use crate::error::{Result, fail};
+use crate::lengths::collect_at_most;
 
 /// Implements `FromPyObject` with a function of a borrowed object.
 macro_rules! extract_with {
@@ -77,11 +79,14 @@ pub fn optional_count(integer: Option<Integer>, name: &str) -> PyResult<Option<u
     integer.map(|integer| integer.count(name)).transpose()
 }
 
-/// An integer, or several: a shape, or some dimensions.
+/// An integer, or at most one for each dimension that a tensor can have: a shape, or some dimensions.
 pub struct Integers(pub Vec<Integer>);
 
 extract_with!(Integers, |object| match object.try_iter() {
-    Ok(items) => items.map(|item| item?.extract()).collect::<PyResult<_>>().map(Integers),
+    Ok(items) => {
+        collect_at_most(&items, MAX_RANK, "a shape or a list of dimensions", |item| item.extract())
+            .map(Integers)
+    }
     Err(_) => Ok(Integers(vec![object.extract()?])),
 });
 
@@ -91,11 +96,11 @@ impl Integers {
     }
 }
 
-/// The items of a dict, or of any other mapping.
+/// The items of a dict, or of any other mapping, that describes parts of a program.
 pub fn items<'py, K: FromPyObjectOwned<'py>, V: FromPyObjectOwned<'py>>(
     mapping: &Bound<'py, PyMapping>,
 ) -> PyResult<Vec<(K, V)>> {
-    mapping.items()?.extract()
+    collect_at_most(&mapping.call_method0("items")?, MAX_PROGRAM_SIZE, "a mapping", |item| item.extract())
 }
 
 /// A `Type`, or anything that `equivalent_device_type` takes.

@@ -7,6 +7,10 @@ use pyo3::prelude::*;
 use pyo3::types::PyString;
 
 use crate::error::Result;
+use crate::lengths::collect_at_most;
+
+/// More would not fit on the command line of a compiler.
+const MAX_WORDS: usize = 1 << 20;
 
 fn codelet_options(flags: Vec<String>, include_dirs: Vec<PathBuf>) -> CodeletOptions {
     let mut options = CodeletOptions::default();
@@ -36,14 +40,14 @@ fn paths(given: &Bound<PyAny>) -> PyResult<Vec<PathBuf>> {
     given
         .extract()
         .map(|path| vec![path])
-        .or_else(|_| given.try_iter()?.map(|path| path?.extract()).collect())
+        .or_else(|_| collect_at_most(given, MAX_WORDS, "a list of paths", |path| path.extract()))
 }
 
 /// A list of words, or a string to split as a shell would.
 fn words(given: &Bound<PyAny>) -> PyResult<Vec<String>> {
     match given.is_instance_of::<PyString>() {
         true => given.py().import("shlex")?.call_method1("split", (given,))?.extract(),
-        false => given.extract(),
+        false => collect_at_most(given, MAX_WORDS, "a list of flags", |word| word.extract()),
     }
 }
 

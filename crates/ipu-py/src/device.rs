@@ -1,6 +1,7 @@
 //! `Device` and `DeviceManager`.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Mutex, MutexGuard};
 
 use ipu_core::dynamic::lock;
@@ -16,17 +17,26 @@ choice!(AttributeId { ID = Id, IPU_VERSION = IpuVersion, NUM_IPUS = NumIpus, TIL
 
 /// Something that runs programs. It holds one Engine at a time, and cannot be copied.
 ///
-/// One from a DeviceManager has to be attached before a load; `with device:` attaches it. Any other is private.
+/// One from a DeviceManager has to be attached before a load; `with device:` attaches it until the outermost
+/// such block ends. Any other is private.
 #[pyclass(module = "ipupy", frozen)]
-pub struct Device(pub Mutex<ipu_core::Device>);
+pub struct Device(
+    pub Mutex<ipu_core::Device>,
+    /// How many `with` blocks are open.
+    AtomicUsize,
+);
 
 impl From<ipu_core::Device> for Device {
     fn from(device: ipu_core::Device) -> Device {
-        Device(Mutex::new(device))
+        Device(Mutex::new(device), AtomicUsize::new(0))
     }
 }
 
 impl Device {
+    fn open_blocks(&self) -> &AtomicUsize {
+        &self.1
+    }
+
     fn device(&self) -> Result<MutexGuard<'_, ipu_core::Device>> {
         let device = lock(&self.0);
         device.check_not_null()?;
@@ -141,12 +151,15 @@ impl Device {
                 this.get().driver_ids()?
             );
         }
+        this.get().open_blocks().fetch_add(1, Relaxed);
         Ok(this)
     }
 
     #[pyo3(signature = (*_exception))]
     fn __exit__(&self, _exception: &Bound<PyAny>) -> Result<()> {
-        if self.is_attached() { self.detach() } else { Ok(()) }
+        let were_open = self.open_blocks().fetch_update(Relaxed, Relaxed, |open| open.checked_sub(1));
+        let is_outermost = were_open.unwrap_or(1) == 1;
+        if is_outermost && self.is_attached() { self.detach() } else { Ok(()) }
     }
 
     fn __repr__(&self) -> String {

@@ -13,7 +13,7 @@ use crate::error::{Result, fail};
 use crate::graph::Graph;
 use crate::host::HostArray;
 use crate::mpi::Mpi;
-use crate::observer::Interpreter;
+use crate::observer::PythonObserver;
 use crate::profile::{MemoryReport, Profile, remember};
 use crate::program::AnyProgram;
 use crate::streams::{self, ArrayBuffer, Handle, StreamReader, StreamWriter};
@@ -48,7 +48,10 @@ fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
             items::<String, AnyProgram>(named)?.into_iter().map(|(name, each)| (name, each.0)),
         ))
     } else if given.cast::<PySequence>().is_ok() && !given.is_instance_of::<PyString>() {
-        given.try_iter()?.map(|each| program(each?)).collect()
+        let most = ipu_core::limits::MAX_PROGRAM_SIZE;
+        Ok(crate::lengths::collect_at_most(given, most, "a list of programs", |each| program(each.clone()))?
+            .into_iter()
+            .collect())
     } else {
         program(given.clone()).map(Programs::from)
     }
@@ -192,7 +195,7 @@ impl Engine {
         options.threads = optional_count(threads, "threads")?;
         options.allow_out_of_memory = allow_out_of_memory;
         options.seed = seed.count("seed")? as u64;
-        options.observer = Some(Arc::new(Interpreter::new(py, progress)?));
+        options.observer = Some(Arc::new(PythonObserver::new(py, progress)?));
         options.checked = checked;
         options.count_instructions = count_instructions;
         if let Some(comm) = comm {
@@ -314,6 +317,7 @@ impl Engine {
     ) -> Result<()> {
         let mut claim = self.claim()?;
         let stream = handle.find(claim.engine(), true)?;
+        crate::lengths::check_transfer(data, &stream)?;
         let array = HostArray::new(data, stream.element_type(), &stream.describe())?;
         Ok(claim.engine().write_remote_row(
             stream.handle(),

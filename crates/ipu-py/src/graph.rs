@@ -13,6 +13,7 @@ use crate::codelets;
 use crate::device::Device;
 use crate::error::{Result, fail};
 use crate::host::{self, HostArray};
+use crate::lengths;
 use crate::program::{AnyProgram, Function};
 use crate::streams::{DataStream, RemoteBuffer, fifo_options};
 use crate::target::Target;
@@ -105,11 +106,29 @@ impl Graph {
         }
     }
 
+    /// An array of at most `most` tiles, and its shape.
+    fn tiles(&self, tiles: &Bound<PyAny>, most: usize) -> PyResult<(Vec<ipu_core::TileId>, Vec<usize>)> {
+        let num_tiles = self.0.target().num_tiles();
+        lengths::check_at_most(tiles, most, "the list of tiles")?;
+        lengths::check_ends(tiles, |tile| match tile.position(num_tiles) {
+            Some(_) => Ok(()),
+            None => {
+                fail!(TileMapping, "there is no tile {}: the graph has tiles 0 to {}", tile.0, num_tiles - 1)
+            }
+        })?;
+        host::tiles(tiles)
+    }
+
     fn map(&self, tensor: &ipu_core::Tensor, tiles: &Bound<PyAny>) -> Result<()> {
         if let Ok(tile) = tiles.extract::<Integer>() {
             return Ok(self.0.set_tile_mapping(tensor, tile.tile()?)?);
         }
-        let (tiles, leading) = host::tiles(tiles)?;
+        let most = tensor
+            .shape()
+            .iter()
+            .take_while(|&&len| len > 0)
+            .fold(1, |rows: usize, &len| rows.saturating_mul(len));
+        let (tiles, leading) = self.tiles(tiles, most)?;
         let Some(rest) = tensor.shape().strip_prefix(&leading[..]) else {
             fail!(Value, "tiles of shape {leading:?} do not match the leading axes of {tensor:?}")
         };
@@ -258,12 +277,10 @@ impl Graph {
         grid: Integers,
         tiles: Option<&Bound<PyAny>>,
     ) -> Result<Vec<Vec<usize>>> {
-        let tiles = tiles.map(host::tiles).transpose()?;
-        Ok(self.0.map_blocks(
-            &t.0,
-            &grid.counts("a count in the grid")?,
-            tiles.as_ref().map(|(tiles, _)| &tiles[..]),
-        )?)
+        let grid = grid.counts("a count in the grid")?;
+        let blocks = grid.iter().fold(1, |blocks: usize, &pieces| blocks.saturating_mul(pieces));
+        let tiles = tiles.map(|tiles| self.tiles(tiles, blocks)).transpose()?;
+        Ok(self.0.map_blocks(&t.0, &grid, tiles.as_ref().map(|(tiles, _)| &tiles[..]))?)
     }
 
     /// Compiles C++ codelets with the host's compiler, or takes them from the cache. They are then known by name.
@@ -323,10 +340,12 @@ impl Graph {
     ) -> Result<()> {
         let given = self.kind_of(kind)?;
         let VertexKind { kind, defaults } = &*given;
-        let (tiles, shape) = host::tiles(tiles)?;
+        let (tiles, shape) = self.tiles(tiles, ipu_core::limits::MAX_VERTICES)?;
         if shape.len() != 1 {
             fail!(Value, "tiles is a list with one tile for each vertex, not an array of shape {shape:?}");
         }
+        let count = tiles.len();
+        perf_estimate.map_or(Ok(()), |cycles| lengths::check_at_most(cycles, count, "perf_estimate"))?;
         let mut vertices = Vertices::new(kind, tiles);
         for (field, default) in
             kind.fields().iter().zip(defaults).filter(|(_, default)| !matches!(default, Argument::Missing))
@@ -335,7 +354,7 @@ impl Graph {
         }
         for (name, value) in fields {
             let name = name.cast::<PyString>()?.to_str()?;
-            vertices = vertices.column(name, vertex::column(kind, kind.field_index(name)?, &value)?);
+            vertices = vertices.column(name, vertex::column(kind, kind.field_index(name)?, &value, count)?);
         }
         if let Some((cycles, shape)) =
             perf_estimate.map(|cycles| host::integers(cycles, "a perf estimate", estimate)).transpose()?

@@ -18,6 +18,7 @@ pub struct HostArray<'py> {
 impl<'py> HostArray<'py> {
     /// `what` names the destination in errors.
     pub fn new(data: &Bound<'py, PyAny>, element_type: Type, what: &str) -> PyResult<Self> {
+        crate::lengths::check_at_most(data, ipu_core::limits::MAX_ELEMENTS, what)?;
         let py = data.py();
         let array = py
             .import("ipupy._host")?
@@ -32,6 +33,7 @@ impl<'py> HostArray<'py> {
         what: &str,
         shapes: &[Vec<usize>],
     ) -> PyResult<Self> {
+        crate::lengths::check_fills_one_of(data, shapes, what)?;
         let py = data.py();
         let array = py
             .import("ipupy._host")?
@@ -76,6 +78,7 @@ pub fn integers<T>(
     what: &str,
     convert: impl Fn(Integer) -> PyResult<T>,
 ) -> PyResult<(Vec<T>, Vec<usize>)> {
+    crate::lengths::check_ends(data, &convert)?;
     let array = HostArray::new(data, Type::LongLong, what)?;
     let (words, _) = array.values().bytes.as_chunks();
     let mut converted = Vec::new();

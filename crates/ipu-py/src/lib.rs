@@ -8,6 +8,7 @@ mod error;
 mod gcl;
 mod graph;
 mod host;
+mod lengths;
 mod mpi;
 mod observer;
 mod ops;

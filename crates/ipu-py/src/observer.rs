@@ -18,16 +18,16 @@ pub fn begin_exit(stage: u8) {
     EXIT_STAGE.store(stage, Relaxed);
 }
 
-pub struct Interpreter {
+pub struct PythonObserver {
     /// An `ipupy._progress.Bar`.
     bar: Option<Py<PyAny>>,
 }
 
-impl Interpreter {
-    pub fn new(py: Python, progress: Option<bool>) -> PyResult<Interpreter> {
+impl PythonObserver {
+    pub fn new(py: Python, progress: Option<bool>) -> PyResult<PythonObserver> {
         let bar =
             || py.import("ipupy._progress")?.call_method1("Bar", (progress.is_some(),)).map(Bound::unbind);
-        Ok(Interpreter { bar: (progress != Some(false)).then(bar).transpose()? })
+        Ok(PythonObserver { bar: (progress != Some(false)).then(bar).transpose()? })
     }
 
     fn attend(&self, py: Python, progress: Progress) -> PyResult<()> {
@@ -45,7 +45,7 @@ impl Interpreter {
     }
 }
 
-impl Observer for Interpreter {
+impl Observer for PythonObserver {
     fn poll(&self, progress: Progress) -> Result<(), Cause> {
         let stage = EXIT_STAGE.load(Relaxed);
         let in_vain = stage == 2 || stage == 1 && progress.activity == "waiting" && progress.elapsed > GRACE;

@@ -169,6 +169,7 @@ impl HostBuffer for ArrayBuffer {
                 py.import("ipupy._host")?
                     .call_method1("check_output", (given, python_type(py, element_type)?, &what))?;
             }
+            crate::lengths::check_whole_transfers(given, &self.stream)?;
             let array = HostArray::new(given, element_type, &what)?;
             let bytes = array.raw_bytes();
             self.dense = Some((array.array.into_any().unbind(), bytes.cast::<u8>() as usize, bytes.len()));
@@ -193,8 +194,9 @@ pub fn callback(stream: ipu_core::DataStream, shape: Vec<usize>, function: Weak<
         let function = function.upgrade().ok_or("its Engine is gone")?;
         Python::attach(|py| {
             if stream.is_input() {
-                let array =
-                    HostArray::new(&function.bind(py).call0()?, stream.element_type(), &stream.describe())?;
+                let data = function.bind(py).call0()?;
+                crate::lengths::check_transfer(&data, &stream)?;
+                let array = HostArray::new(&data, stream.element_type(), &stream.describe())?;
                 array.values().check_transfer(&stream, shape.iter().product()).map_err(raised)?;
                 bytes.copy_from_slice(array.values().bytes);
             } else {
@@ -253,6 +255,7 @@ host_end!(StreamWriter {
     /// Sends one transfer, waiting for room for up to `timeout` seconds. A call that fails has sent nothing.
     #[pyo3(signature = (data, timeout = None))]
     fn put(&self, data: &Bound<PyAny>, timeout: Option<f64>) -> Result<()> {
+        crate::lengths::check_transfer(data, self.0.stream())?;
         let array = HostArray::new(data, self.0.stream().element_type(), &self.0.stream().describe())?;
         let (values, timeout) = (array.values(), duration(timeout)?);
         Ok(data.py().detach(|| self.0.put_values(values, timeout))?)

@@ -3,34 +3,41 @@
 use std::sync::Mutex;
 
 use ipu_core::dynamic::{AttributeValue, lock};
+use ipu_core::limits::MAX_IPUS;
 use ipu_core::{DeviceOptions, Error, GlobalExchangeConstraint, RelativeSyncDelayType, TargetType};
 use pyo3::exceptions::PyAttributeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::types::{PyDict, PyString, PyTuple, PyType};
 
-use crate::arguments::{AnyType, Choice, Integer, Integers, choice, types};
+use crate::arguments::{AnyType, Choice, Integer, choice, types};
 use crate::device::Device;
 use crate::error::{Failure, Result, fail};
+use crate::lengths::collect_at_most;
 
 choice!(TargetType { IPU = Ipu, IPU_MODEL = IpuModel, CPU = Cpu });
 choice!(RelativeSyncDelayType { AUTO = Auto, NO_DELAY = NoDelay });
 
-fn constraint(object: PyResult<Bound<PyAny>>) -> PyResult<GlobalExchangeConstraint> {
-    let [bandwidth, flows]: [Bound<PyAny>; 2] = object?.extract()?;
-    let flow = |pair: PyResult<Bound<PyAny>>| match pair?.extract::<Integers>()?.counts("an IPU in a flow")?[..]
-    {
-        [from, to] => Ok((from, to)),
+/// No constraint needs more flows than this, and no model more constraints.
+const PAIRS_OF_IPUS: usize = MAX_IPUS * MAX_IPUS;
+
+fn flow(pair: &Bound<PyAny>) -> PyResult<(usize, usize)> {
+    let ipus: Vec<_> = pair.try_iter().into_iter().flatten().take(3).collect::<PyResult<_>>()?;
+    let number = |ipu: &Bound<PyAny>| ipu.extract::<Integer>()?.count("an IPU in a flow");
+    match &ipus[..] {
+        [from, to] => Ok((number(from)?, number(to)?)),
         _ => fail!(Value, "a flow is a pair: (source IPU, destination IPU)"),
-    };
-    Ok(GlobalExchangeConstraint::new(
-        bandwidth.extract()?,
-        flows.try_iter()?.map(flow).collect::<PyResult<Vec<_>>>()?,
-    ))
+    }
+}
+
+fn constraint(object: &Bound<PyAny>) -> PyResult<GlobalExchangeConstraint> {
+    let [bandwidth, flows]: [Bound<PyAny>; 2] = object.extract()?;
+    let flows = collect_at_most(&flows, PAIRS_OF_IPUS, "a constraint's list of flows", flow)?;
+    Ok(GlobalExchangeConstraint::new(bandwidth.extract()?, flows))
 }
 
 fn from_python(name: &str, value: &Bound<PyAny>) -> Result<AttributeValue> {
     Ok(if name == "global_exchange_constraints" {
-        AttributeValue::Constraints(value.try_iter()?.map(constraint).collect::<PyResult<_>>()?)
+        AttributeValue::Constraints(collect_at_most(value, PAIRS_OF_IPUS, name, constraint)?)
     } else if name == "relative_sync_delay" {
         AttributeValue::Name(
             RelativeSyncDelayType::parse(value)?.to_python(value.py())?.getattr("name")?.extract()?,
@@ -63,7 +70,16 @@ fn get<'py>(py: Python<'py>, model: &ipu_core::IpuModel, name: &str) -> PyResult
             PyTuple::new(py, constraints.into_iter().map(convert).collect::<PyResult<Vec<_>>>()?)
                 .map(Bound::into_any)
         }
+        other => other.to_string().into_bound_py_any(py),
     }
+}
+
+fn get_all<'py>(py: Python<'py>, model: &ipu_core::IpuModel) -> PyResult<Bound<'py, PyDict>> {
+    let attributes = PyDict::new(py);
+    for name in ipu_core::IpuModel::ATTRIBUTES {
+        attributes.set_item(name, get(py, model, name)?)?;
+    }
+    Ok(attributes)
 }
 
 /// An unknown name is a TypeError, as for any keyword.
@@ -141,11 +157,7 @@ impl IpuModel {
     }
 
     fn __getnewargs_ex__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
-        let (model, attributes) = (self.current(), PyDict::new(py));
-        ipu_core::IpuModel::ATTRIBUTES
-            .iter()
-            .try_for_each(|name| attributes.set_item(name, get(py, &model, name)?))?;
-        Ok((PyTuple::empty(py), attributes))
+        Ok((PyTuple::empty(py), get_all(py, &self.current())?))
     }
 
     fn __eq__(&self, other: &Self) -> bool {
@@ -219,6 +231,30 @@ impl Target {
         Err(PyAttributeError::new_err(format!(
             "a Target is read-only; set {name} on the IPUModel, and create a device from that"
         )))
+    }
+
+    /// What a pickle calls.
+    #[classmethod]
+    fn _from_parts(
+        _class: &Bound<PyType>,
+        attributes: &Bound<PyDict>,
+        target_type: &Bound<PyAny>,
+        num_tiles: usize,
+        accurate_half: bool,
+    ) -> Result<Target> {
+        let mut model = ipu_core::IpuModel::default();
+        set_all(&mut model, Some(attributes))?;
+        Ok(Target(ipu_core::Target::from_parts(
+            model,
+            Choice::parse(target_type)?,
+            num_tiles,
+            accurate_half,
+        )?))
+    }
+
+    fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<(Bound<'py, PyAny>, Bound<'py, PyTuple>)> {
+        let parts = (get_all(py, &self.0)?, self.target_type(py)?, self.num_tiles(), self.accurate_half());
+        Ok((py.get_type::<Target>().getattr("_from_parts")?, parts.into_pyobject(py)?))
     }
 
     fn __hash__(&self) -> usize {

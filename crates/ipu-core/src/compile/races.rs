@@ -2,6 +2,8 @@
 //!
 //! Within a compute set no element is written twice, nor read by one vertex and written by another.
 
+use std::ops::Range;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Context;
@@ -12,6 +14,7 @@ use crate::graph::VertexSet;
 use crate::support::alloc::Grow;
 use crate::support::error::{Error, Result, ensure};
 use crate::support::ids::VarId;
+use crate::support::text::counted;
 use crate::tensor::Region;
 use crate::vertex::kernel::{Mode, Role};
 
@@ -100,7 +103,7 @@ impl Context<'_> {
             Ok(())
         })?;
         if let Some(conflict) = writes.sort_and_check() {
-            return Err(self.race(vertices, conflict, "writes", "give each element one writer"));
+            return Err(self.race(vertices, uses, conflict)?);
         }
         if !uses.has_updates() {
             return Ok(());
@@ -109,8 +112,7 @@ impl Context<'_> {
             for (field, port) in vertex.ports().filter(|(field, _)| vertex.field(*field).role == Role::Input)
             {
                 if let Some(conflict) = writes.check_read(&port.region, vertex.field_id(field))? {
-                    let advice = "write to another variable, or use two compute sets";
-                    return Err(self.race(vertices, conflict, "reads", advice));
+                    return Err(self.race(vertices, uses, conflict)?);
                 }
             }
             Ok(())
@@ -134,7 +136,8 @@ impl Context<'_> {
             ensure!(
                 !block.is_broadcast(),
                 DataRace,
-                "{} writes a view of {:?} in which an element appears more than once, as in a broadcast",
+                "{} writes a view of {:?} in which an element appears more than once, as in a broadcast; \
+                 write to a variable of that shape, and reduce it afterwards",
                 vertex.describe_field(field),
                 variable.name
             );
@@ -149,12 +152,96 @@ impl Context<'_> {
         Ok(())
     }
 
-    fn race(&self, vertices: Vertices, conflict: Conflict, verb: &str, advice: &str) -> Error {
-        let element = self.contents.variables[conflict.var.index()].describe_element(conflict.element);
-        Error::DataRace(format!(
-            "{} writes {element}, which {} also {verb}; {advice}",
-            vertices.describe_field(conflict.writer),
-            vertices.describe_field(conflict.other)
-        ))
+    /// Goes through the vertices once more, to find all that the two fields share.
+    fn race(&self, vertices: Vertices, uses: &Uses, conflict: Conflict) -> Result<Error> {
+        let Conflict { var, element, writer, other } = conflict;
+        let (mut written, mut others, mut other_writes) = (Vec::new(), Vec::new(), true);
+        vertices.for_each(uses, self.watch, |vertex| {
+            for (field, port) in vertex.ports() {
+                let spans = match vertex.field_id(field) {
+                    id if id == writer => &mut written,
+                    id if id == other => {
+                        other_writes = vertex.field(field).role.writes();
+                        &mut others
+                    }
+                    _ => continue,
+                };
+                for block in port.region.blocks().iter().filter(|block| block.var == var) {
+                    block.for_each_span(&mut |span| spans.try_push(span))?;
+                }
+            }
+            Ok(())
+        })?;
+        if writer != other {
+            written = united(written);
+            written.make_room(others.len())?;
+            written.extend(united(others));
+        }
+        let cure = if writer == other {
+            "Connect a view in which no element appears twice"
+        } else if writer.vertex == other.vertex {
+            "Connect the two fields to slices that do not overlap, or make them one InOut field"
+        } else if other_writes {
+            "Connect each vertex to only the slice that it writes. If they have to share it, use separate \
+             compute sets, or one vertex that divides the work: a MultiVertex in C++, or all_workers=True"
+        } else {
+            "Write to another variable, connect each vertex to only the slice that it uses, or use two compute sets"
+        };
+        let variable = &self.contents.variables[var.index()];
+        Ok(Error::DataRace(format!(
+            "{} writes {}, which {} also {}.{} {cure}.",
+            vertices.describe_field(writer),
+            variable.describe_element(element),
+            vertices.describe_field(other),
+            if other_writes { "writes" } else { "reads" },
+            describe_overlap(&variable.shape, &repeated(written)),
+        )))
     }
+}
+
+/// The same elements, as spans that are in order and apart.
+fn united(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_unstable_by_key(|span| span.start);
+    spans.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        if touches {
+            kept.end = kept.end.max(next.end);
+        }
+        touches
+    });
+    spans
+}
+
+/// The elements that are in more than one of `spans`.
+fn repeated(mut spans: Vec<Range<usize>>) -> Vec<Range<usize>> {
+    spans.sort_unstable_by_key(|span| span.start);
+    let mut reached = 0;
+    for span in &mut spans {
+        (span.end, reached) = (span.end.min(reached), span.end.max(reached));
+    }
+    spans.retain(|span| !span.is_empty());
+    united(spans)
+}
+
+/// A sentence that gives several elements of a variable as a slice, or else the least slice that holds them.
+fn describe_overlap(shape: &[usize], spans: &[Range<usize>]) -> String {
+    let count: usize = spans.iter().map(Range::len).sum();
+    if count <= 1 {
+        return String::new();
+    }
+    let (mut slices, mut volume, mut stride) = (Vec::new(), 1, 1);
+    for &len in shape.iter().rev() {
+        let (mut begin, mut end) = (len, 0);
+        for span in spans {
+            let (first, last) = (span.start / stride, (span.end - 1) / stride);
+            let wraps = first / len != last / len;
+            let indices = if wraps { 0..len } else { first % len..last % len + 1 };
+            (begin, end) = (begin.min(indices.start), end.max(indices.end));
+        }
+        slices.insert(0, format!("{begin}:{end}"));
+        volume *= end - begin;
+        stride *= len;
+    }
+    let extent = if volume == count { "the slice" } else { "all within the slice" };
+    format!(" They overlap in {} of it, {extent} [{}].", counted(count, "element"), slices.join(", "))
 }

@@ -20,7 +20,7 @@ pub(super) enum Vertices<'a> {
 }
 
 /// One field of one vertex of a step.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct FieldId {
     pub vertex: u32,
     pub field: u32,

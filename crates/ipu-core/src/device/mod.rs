@@ -123,7 +123,7 @@ impl Device {
         }
     }
 
-    #[doc(hidden)]
+    /// Fails if [`Device::create_virtual_device`] has moved this device into another.
     pub fn check_not_null(&self) -> Result<()> {
         self.state().map(drop)
     }

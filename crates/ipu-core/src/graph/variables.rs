@@ -10,6 +10,7 @@ use crate::support::error::{Result, ensure};
 use crate::support::ids::{TileId, VarId};
 use crate::support::interval_map::IntervalMap;
 use crate::support::limits::MAX_VARIABLES;
+use crate::support::memory_report::AUTOMATIC_NAME_PREFIX;
 use crate::support::text::grouped;
 use crate::tensor::{Array, Block, Region, Shape, Tensor, count_elements, nests_of};
 
@@ -224,7 +225,8 @@ impl Graph {
             grouped(MAX_VARIABLES)
         );
         let id = VarId(variables.len() as u32);
-        let name: Arc<str> = if name.is_empty() { format!("variable {}", id.0).into() } else { name.into() };
+        let name: Arc<str> =
+            if name.is_empty() { format!("{AUTOMATIC_NAME_PREFIX}{}", id.0).into() } else { name.into() };
         let (initial, assignments) = (Vec::new(), Vec::new());
         let mut variable = Variable {
             name: name.clone(),

@@ -11,13 +11,48 @@ use crate::cost::Activity;
 use crate::support::error::Result;
 use crate::support::files::write_atomically;
 
+/// Below this many ticks, a time survives the trip through microseconds in floating point.
+const MOST_TICKS: f64 = (1u64 << 46) as f64;
+
+/// Puts times on a grid that Perfetto reads back exactly.
+///
+/// Perfetto rounds the start and the length of a slice to nanoseconds separately, and drops a slice that then
+/// overlaps the one before. A tick is a nanosecond or, for a run of many hours, a power of two of microseconds.
+struct TraceClock {
+    cycles_per_microsecond: f64,
+    ticks_per_microsecond: f64,
+}
+
+impl TraceClock {
+    fn of(profile: &Profile) -> TraceClock {
+        let cycles_per_microsecond = profile.machine.clock_frequency / 1e6;
+        let ends = profile.timeline.iter().map(|span| span.start.saturating_add(span.cycles));
+        let microseconds = ends.max().unwrap_or(0) as f64 / cycles_per_microsecond;
+        let mut ticks_per_microsecond = 1e3;
+        while microseconds * ticks_per_microsecond > MOST_TICKS {
+            ticks_per_microsecond = (ticks_per_microsecond / 2.0).min(1.0);
+        }
+        TraceClock { cycles_per_microsecond, ticks_per_microsecond }
+    }
+
+    fn ticks(&self, cycles: u64) -> f64 {
+        (cycles as f64 / self.cycles_per_microsecond * self.ticks_per_microsecond).round()
+    }
+}
+
+/// The number of a track. As on a host, no two processes share one.
+fn thread(pid: usize, activity: Activity) -> usize {
+    pid * Activity::ALL.len() + activity as usize
+}
+
 impl Profile {
     /// Writes a trace with a track for each activity of each IPU. All executions of a step in a loop are one event.
     pub fn to_trace(&self, path: impl AsRef<Path>) -> Result<()> {
         let ipus = |span: &Span| (span.first_ipu, span.num_ipus);
         let mut processes: BTreeMap<_, usize> = self.timeline.iter().map(|span| (ipus(span), 0)).collect();
         let mut events = Vec::new();
-        for (number, (&(first, count), pid)) in processes.iter_mut().enumerate() {
+        // Perfetto keeps process 0 and thread 0 for the kernel's idle task.
+        for ((&(first, count), pid), number) in processes.iter_mut().zip(1..) {
             *pid = number;
             let name = if count == 1 {
                 format!("IPU {first}")
@@ -27,12 +62,13 @@ impl Profile {
             events.push(json!({"ph": "M", "name": "process_name", "pid": pid, "args": {"name": name}}));
             for &activity in Activity::ALL {
                 let args = json!({"name": activity.name()});
-                events.push(json!({"ph": "M", "name": "thread_name", "pid": pid, "tid": activity as usize, "args": args}));
+                events.push(json!({"ph": "M", "name": "thread_name", "pid": pid, "tid": thread(*pid, activity), "args": args}));
             }
         }
+        let clock = TraceClock::of(self);
         for span in &self.timeline {
             let (step, pid) = (&self.steps[span.step], processes[&ipus(span)]);
-            let mut work = self.event(span, pid, step.kind.activity(), span.cycles);
+            let mut work = self.event(&clock, span, pid, step.kind.activity(), span.cycles);
             work["cat"] = step.kind.name().into();
             work["args"] = json!({
                 "count": span.count,
@@ -43,21 +79,19 @@ impl Profile {
             events.push(work);
             // A sync step is on the track of waiting already.
             if span.sync > 0 && step.kind.activity() != Activity::Sync {
-                events.push(self.event(span, pid, Activity::Sync, span.sync));
+                events.push(self.event(&clock, span, pid, Activity::Sync, span.sync.min(span.cycles)));
             }
         }
         write_atomically(path.as_ref(), &json!({"traceEvents": events, "displayTimeUnit": "ns"}).to_string())
     }
 
     /// A slice over the first `cycles` of a span.
-    fn event(&self, span: &Span, pid: usize, track: Activity, cycles: u64) -> Value {
-        // Perfetto keeps whole nanoseconds, and drops a slice that its own rounding makes overlap the one before.
-        let nanoseconds = |cycles: u64| (1e9 * cycles as f64 / self.machine.clock_frequency).round();
-        let (start, end) = (nanoseconds(span.start), nanoseconds(span.start.saturating_add(cycles)));
+    fn event(&self, clock: &TraceClock, span: &Span, pid: usize, track: Activity, cycles: u64) -> Value {
+        let (start, end) = (clock.ticks(span.start), clock.ticks(span.start.saturating_add(cycles)));
         let name = &self.steps[span.step].name;
         json!({
-            "ph": "X", "name": name, "cat": track.name(), "pid": pid, "tid": track as usize,
-            "ts": start / 1e3, "dur": (end - start) / 1e3,
+            "ph": "X", "name": name, "cat": track.name(), "pid": pid, "tid": thread(pid, track),
+            "ts": start / clock.ticks_per_microsecond, "dur": (end - start) / clock.ticks_per_microsecond,
         })
     }
 }

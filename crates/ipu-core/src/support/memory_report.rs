@@ -1,7 +1,10 @@
 //! The report of what each tile's memory holds.
 
+use std::cmp::Reverse;
 use std::fmt;
 use std::ops::RangeInclusive;
+
+use rustc_hash::FxHashMap;
 
 use crate::support::ids::TileId;
 use crate::support::per_tile::value_on;
@@ -73,6 +76,32 @@ pub(crate) struct Resident {
     pub live: Option<Vec<RangeInclusive<usize>>>,
 }
 
+/// How the name of a variable that was given none begins. Its number follows.
+pub(crate) const AUTOMATIC_NAME_PREFIX: &str = "variable ";
+
+fn is_automatic(name: &str) -> bool {
+    name.strip_prefix(AUTOMATIC_NAME_PREFIX).is_some_and(|number| number.parse::<u32>().is_ok())
+}
+
+/// All that has one name on a tile, or all that was given none.
+struct Namesakes<'a> {
+    /// The name of the first of them.
+    name: &'a str,
+    count: usize,
+    bytes: u128,
+}
+
+impl fmt::Display for Namesakes<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, count, bytes) = (self.name, grouped(self.count), grouped(self.bytes));
+        match self.count {
+            1 => write!(f, "{name:?} {bytes} B"),
+            _ if is_automatic(name) => write!(f, "{count} x unnamed (such as {name:?}) {bytes} B in all"),
+            _ => write!(f, "{count} x {name:?} {bytes} B in all"),
+        }
+    }
+}
+
 /// A step of the program, as far as memory goes.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Moment {
@@ -138,25 +167,73 @@ impl MemoryReport {
 
     /// The `n` largest variables and buffers on `tile` at its peak, with their bytes there.
     pub fn largest(&self, tile: impl Into<TileId>, n: usize) -> Vec<(&str, u64)> {
-        let tile = tile.into();
-        let moment = self.peak_moment.get(tile.index()).copied().flatten();
-        let is_live = |resident: &&Resident| match (&resident.live, moment) {
-            (None, _) => true,
-            (Some(ranges), Some(moment)) => ranges.iter().any(|range| range.contains(&(moment as usize))),
-            (Some(_), None) => false,
-        };
-        let mut sizes: Vec<(&str, u64)> = (self.residents.iter().filter(is_live))
-            .map(|resident| (resident.name.as_str(), value_on(&self.footprints[resident.footprint], tile)))
-            .filter(|&(_, bytes)| bytes > 0)
-            .collect();
-        sizes.sort_by_key(|&(_, bytes)| std::cmp::Reverse(bytes));
+        let mut sizes: Vec<(&str, u64)> = self.live_at_peak(tile.into()).collect();
+        sizes.sort_by_key(|&(_, bytes)| Reverse(bytes));
         sizes.truncate(n);
         sizes
     }
 
+    fn live_at_peak(&self, tile: TileId) -> impl Iterator<Item = (&str, u64)> {
+        let moment = self.peak_moment.get(tile.index()).copied().flatten();
+        let is_live = move |resident: &&Resident| match (&resident.live, moment) {
+            (None, _) => true,
+            (Some(ranges), Some(moment)) => ranges.iter().any(|range| range.contains(&(moment as usize))),
+            (Some(_), None) => false,
+        };
+        (self.residents.iter().filter(is_live))
+            .map(move |resident| {
+                (resident.name.as_str(), value_on(&self.footprints[resident.footprint], tile))
+            })
+            .filter(|&(_, bytes)| bytes > 0)
+    }
+
+    /// What a tile holds at its peak, added up by name, the largest first.
+    fn namesakes(&self, tile: TileId) -> Vec<Namesakes<'_>> {
+        let (mut groups, mut places) = (Vec::new(), FxHashMap::default());
+        for (name, bytes) in self.live_at_peak(tile) {
+            let key = Some(name).filter(|name| !is_automatic(name));
+            let place = *places.entry(key).or_insert_with(|| {
+                groups.push(Namesakes { name, count: 0, bytes: 0 });
+                groups.len() - 1
+            });
+            groups[place].count += 1;
+            groups[place].bytes += u128::from(bytes);
+        }
+        groups.sort_by_key(|group| Reverse(group.bytes));
+        groups
+    }
+
     fn list_largest(&self, tile: TileId) -> String {
-        let entries = self.largest(tile, 5).into_iter();
-        entries.map(|(name, bytes)| format!("{name:?} {} B", grouped(bytes))).collect::<Vec<_>>().join(", ")
+        const LISTED: usize = 5;
+        let groups = self.namesakes(tile);
+        let (listed, rest) = groups.split_at(LISTED.min(groups.len()));
+        let mut entries: Vec<String> = listed.iter().map(Namesakes::to_string).collect();
+        if !rest.is_empty() {
+            let count = counted(rest.iter().map(|group| group.count).sum(), "other");
+            entries.push(format!(
+                "and {count} with {} B",
+                grouped(rest.iter().map(|group| group.bytes).sum::<u128>())
+            ));
+        }
+        entries.join(", ")
+    }
+
+    /// The categories that have any bytes on a tile, with their names as words.
+    fn categories_on(&self, tile: TileId) -> impl Iterator<Item = (String, u64)> {
+        let entry = move |&category: &MemoryCategory| {
+            (category.name().replace('_', " "), self.by_category(category)[tile.index()])
+        };
+        MemoryCategory::ALL.iter().map(entry).filter(|&(_, bytes)| bytes > 0)
+    }
+
+    fn list_categories(&self, tile: TileId) -> String {
+        let mut categories: Vec<_> = self.categories_on(tile).collect();
+        categories.sort_by_key(|&(_, bytes)| Reverse(bytes));
+        categories
+            .iter()
+            .map(|(name, bytes)| format!("{name} {} B", grouped(bytes)))
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     pub(crate) fn code_bytes(&self, tile: TileId) -> u64 {
@@ -198,13 +275,14 @@ impl MemoryReport {
         };
         format!(
             "{tile} needs {} bytes {when}, which is {} more than its {} ({} of {} over the limit). \
-             The largest live there: {}. {advice}.{}",
+             The largest live there: {}. By category: {}. {advice}.{}",
             grouped(needed),
             grouped(needed.saturating_sub(capacity)),
             grouped(capacity),
             grouped(overflowing),
             counted(self.peak.len(), "tile"),
             self.list_largest(tile),
+            self.list_categories(tile),
             if self.counts_only_variables { format!(" {ONLY_VARIABLES}") } else { String::new() },
         )
     }
@@ -223,11 +301,8 @@ impl fmt::Display for MemoryReport {
         }
         let mean = self.peak.iter().map(|&peak| peak as f64).sum::<f64>() / self.peak.len() as f64;
         write!(f, "; the mean is {} B", grouped(mean.round()))?;
-        for &category in MemoryCategory::ALL {
-            let bytes = self.by_category(category)[tile.index()];
-            if bytes > 0 {
-                write!(f, "\n  {:<16}{:>12} B", category.name().replace('_', " "), grouped(bytes))?;
-            }
+        for (category, bytes) in self.categories_on(tile) {
+            write!(f, "\n  {category:<16}{:>12} B", grouped(bytes))?;
         }
         let largest = self.list_largest(tile);
         if !largest.is_empty() {

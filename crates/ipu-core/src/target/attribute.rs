@@ -1,4 +1,4 @@
-//! A model's attributes by name, for options and for the Python binding.
+//! A model's attributes by name, for options and for language bindings.
 
 use std::fmt::Debug;
 use std::ops::RangeInclusive;
@@ -7,14 +7,19 @@ use super::model::{GlobalExchangeConstraint, IpuVersion, RelativeSyncDelayType};
 use crate::support::error::{Result, ensure, fail};
 use crate::support::text::suggestion;
 
-/// The value of an attribute of any type.
+/// The value of any attribute of an [`IpuModel`](crate::IpuModel).
 #[derive(Clone, Debug, PartialEq)]
-#[doc(hidden)]
+#[non_exhaustive]
 pub enum AttributeValue {
+    /// A `bool`.
     Flag(bool),
+    /// A count or a size. An attribute that is a real number takes one too.
     Integer(i128),
+    /// A rate or a time.
     Real(f64),
+    /// A variant of an enum, such as `"ipu2"` or `"NO_DELAY"`. It may be given in any case.
     Name(String),
+    /// The value of `global_exchange_constraints`.
     Constraints(Vec<GlobalExchangeConstraint>),
 }
 

@@ -8,12 +8,14 @@ use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 pub use attribute::AttributeValue;
+use attribute::check_range;
 pub(crate) use floorplan::Floorplan;
 pub use model::{GlobalExchangeConstraint, IpuModel, IpuVersion, RelativeSyncDelayType};
 
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::TileId;
+use crate::support::limits::{MAX_IPUS, MAX_TILES};
 
 /// The size of a memory bank. Documented for Mk1, and Mk2 has the same address map.
 const BANK_BYTES: usize = 16 * 1024;
@@ -51,6 +53,34 @@ impl Target {
     pub(crate) fn new(model: IpuModel, target_type: TargetType, accurate_half: bool) -> Result<Target> {
         model.validate()?;
         let num_tiles = model.num_ipus * model.tiles_per_ipu;
+        Ok(Target { model: Arc::new(model), target_type, num_tiles, accurate_half })
+    }
+
+    /// Rebuilds any target, even a replica's or a virtual graph's, from what its methods report.
+    ///
+    /// ```
+    /// use ipu_core::{Graph, IpuModel, Target};
+    ///
+    /// let graph = Graph::new(IpuModel::default().create_device()?.target()).create_virtual_graph(3..8)?;
+    /// let (target, model) = (graph.target(), IpuModel::clone(graph.target()));
+    /// let rebuilt = Target::from_parts(model, target.target_type(), target.num_tiles(), target.accurate_half())?;
+    /// assert_eq!(&rebuilt, target);
+    /// # Ok::<(), ipu_core::Error>(())
+    /// ```
+    pub fn from_parts(
+        model: IpuModel,
+        target_type: TargetType,
+        num_tiles: usize,
+        accurate_half: bool,
+    ) -> Result<Target> {
+        // A part of a machine keeps the constraints of the whole, whose flows may name IPUs that it lacks.
+        model.validate_each()?;
+        let all_tiles = model.num_ipus * model.tiles_per_ipu;
+        check_range("num_ipus times tiles_per_ipu", all_tiles, 1..=MAX_TILES)?;
+        check_range("num_tiles", num_tiles, all_tiles - model.tiles_per_ipu + 1..=all_tiles)?;
+        for &(from, to) in model.global_exchange_constraints.iter().flat_map(|constraint| &constraint.flows) {
+            check_range("an IPU in global_exchange_constraints", from.max(to), 0..=MAX_IPUS - 1)?;
+        }
         Ok(Target { model: Arc::new(model), target_type, num_tiles, accurate_half })
     }
 

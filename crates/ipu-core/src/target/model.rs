@@ -75,10 +75,12 @@ macro_rules! attributes {
             }
         }
 
-        #[doc(hidden)]
+        /// Attributes by name, for language bindings and for options that come as text.
         impl IpuModel {
+            /// The name of every attribute.
             pub const ATTRIBUTES: &[&str] = &[$(stringify!($name)),*];
 
+            /// The value of one attribute.
             pub fn attribute(&self, name: &str) -> Result<AttributeValue> {
                 match name {
                     $(stringify!($name) => Ok(self.$name.to_value()),)*
@@ -229,7 +231,7 @@ impl IpuModel {
         })
     }
 
-    fn validate_each(&self) -> Result<()> {
+    pub(super) fn validate_each(&self) -> Result<()> {
         self.check_ranges()?;
         ensure!(
             !self.compile_ipu_code,

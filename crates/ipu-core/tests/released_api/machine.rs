@@ -18,6 +18,7 @@ implements!(Device: Debug);
 implements!(Device: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe);
 const _: fn(usize) -> Result<Device> = Device::create_cpu_device;
 const _: fn(&mut Device, usize) -> Result<Device> = Device::create_virtual_device;
+const _: fn(&Device) -> Result<()> = Device::check_not_null;
 const _: fn(&Device) -> u32 = Device::id;
 const _: fn(&Device) -> &Target = Device::target;
 const _: fn(&Device) -> Vec<u32> = Device::driver_ids;
@@ -107,6 +108,17 @@ fields! { IpuModel:
 const _: fn(&IpuModel) -> Result<Device> = IpuModel::create_device;
 const _: fn(&IpuModel, &DeviceOptions) -> Result<Device> = IpuModel::create_device_with;
 const _: fn(&str) -> Result<IpuModel> = IpuModel::preset;
+const _: &[&str] = IpuModel::ATTRIBUTES;
+const _: fn(&IpuModel, &str) -> Result<dynamic::AttributeValue> = IpuModel::attribute;
+const _: fn(&mut IpuModel, &str, dynamic::AttributeValue) -> Result<()> = IpuModel::set_attribute;
+
+// dynamic::AttributeValue
+implements!(dynamic::AttributeValue: Clone + Debug + PartialEq + Display + Send + Sync);
+const _: fn(bool) -> dynamic::AttributeValue = dynamic::AttributeValue::Flag;
+const _: fn(i128) -> dynamic::AttributeValue = dynamic::AttributeValue::Integer;
+const _: fn(f64) -> dynamic::AttributeValue = dynamic::AttributeValue::Real;
+const _: fn(String) -> dynamic::AttributeValue = dynamic::AttributeValue::Name;
+const _: fn(Vec<GlobalExchangeConstraint>) -> dynamic::AttributeValue = dynamic::AttributeValue::Constraints;
 
 // IpuVersion
 implements!(IpuVersion: Clone + Copy + Debug + PartialEq + Eq + Hash + Display);
@@ -121,6 +133,7 @@ variants! { RelativeSyncDelayType: Auto = 0, NoDelay = 1 }
 // Target
 implements!(Target: Clone + Debug + PartialEq + Deref<Target = IpuModel>);
 implements!(Target: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe);
+const _: fn(IpuModel, TargetType, usize, bool) -> Result<Target> = Target::from_parts;
 const _: fn(&Target) -> TargetType = Target::target_type;
 const _: fn(&Target) -> usize = Target::num_tiles;
 const _: fn(&Target) -> usize = Target::bytes_per_tile;

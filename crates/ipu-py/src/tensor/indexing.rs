@@ -1,12 +1,14 @@
 //! NumPy's indexing, in terms of the core's views.
 
 use ipu_core::Tensor;
+use ipu_core::limits::MAX_ELEMENTS;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyEllipsis, PyInt, PySlice, PyTuple};
 
 use crate::arguments::Integer;
 use crate::error::{Result, fail};
 use crate::host;
+use crate::lengths::{check_at_most, check_ends};
 
 enum Key<'py> {
     Index(Integer),
@@ -55,6 +57,9 @@ fn slice(tensor: &Tensor, slice: &Bound<PySlice>, dim: usize) -> Result<Tensor> 
 }
 
 pub fn take(tensor: &Tensor, indices: &Bound<PyAny>, dim: usize) -> Result<Tensor> {
+    check_ends(indices, |index| position(tensor, index, dim))?;
+    let elements_per_index = tensor.num_elements() / tensor.shape()[dim].max(1);
+    check_at_most(indices, MAX_ELEMENTS / elements_per_index.max(1), "an index")?;
     let array = indices.py().import("numpy")?.call_method1("asarray", (indices,))?;
     if array.getattr("dtype")?.getattr("kind")?.eq("b")? {
         fail!(Type, "{tensor:?} cannot be indexed by a mask; use numpy.flatnonzero(mask)");

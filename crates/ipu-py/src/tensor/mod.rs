@@ -2,13 +2,15 @@
 
 mod indexing;
 
+use ipu_core::limits::MAX_RUNS;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::PyTuple;
 
 use crate::arguments::{AnyType, Integer, Integers, python_type};
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, raised};
 use crate::host;
+use crate::lengths::{check_ends, collect_at_most};
 
 /// A view of some of a graph's elements. It holds no data, and is cheap to make whatever its size.
 ///
@@ -42,7 +44,9 @@ fn spread(arguments: &Bound<PyTuple>) -> PyResult<Integers> {
 }
 
 pub fn tensors(iterable: &Bound<PyAny>) -> PyResult<Vec<ipu_core::Tensor>> {
-    iterable.try_iter()?.map(|item| Ok(item?.cast::<Tensor>()?.get().0.clone())).collect()
+    collect_at_most(iterable, MAX_RUNS, "a list of tensors", |item| {
+        Ok(item.cast::<Tensor>()?.get().0.clone())
+    })
 }
 
 #[pymethods]
@@ -180,11 +184,16 @@ impl Tensor {
     #[pyo3(signature = (bounds, dim = Integer(0)))]
     #[pyo3(text_signature = "($self, bounds, dim=0)")]
     fn split(&self, bounds: &Bound<PyAny>, dim: Integer) -> Result<Vec<Tensor>> {
+        let dim = dimension(&self.0, dim)?;
+        check_ends(bounds, |each| {
+            let end = bound(&self.0, each)?;
+            self.0.slice(end..end, dim).map_err(raised)
+        })?;
         let (bounds, shape) = host::integers(bounds, "a list of bounds", |each| bound(&self.0, each))?;
         if shape.len() != 1 {
             fail!(Value, "the bounds that split {:?} are a list, not an array of shape {shape:?}", self.0);
         }
-        Ok(self.0.split(&bounds, dimension(&self.0, dim)?)?.into_iter().map(Tensor).collect())
+        Ok(self.0.split(&bounds, dim)?.into_iter().map(Tensor).collect())
     }
 
     /// Every whole slice of `size` that begins at a multiple of `step`, stacked on a new first axis.

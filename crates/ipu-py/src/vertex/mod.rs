@@ -13,6 +13,7 @@ use pyo3::types::{PyList, PyTuple};
 use crate::arguments::AnyType;
 use crate::error::{Result, fail};
 use crate::host::{self, HostArray};
+use crate::lengths;
 use crate::tensor::Tensor;
 
 /// The native base of `Vertex`.
@@ -92,8 +93,13 @@ pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>)
     }
 }
 
-/// What many vertices are given for a field.
-pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -> Result<Column> {
+/// What `count` vertices are given for a field.
+pub fn column(
+    kind: &ipu_core::VertexKind,
+    index: usize,
+    value: &Bound<PyAny>,
+    count: usize,
+) -> Result<Column> {
     let field = &kind.fields()[index];
     if let Ok(tensor) = value.cast::<Tensor>() {
         Ok(Column::Rows(tensor.get().0.clone()))
@@ -102,6 +108,9 @@ pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -
     {
         argument(kind, index, value).map(Column::Same)
     } else if field.role == Role::State && field.structure == Structure::Single {
+        if let Some(size) = lengths::size_if_large(value).filter(|&size| size != count) {
+            fail!(VertexConnection, "{} has {size} values for {count} vertices", describe(kind, index));
+        }
         let values = HostArray::new(value, field.element_type, &describe(kind, index))?;
         match values.shape() {
             [] => Ok(Column::Same(Argument::scalar(values.values())?)),
@@ -116,7 +125,14 @@ pub fn column(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -
         || value.is_instance_of::<PyList>()
         || value.is_instance_of::<PyTuple>()
     {
-        Ok(Column::Each(value.try_iter()?.map(|each| argument(kind, index, &each?)).collect::<Result<_>>()?))
+        let mut values = value.try_iter()?;
+        let arguments =
+            values.by_ref().take(count).map(|each| argument(kind, index, &each?)).collect::<Result<_>>()?;
+        if values.next().transpose()?.is_some() {
+            let given = value.len().map_or_else(|_| format!("more than {count}"), |len| len.to_string());
+            fail!(VertexConnection, "{} has {given} entries for {count} vertices", describe(kind, index));
+        }
+        Ok(Column::Each(arguments))
     } else {
         argument(kind, index, value).map(Column::Same)
     }
