@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 # Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test develop lint snapshot validate bench growth check-installs clean
+.PHONY: demo test develop lint operators snapshot validate bench growth check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -28,6 +28,11 @@ lint: develop
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml ipupy._native
+
+# Generates the Python functions of the element-wise operators, and their table in docs/api.md, from their records.
+operators: develop
+	$(BIN)/python tools/generate_operators.py
+	$(BIN)/python tests/api_snapshot.py
 
 # Adds new public Python names to tests/released_api.txt. It refuses to drop or change an old one.
 snapshot: develop

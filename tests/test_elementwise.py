@@ -41,7 +41,7 @@ UNARY = {
     "is_nan": np.isnan,
     "nearby_int": np.rint,
     "neg": np.negative,
-    "relu": lambda x: np.maximum(x, 0),
+    "relu": lambda x: np.where(x > 0, x, x.dtype.type(0)),
     "round": lambda x: np.trunc(x + np.copysign(0.5, x)),
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": scipy.special.expit,

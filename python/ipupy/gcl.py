@@ -1,11 +1,12 @@
 """Collectives, after the Graphcore Communication Library: within a replica, and between replicas.
 
 They are real ring steps, so each hop rounds to the element type, and `method` can change a HALF result.
+`out=` gets a copy of the result, and may be the input.
 """
 
 from dataclasses import dataclass
 
-from ._native import Collectives, Graph, Library, Sequence, Tensor
+from ._native import CollectiveCall, Graph, OperationCall, Sequence, Tensor
 from ._types import CollectiveOperator, CommGroupType, Method
 
 __all__ = [
@@ -62,21 +63,18 @@ def reduce_scatter_within_replica(
     prog: Sequence,
     *,
     method: Method | str = Method.AUTO,
-    name: str = "",
+    out: Chunks | None = None, name: str = "",
 ) -> Chunks:
     """Combines the rows, of which row r lies on rank r, and leaves a piece of the result on each IPU."""
-    chunks = Collectives(Library(graph, prog, name), None, method).reduce_scatter_within(t, op)
+    chunks = CollectiveCall(OperationCall(graph, prog, name), None, method).reduce_scatter_within(t, op, out)
     return Chunks([Chunk(*chunk) for chunk in chunks], t)
 
 
 def all_gather_within_replica(
-    graph: Graph, chunks: Chunks, prog: Sequence, *, method: Method | str = Method.AUTO, name: str = ""
+    graph: Graph, chunks: Chunks, prog: Sequence, *, method: Method | str = Method.AUTO, out: Tensor | None = None, name: str = ""
 ) -> Tensor:
     """Gives every rank all of the chunks, in order of index."""
-    parts = [(chunk.tensor, chunk.index, chunk.offset) for chunk in chunks.chunks]
-    return Collectives(Library(graph, prog, name), None, method).all_gather_within(
-        parts, chunks.original_input
-    )
+    return CollectiveCall(OperationCall(graph, prog, name), None, method).all_gather_within(chunks, out)
 
 
 def all_reduce_within_replica(
@@ -86,10 +84,10 @@ def all_reduce_within_replica(
     prog: Sequence,
     *,
     method: Method | str = Method.AUTO,
-    name: str = "",
+    out: Tensor | None = None, name: str = "",
 ) -> Tensor:
     """Combines the rows, and gives every rank the result, with the shape and mapping of `t`."""
-    return Collectives(Library(graph, prog, name), None, method).all_reduce(t, op, True)
+    return CollectiveCall(OperationCall(graph, prog, name), None, method).all_reduce_within(t, op, out)
 
 
 def all_reduce_cross_replica(
@@ -100,10 +98,10 @@ def all_reduce_cross_replica(
     *,
     group: CommGroup | None = None,
     method: Method | str = Method.AUTO,
-    name: str = "",
+    out: Tensor | None = None, name: str = "",
 ) -> Tensor:
     """Combines `t` over each group of replicas, and gives every member the result."""
-    return Collectives(Library(graph, prog, name), group, method).all_reduce(t, op, False)
+    return CollectiveCall(OperationCall(graph, prog, name), group, method).all_reduce(t, op, out)
 
 
 def reduce_scatter_cross_replica(
@@ -114,10 +112,10 @@ def reduce_scatter_cross_replica(
     *,
     group: CommGroup | None = None,
     method: Method | str = Method.AUTO,
-    name: str = "",
+    out: Tensor | None = None, name: str = "",
 ) -> Tensor:
     """Gives member j of K piece j of the combination: ceil(L / K) of each IPU's L elements, zero-padded."""
-    return Collectives(Library(graph, prog, name), group, method).reduce_scatter(t, op)
+    return CollectiveCall(OperationCall(graph, prog, name), group, method).reduce_scatter(t, op, out)
 
 
 def all_gather_cross_replica(
@@ -127,21 +125,21 @@ def all_gather_cross_replica(
     *,
     group: CommGroup | None = None,
     method: Method | str = Method.AUTO,
-    name: str = "",
+    out: Tensor | None = None, name: str = "",
 ) -> Tensor:
     """Gives every member the tensors of its whole group, along a new first axis."""
-    return Collectives(Library(graph, prog, name), group, method).all_gather(t)
+    return CollectiveCall(OperationCall(graph, prog, name), group, method).all_gather(t, out)
 
 
 def all_to_all_cross_replica(
-    graph: Graph, t: Tensor, prog: Sequence, *, group: CommGroup | None = None, name: str = ""
+    graph: Graph, t: Tensor, prog: Sequence, *, group: CommGroup | None = None, out: Tensor | None = None, name: str = ""
 ) -> Tensor:
     """Sends `t[j]` to member j, whose result has at [i] what came from member i."""
-    return Collectives(Library(graph, prog, name), group, Method.AUTO).all_to_all(t)
+    return CollectiveCall(OperationCall(graph, prog, name), group, Method.AUTO).all_to_all(t, out)
 
 
 def broadcast_cross_replica(
-    graph: Graph, t: Tensor, prog: Sequence, root: int = 0, *, group: CommGroup | None = None, name: str = ""
+    graph: Graph, t: Tensor, prog: Sequence, root: int = 0, *, group: CommGroup | None = None, out: Tensor | None = None, name: str = ""
 ) -> Tensor:
     """Gives every member the tensor of the member whose rank is `root`."""
-    return Collectives(Library(graph, prog, name), group, Method.AUTO).broadcast(t, root)
+    return CollectiveCall(OperationCall(graph, prog, name), group, Method.AUTO).broadcast(t, root, out)

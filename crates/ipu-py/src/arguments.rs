@@ -58,6 +58,14 @@ impl Integer {
         }
     }
 
+    /// A dimension, which the core counts from the end if it is negative.
+    pub fn dim(self) -> PyResult<i64> {
+        match self.0.try_into() {
+            Ok(dim) => Ok(dim),
+            Err(_) => fail!(Index, "a tensor has no dimension {}", self.0),
+        }
+    }
+
     /// A place among `len`, counted from the end if it is negative.
     #[inline]
     pub fn position(self, len: usize) -> Option<usize> {
@@ -91,6 +99,10 @@ extract_with!(Integers, |object| match object.try_iter() {
 });
 
 impl Integers {
+    pub fn dims(&self) -> PyResult<Vec<i64>> {
+        self.0.iter().map(|integer| integer.dim()).collect()
+    }
+
     pub fn counts(&self, name: &str) -> PyResult<Vec<usize>> {
         self.0.iter().map(|integer| integer.count(name)).collect()
     }

@@ -60,5 +60,5 @@ pub fn add(
     let options =
         codelet_options(flags.map_or(Ok(Vec::new()), words)?, include_dirs.map_or(Ok(Vec::new()), paths)?);
     let sources = paths(files)?;
-    Ok(files.py().detach(|| sources.iter().try_for_each(|source| graph.add_codelets(source, &options)))?)
+    Ok(files.py().detach(|| graph.add_codelet_files(&sources, &options))?)
 }

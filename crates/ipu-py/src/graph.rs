@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use ipu_core::dynamic::{Argument, Column};
+use ipu_core::dynamic::{Argument, Column, Placement};
 use ipu_core::{LinearMapping, RemoteBufferOptions, Vertices};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyString};
@@ -119,25 +119,14 @@ impl Graph {
         host::tiles(tiles)
     }
 
-    fn map(&self, tensor: &ipu_core::Tensor, tiles: &Bound<PyAny>) -> Result<()> {
+    /// One tile, or an array of them, for a tensor of `shape`.
+    fn placement(&self, shape: &[usize], tiles: &Bound<PyAny>) -> PyResult<Placement> {
         if let Ok(tile) = tiles.extract::<Integer>() {
-            return Ok(self.0.set_tile_mapping(tensor, tile.tile()?)?);
+            return Ok(Placement::new(vec![tile.tile()?], Vec::new()));
         }
-        let most = tensor
-            .shape()
-            .iter()
-            .take_while(|&&len| len > 0)
-            .fold(1, |rows: usize, &len| rows.saturating_mul(len));
+        let most = shape.iter().take_while(|&&len| len > 0).fold(1, |rows: usize, &len| rows.saturating_mul(len));
         let (tiles, leading) = self.tiles(tiles, most)?;
-        let Some(rest) = tensor.shape().strip_prefix(&leading[..]) else {
-            fail!(Value, "tiles of shape {leading:?} do not match the leading axes of {tensor:?}")
-        };
-        Ok(self.0.map_rows(&tensor.reshape(&[&[tiles.len()], rest].concat())?, tiles)?)
-    }
-
-    fn mapped(&self, tensor: ipu_core::Tensor, tiles: Option<&Bound<PyAny>>) -> Result<Tensor> {
-        tiles.map_or(Ok(()), |tiles| self.map(&tensor, tiles))?;
-        Ok(Tensor(tensor))
+        Ok(Placement::new(tiles, leading))
     }
 
     fn set_field(&self, field: &FieldRef, value: &Bound<PyAny>) -> Result<()> {
@@ -192,7 +181,11 @@ impl Graph {
         name: &str,
         tiles: Option<&Bound<PyAny>>,
     ) -> Result<Tensor> {
-        self.mapped(self.0.add_variable(r#type.0, &shape.counts("a length")?, name)?, tiles)
+        let shape = shape.counts("a length")?;
+        Ok(Tensor(match tiles {
+            Some(tiles) => self.placement(&shape, tiles)?.add_variable(&self.0, r#type.0, &shape, name)?,
+            None => self.0.add_variable(r#type.0, &shape, name)?,
+        }))
     }
 
     /// Adds a constant in the shape of `values`. `tiles` maps it at once.
@@ -205,7 +198,10 @@ impl Graph {
         tiles: Option<&Bound<PyAny>>,
     ) -> Result<Tensor> {
         let values = HostArray::new(values, r#type.0, &format!("constant {name:?}"))?;
-        self.mapped(self.0.add_constant_values(values.shape(), values.values(), name)?, tiles)
+        Ok(Tensor(match tiles {
+            Some(tiles) => self.placement(values.shape(), tiles)?.add_constant(&self.0, values.shape(), values.values(), name)?,
+            None => self.0.add_constant_values(values.shape(), values.values(), name)?,
+        }))
     }
 
     /// Adds a scalar UNSIGNED_INT constant that holds each replica's own number. It has to be mapped.
@@ -238,7 +234,10 @@ impl Graph {
     fn set_tile_mapping(&self, t_or_vertex: &Bound<PyAny>, tile: &Bound<PyAny>) -> Result<()> {
         match t_or_vertex.cast::<VertexRef>() {
             Ok(vertex) => Ok(self.0.set_vertex_tile(&vertex.get().0, tile.extract::<Integer>()?.tile()?)?),
-            Err(_) => self.map(&t_or_vertex.cast::<Tensor>()?.get().0, tile),
+            Err(_) => {
+                let tensor = &t_or_vertex.cast::<Tensor>()?.get().0;
+                Ok(self.placement(tensor.shape(), tile)?.map(&self.0, tensor)?)
+            }
         }
     }
 

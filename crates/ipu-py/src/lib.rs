@@ -10,6 +10,7 @@ mod graph;
 mod host;
 mod lengths;
 mod mpi;
+mod number;
 mod observer;
 mod ops;
 mod profile;
@@ -28,10 +29,11 @@ mod _native {
         codelets::{cache_directory, describe_codelets},
         device::{Device, DeviceManager},
         engine::{Engine, PendingRun},
-        gcl::Collectives,
+        gcl::CollectiveCall,
         graph::{ComputeSet, FieldRef, Graph, VertexRef},
+        number::doubles_for_rounding,
         observer::begin_exit,
-        ops::{Formula, Library},
+        ops::{Formula, OperationCall, create_matmul_inputs, operators},
         profile::{MemoryReport, Profile, StepProfile, load_report},
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, CrossReplicaCopy, Execute, Function, If, PrintTensor,

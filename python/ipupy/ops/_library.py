@@ -3,41 +3,46 @@
 from collections.abc import Callable, Iterable
 from typing import overload
 
-from .._native import Copy, Graph, Library, Sequence, Tensor
+from .. import _native
+from .._native import Graph, OperationCall, Sequence, Tensor
 from .._types import ReduceOp, Type, TypeLike
 from . import expr
+from .expr import Expr, Operand
 
 
-def _into(
-    out: Tensor | None, graph: Graph, prog: Sequence, name: str, operation: Callable[[Library], Tensor]
+def map(
+    graph: Graph,
+    function: Callable[..., Operand],
+    inputs: Iterable[Operand],
+    prog: Sequence,
+    *,
+    out: Tensor | None = None,
+    name: str = "map",
 ) -> Tensor:
-    """For operations that choose their own layout: `out` gets a copy of the result."""
-    library = Library(graph, prog, name)
-    if out is None:
-        return operation(library)
-    steps = Sequence()
-    result = operation(Library(graph, steps, name))
-    if result.shape != out.shape:
-        raise ValueError(f'"{name}" gives shape {result.shape}, which cannot go into {out!r}')
-    prog.add(Sequence(steps, Copy(result, out)))
-    return out
+    """Computes `function` of the inputs in one fused step. It is called once, to build an expression.
+
+    The result is mapped like the first full-size input, or else linearly. `out` may be an input, or any
+    writeable view: the inputs are read first.
+    """
+    call = OperationCall(graph, prog, name)
+    return call.map(Expr(function(*(Expr(each) for each in inputs))).formula, out)
 
 
 def cast(
     graph: Graph, t: Tensor, type: TypeLike, prog: Sequence, *, out: Tensor | None = None, name: str = "cast"
 ) -> Tensor:
     """`t` in another type. Floats truncate and saturate into integers; integers wrap."""
-    return Library(graph, prog, name).map(expr.cast(t, type).formula, out)
+    return OperationCall(graph, prog, name).map(expr.cast(t, type).formula, out)
 
 
 def fill(graph: Graph, t: Tensor, value: float, prog: Sequence, *, name: str = "fill") -> Tensor:
     """Sets every element of `t` to `value`, and returns `t`."""
-    return Library(graph, prog, name).map(expr.Expr(value).formula, t)
+    return OperationCall(graph, prog, name).fill(t, Expr(value).formula)
 
 
 def zero(graph: Graph, t: Tensor, prog: Sequence, *, name: str = "zero") -> Tensor:
     """Sets every element of `t` to zero, and returns `t`."""
-    return Library(graph, prog, name).map(expr.Expr(0).formula, t)
+    return fill(graph, t, 0, prog, name=name)
 
 
 def reduce(
@@ -52,14 +57,14 @@ def reduce(
     name: str = "reduce",
 ) -> Tensor:
     """Reduces over `dims`, which it drops. Sums of HALF accumulate in FLOAT."""
-    return _into(out, graph, prog, name, lambda library: library.reduce(t, dims, op, out_type))
+    return OperationCall(graph, prog, name).reduce(t, dims, op, out_type, out)
 
 
 def arg_max(
     graph: Graph, t: Tensor, dim: int, prog: Sequence, *, out: Tensor | None = None, name: str = "arg_max"
 ) -> Tensor:
     """The first index of the greatest element along `dim`, as UNSIGNED_INT. It ignores NaN."""
-    return _into(out, graph, prog, name, lambda library: library.arg_max(t, dim))
+    return OperationCall(graph, prog, name).arg_max(t, dim, out)
 
 
 def matmul(
@@ -78,13 +83,8 @@ def matmul(
 
     The plan is the fastest whose temporaries take at most `available_memory_proportion` of a tile.
     """
-    return _into(
-        out,
-        graph,
-        prog,
-        name,
-        lambda library: library.matmul(a, b, partials_type, out_type, available_memory_proportion),
-    )
+    options = partials_type, out_type, available_memory_proportion
+    return OperationCall(graph, prog, name).matmul(a, b, options, out)
 
 
 def dynamic_slice(
@@ -99,7 +99,7 @@ def dynamic_slice(
     name: str = "dynamic_slice",
 ) -> Tensor:
     """The slice of `sizes[i]` from `offset[i]` along each `dims[i]`. One that starts in range wraps round."""
-    return _into(out, graph, prog, name, lambda library: library.dynamic_slice(t, offset, dims, sizes))
+    return OperationCall(graph, prog, name).dynamic_slice(t, offset, dims, sizes, out)
 
 
 def dynamic_update(
@@ -113,7 +113,7 @@ def dynamic_update(
     name: str = "dynamic_update",
 ) -> None:
     """Writes `update` to where `dynamic_slice` would read a slice of its shape."""
-    Library(graph, prog, name).dynamic_update(t, update, offset, dims)
+    OperationCall(graph, prog, name).dynamic_update(t, update, offset, dims)
 
 
 def multi_slice(
@@ -126,14 +126,14 @@ def multi_slice(
     name: str = "multi_slice",
 ) -> Tensor:
     """`t[rows]`, for rows that are known only at run time."""
-    return _into(out, graph, prog, name, lambda library: library.multi_slice(t, rows))
+    return OperationCall(graph, prog, name).multi_slice(t, rows, out)
 
 
 def multi_update_add(
     graph: Graph, t: Tensor, updates: Tensor, rows: Tensor, prog: Sequence, *, name: str = "multi_update_add"
 ) -> None:
     """Adds `updates[i]` to `t[rows[i]]`. Rows may repeat."""
-    Library(graph, prog, name).multi_update_add(t, updates, rows)
+    OperationCall(graph, prog, name).multi_update_add(t, updates, rows)
 
 
 def one_hot(
@@ -146,8 +146,11 @@ def one_hot(
     out: Tensor | None = None,
     name: str = "one_hot",
 ) -> Tensor:
-    """Adds a last dimension of `num_classes`, which is 1 at each index and 0 elsewhere."""
-    return _into(out, graph, prog, name, lambda library: library.one_hot(indices, num_classes, type))
+    """Adds a last dimension of `num_classes`, which is 1 at each index and 0 elsewhere.
+
+    A masked index, which is 0xFFFFFFFF as UNSIGNED_INT or -1 as INT, gives only zeros.
+    """
+    return OperationCall(graph, prog, name).one_hot(indices, num_classes, type, out)
 
 
 def softmax(
@@ -160,7 +163,7 @@ def softmax(
     name: str = "softmax",
 ) -> Tensor:
     """The exponentials, as shares of their sum along `dim`."""
-    return _into(out, graph, prog, name, lambda library: library.softmax(t, dim, False))
+    return OperationCall(graph, prog, name).softmax(t, dim, out)
 
 
 def log_softmax(
@@ -173,14 +176,17 @@ def log_softmax(
     name: str = "log_softmax",
 ) -> Tensor:
     """The logarithm of `softmax`, which stays exact where that underflows."""
-    return _into(out, graph, prog, name, lambda library: library.softmax(t, dim, True))
+    return OperationCall(graph, prog, name).log_softmax(t, dim, out)
 
 
 def softmax_cross_entropy(
-    graph: Graph, logits: Tensor, labels: Tensor, prog: Sequence, *, name: str = "softmax_cross_entropy"
+    graph: Graph, logits: Tensor, labels: Tensor, prog: Sequence, *, out: tuple[Tensor | None, Tensor | None] | None = None, name: str = "softmax_cross_entropy"
 ) -> tuple[Tensor, Tensor]:
-    """The loss of each example, and its gradient with respect to `logits`."""
-    return Library(graph, prog, name).cross_entropy(logits, labels)
+    """The loss of each example, and its gradient with respect to `logits`.
+
+    Both are zero where the label is masked, as for `one_hot`. `out` has a tensor or None for each.
+    """
+    return OperationCall(graph, prog, name).softmax_cross_entropy(logits, labels, out)
 
 
 def uniform(
@@ -194,7 +200,7 @@ def uniform(
     name: str = "uniform",
 ) -> Tensor:
     """Uniform from `low` to `high`, both included, with the type, shape and tiles of `like`."""
-    return _into(out, graph, prog, name, lambda library: library.uniform(like, low, high))
+    return OperationCall(graph, prog, name).uniform(like, low, high, out)
 
 
 def normal(
@@ -208,7 +214,7 @@ def normal(
     name: str = "normal",
 ) -> Tensor:
     """Normally distributed, with the type, shape and tiles of `like`."""
-    return _into(out, graph, prog, name, lambda library: library.normal(like, mean, std_dev))
+    return OperationCall(graph, prog, name).normal(like, mean, std_dev, out)
 
 
 def bernoulli(
@@ -221,7 +227,7 @@ def bernoulli(
     name: str = "bernoulli",
 ) -> Tensor:
     """1 with a given probability and otherwise 0, with the type, shape and tiles of `like`."""
-    return _into(out, graph, prog, name, lambda library: library.bernoulli(like, probability))
+    return OperationCall(graph, prog, name).bernoulli(like, probability, out)
 
 
 @overload
@@ -236,7 +242,7 @@ def iota(  # type: ignore[misc]
         return iota(graph, t, 0, start, name=name)
     if prog is None:
         raise TypeError("iota needs a Sequence to append to")
-    Library(graph, prog, name).iota(t, start)
+    OperationCall(graph, prog, name).iota(t, start)
     return t
 
 
@@ -253,6 +259,4 @@ def create_matmul_inputs(
 ) -> tuple[Tensor, Tensor]:
     """Adds operands for `matmul`, laid out for the plan that it makes with these options."""
     options = partials_type, out_type, available_memory_proportion
-    return Library(graph, Sequence(), "").matmul_inputs(
-        type, (a_shape, b_shape), names or ("a", "b"), *options
-    )
+    return _native.create_matmul_inputs(graph, type, (a_shape, b_shape), names or ("a", "b"), options)

@@ -103,11 +103,16 @@ fn load(path: &Path, options: &CodeletOptions, workers: usize) -> Result<Arc<Cod
 impl Graph {
     /// Compiles a file of codelets, or takes it from the cache. [`Graph::codelet`] then finds its vertices.
     pub fn add_codelets(&self, path: impl AsRef<Path>, options: &CodeletOptions) -> Result<()> {
-        self.add_kind_source(Arc::new(File(load(
-            path.as_ref(),
-            options,
-            self.target().num_worker_contexts,
-        )?)));
+        self.add_codelet_files(&[path], options)
+    }
+
+    /// Like [`Graph::add_codelets`], for several files. If one of them fails, none is added.
+    pub fn add_codelet_files(&self, paths: &[impl AsRef<Path>], options: &CodeletOptions) -> Result<()> {
+        let workers = self.target().num_worker_contexts;
+        let files = paths.iter().map(|path| load(path.as_ref(), options, workers));
+        for file in files.collect::<Result<Vec<_>>>()? {
+            self.add_kind_source(Arc::new(File(file)));
+        }
         Ok(())
     }
 

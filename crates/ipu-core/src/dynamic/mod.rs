@@ -23,8 +23,17 @@
 //! # Ok::<(), ipu_core::Error>(())
 //! ```
 
+mod axes;
+mod ops;
+mod ops_collectives;
+mod placement;
+
+pub use self::axes::{dimension, dimensions, new_dimension};
+pub use self::ops::OperationCall;
+pub use self::placement::Placement;
 pub use crate::graph::{Argument, Column, with_source_line};
 pub use crate::numeric::Values;
+pub use crate::ops::operators::Operator;
 pub use crate::runtime::{Audit, Callback, EngineLife, HostBuffer, RunUnderWay};
 pub use crate::support::files::write_atomically;
 pub use crate::support::text::suggestion;

@@ -188,6 +188,7 @@ pub fn all_gather_within_replica(
 ) -> Result<Tensor> {
     build(graph, program, &options.name, "all_gather", |builder| {
         let like = &chunks.original_input;
+        builder.check_inputs(chunks.chunks.iter().map(|chunk| &chunk.tensor).chain([like]))?;
         let mut ranks = Ranks::of(graph, &chunks.original_input, options)?;
         let ipus = ranks.ipus().count();
         ensure!(

@@ -11,12 +11,14 @@ mod shortcut;
 mod source_line;
 mod streams;
 mod tile_map;
+mod transaction;
 mod variables;
 mod vertices;
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex};
+use std::thread::ThreadId;
 
 use rustc_hash::FxHashMap;
 
@@ -40,7 +42,6 @@ pub use vertices::Vertices;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::{Identity, TileId};
 use crate::support::text::counted;
-use crate::support::threads::lock;
 use crate::target::Target;
 use crate::tensor::Tensor;
 use crate::vertex::VertexKind;
@@ -55,6 +56,8 @@ pub(crate) struct Contents {
     /// The index of each stream, by its handle.
     pub stream_handles: FxHashMap<String, usize>,
     random_streams: u64,
+    /// The thread that has a transaction open.
+    transaction_owner: Option<ThreadId>,
     kind_sources: Vec<Arc<dyn KindSource>>,
     named_kinds: BTreeMap<String, VertexKind>,
     pub host_writes: BTreeMap<String, Tensor>,
@@ -99,6 +102,7 @@ pub(crate) struct Root {
     pub replica: Target,
     pub replication_factor: Option<usize>,
     contents: Mutex<Contents>,
+    transaction_ended: Condvar,
     memo: Mutex<memo::Memo>,
 }
 
@@ -128,6 +132,7 @@ impl Graph {
             replica: replica.clone(),
             replication_factor,
             contents,
+            transaction_ended: Condvar::new(),
             memo: Mutex::default(),
         };
         Graph { root: Arc::new(root), target: replica, first_tile: 0 }
@@ -209,10 +214,6 @@ impl Graph {
         let streams = &mut self.contents().random_streams;
         *streams += 1;
         *streams
-    }
-
-    fn contents(&self) -> MutexGuard<'_, Contents> {
-        lock(&self.root.contents)
     }
 
     /// The graph as it stands, with every mapping settled. Later changes do not reach it.

@@ -459,13 +459,15 @@ impl Graph {
 pub fn cycle_count(graph: &Graph, sequence: &mut Sequence, tile: impl Into<TileId>) -> Result<Tensor> {
     let tile = tile.into();
     graph.absolute_tile(tile, || "a cycle count".to_owned())?;
-    let counter = graph.add_variable(Type::UnsignedInt, &[2], "cycle_count")?;
-    graph.set_tile_mapping(&counter, tile)?;
-    let mut timed = Sequence::new();
-    timed.add(Program::holding(
-        [sequence.extent],
-        Op::Timed { body: (&*sequence).into(), counter: counter.clone() },
-    )?)?;
-    *sequence = timed;
-    Ok(counter)
+    graph.transaction(|| {
+        let counter = graph.add_variable(Type::UnsignedInt, &[2], "cycle_count")?;
+        graph.set_tile_mapping(&counter, tile)?;
+        let mut timed = Sequence::new();
+        timed.add(Program::holding(
+            [sequence.extent],
+            Op::Timed { body: (&*sequence).into(), counter: counter.clone() },
+        )?)?;
+        *sequence = timed;
+        Ok(counter)
+    })
 }

@@ -171,13 +171,15 @@ impl Graph {
     pub fn clone_tensor_as(&self, tensor: &Tensor, element_type: Type, name: &str) -> Result<Tensor> {
         self.check_owns(tensor)?;
         tensor.elements()?;
-        let clone = self.add_variable_arranged_like(tensor, element_type, name)?;
-        let nests = nests_of(tensor.shape(), &[Array::Tensor(tensor), Array::Tensor(&clone)])?;
-        if let Some(var) = nests.first().map(|nest| nest.starts[1].var) {
-            let map = self.mirror_mapping(nests, tensor.num_elements())?;
-            self.contents().variables[var.index()].map = map;
-        }
-        Ok(clone)
+        self.transaction(|| {
+            let clone = self.add_variable_arranged_like(tensor, element_type, name)?;
+            let nests = nests_of(tensor.shape(), &[Array::Tensor(tensor), Array::Tensor(&clone)])?;
+            if let Some(var) = nests.first().map(|nest| nest.starts[1].var) {
+                let map = self.mirror_mapping(nests, tensor.num_elements())?;
+                self.contents().variables[var.index()].map = map;
+            }
+            Ok(clone)
+        })
     }
 
     /// Adds an unmapped variable, and returns a view of it that has the shape and the storage order of `model`.

@@ -2,8 +2,12 @@
 
 mod host;
 mod mix;
+mod number;
+mod rounding;
 mod types;
 
 pub use host::{Bool, Element, EquivalentDeviceType, Values, equivalent_device_type};
 pub(crate) use mix::mix;
+pub use number::Number;
+pub(crate) use rounding::FloatFormat;
 pub use types::Type;

@@ -20,7 +20,7 @@ pub(crate) struct Builder<'a> {
     pub steps: Sequence,
 }
 
-/// Appends what `add` builds to `program`, or nothing if it fails.
+/// Appends what `add` builds to `program`. If it fails, the graph and the program stay as they were.
 pub(crate) fn build<T>(
     graph: &Graph,
     program: &mut Sequence,
@@ -30,14 +30,21 @@ pub(crate) fn build<T>(
 ) -> Result<T> {
     let name = if name.is_empty() { default_name } else { name }.to_owned();
     let mut builder = Builder { graph, replica: graph.whole_replica(), name, steps: Sequence::new() };
-    let result = add(&mut builder)?;
-    program.add(builder.steps)?;
-    Ok(result)
+    graph.transaction(|| {
+        let result = add(&mut builder)?;
+        program.add(builder.steps)?;
+        Ok(result)
+    })
 }
 
 impl Builder<'_> {
     pub fn target(&self) -> &Target {
         self.graph.target()
+    }
+
+    /// Fails unless all of an operation's inputs are this graph's, whether or not it comes to read them.
+    pub fn check_inputs<'t>(&self, inputs: impl IntoIterator<Item = &'t Tensor>) -> Result<()> {
+        inputs.into_iter().try_for_each(|input| self.graph.check_owns(input))
     }
 
     /// One of the user's graph's tiles, counted round.

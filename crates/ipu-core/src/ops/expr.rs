@@ -3,26 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
+use half::f16;
 use smallvec::SmallVec;
 
 use super::{BinaryOp, UnaryOp};
-use half::f16;
-
-use crate::numeric::Type;
+use crate::numeric::{Number, Type};
 use crate::support::limits::MAX_NESTING;
 use crate::tensor::{Shape, Strides, Tensor, row_major};
-
-/// A plain number in an expression. It takes the type of whatever it meets.
-#[derive(Clone, Copy, Debug, PartialEq)]
-#[non_exhaustive]
-pub enum Number {
-    /// Alone, it is a `bool`.
-    Bool(bool),
-    /// Alone, it is an `int`. It has to fit the type that it meets.
-    Integer(i128),
-    /// Alone, it is a `float`. It cannot meet an integer type.
-    Real(f64),
-}
 
 macro_rules! numbers {
     ($($variant:ident: $($type:ty),*;)*) => {$($(
@@ -75,6 +62,7 @@ pub(super) enum NodeKind {
     Unary(UnaryOp),
     Binary(BinaryOp),
     Select,
+    Clamp,
     Cast,
     /// Gives the first operand, and fails the vertex with this message unless the second is true.
     Require(String),
@@ -127,21 +115,6 @@ impl Expr {
         Expr::new(NodeKind::Binary(op), [first.into(), second.into()], op.result_type())
     }
 
-    /// This where `condition` is true, and `otherwise` elsewhere. Both are computed everywhere.
-    pub fn select(self, otherwise: impl Into<Expr>, condition: impl Into<Expr>) -> Expr {
-        Expr::new(NodeKind::Select, [self, otherwise.into(), condition.into()], None)
-    }
-
-    /// The gradient at a relu's input, from these activations and the `gradient` at its output.
-    pub fn relu_grad(self, gradient: impl Into<Expr>) -> Expr {
-        gradient.into().select(0, self.gt(0))
-    }
-
-    /// This, but no less than `low` and no more than `high`.
-    pub fn clamp(self, low: impl Into<Expr>, high: impl Into<Expr>) -> Expr {
-        self.max(low).min(high)
-    }
-
     /// This in another type. Floats truncate and saturate into integers; integers wrap.
     pub fn cast(self, element_type: Type) -> Expr {
         Expr::new(NodeKind::Cast, [self], Some(element_type))
@@ -192,12 +165,11 @@ impl fmt::Debug for Expr {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.0.kind {
             NodeKind::Tensor(tensor) => write!(f, "{}", tensor.describe()),
-            NodeKind::Number(Number::Bool(number)) => write!(f, "{number}"),
-            NodeKind::Number(Number::Integer(number)) => write!(f, "{number}"),
-            NodeKind::Number(Number::Real(number)) => write!(f, "{number:?}"),
+            NodeKind::Number(number) => f.write_str(&number.describe()),
             NodeKind::Unary(op) => write!(f, "{}(...)", op.name()),
             NodeKind::Binary(op) => write!(f, "{}(...)", op.name()),
             NodeKind::Select => write!(f, "select(...)"),
+            NodeKind::Clamp => write!(f, "clamp(...)"),
             _ => write!(f, "an expression"),
         }
     }

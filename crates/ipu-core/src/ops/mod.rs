@@ -2,6 +2,7 @@
 //!
 //! Each adds real vertices to the graph, where its data is, and appends their steps to a [`Sequence`]. So
 //! exchange, cycles and memory come from the same machinery as for a user's vertices. `name` labels the steps.
+//! An operation that fails leaves the graph and the sequence as they were.
 //!
 //! ```
 //! use ipu_core::ops::{self, Expr, ReduceOp};
@@ -30,7 +31,8 @@ mod elementwise;
 mod expr;
 mod matmul;
 mod nn;
-mod operators;
+pub(crate) mod operators;
+mod out;
 pub(crate) mod partition;
 mod random;
 mod rearrange;
@@ -39,7 +41,7 @@ mod slicing;
 pub(crate) mod vm;
 
 pub use elementwise::{cast, fill, iota, map, map_into, zero};
-pub use expr::{Expr, Number};
+pub use expr::Expr;
 pub use matmul::{MatMulOptions, create_matmul_inputs, matmul};
 pub use nn::{arg_max, log_softmax, one_hot, softmax, softmax_cross_entropy};
 pub use operators::{BinaryOp, UnaryOp};
@@ -49,3 +51,4 @@ pub use slicing::{dynamic_slice, dynamic_update, multi_slice, multi_update_add};
 
 #[cfg(doc)]
 use crate::graph::Sequence;
+pub use crate::numeric::Number;

@@ -1,7 +1,7 @@
 //! Operations of neural networks, made of element-wise passes and reductions.
 
 use super::builder::{Builder, build};
-use super::slicing::checked_indices;
+use super::slicing::checked_indices_unless;
 use super::{Expr, ReduceOp};
 use crate::graph::{Graph, Sequence};
 use crate::numeric::Type;
@@ -28,12 +28,31 @@ pub fn arg_max(
     })
 }
 
-fn is_class(labels: &Tensor, classes: usize) -> Result<Expr> {
-    Ok(checked_indices(&labels.expand(&[labels.rank()])?, classes, "labels")?
-        .eq(Expr::position(&[classes]).cast(Type::LongLong)))
+/// Class labels, as expressions that broadcast along a last dimension of classes.
+struct Labels {
+    /// Whether the class is the example's label.
+    is_label: Expr,
+    /// Whether the example is to be left out, if labels of this type can say so.
+    is_masked: Option<Expr>,
+}
+
+impl Labels {
+    fn new(labels: &Tensor, classes: usize) -> Result<Labels> {
+        let labels = labels.expand(&[labels.rank()])?;
+        // PopLibs' `MASKED_LABEL_CODE` has all of 32 bits set.
+        let is_masked = match labels.element_type() {
+            Type::UnsignedInt => Some(Expr::from(&labels).eq(u32::MAX)),
+            Type::Int => Some(Expr::from(&labels).eq(-1)),
+            _ => None,
+        };
+        let checked = checked_indices_unless(is_masked.as_ref(), &labels, classes, "labels")?;
+        Ok(Labels { is_label: checked.eq(Expr::position(&[classes]).cast(Type::LongLong)), is_masked })
+    }
 }
 
 /// Adds a last dimension of `num_classes`, which is 1 at each index and 0 elsewhere.
+///
+/// A masked index, which is `u32::MAX` as an `unsigned int` or -1 as an `int`, gives only zeros.
 pub fn one_hot(
     graph: &Graph,
     indices: &Tensor,
@@ -43,7 +62,7 @@ pub fn one_hot(
     name: &str,
 ) -> Result<Tensor> {
     build(graph, program, name, "one_hot", |builder| {
-        builder.map(&is_class(indices, num_classes)?.cast(element_type))
+        builder.map(&Labels::new(indices, num_classes)?.is_label.cast(element_type))
     })
 }
 
@@ -126,6 +145,8 @@ pub fn log_softmax(
 }
 
 /// The loss of each example, and its gradient with respect to `logits`, whose last dimension is the classes.
+///
+/// Both are zero for an example whose label is masked, as for [`one_hot`].
 pub fn softmax_cross_entropy(
     graph: &Graph,
     logits: &Tensor,
@@ -137,14 +158,18 @@ pub fn softmax_cross_entropy(
     let fits = logits.rank() == last + 1 && logits.shape().starts_with(labels.shape());
     ensure!(fits, Value, "{} needs one label for each row, unlike {}", logits.describe(), labels.describe());
     build(graph, program, name, "softmax_cross_entropy", |builder| {
-        let is_label = is_class(labels, logits.shape()[last])?;
+        let Labels { is_label, is_masked } = Labels::new(labels, logits.shape()[last])?;
         let softmax = builder.softmax(logits, last)?;
         let surprise = -softmax.logarithms(builder)?;
         let loss = builder.part("loss", |builder| {
             let terms = builder.map(&surprise.select(0.0, &is_label))?;
             builder.reduce(&terms, &[last], ReduceOp::Add, logits.element_type())
         })?;
-        let gradient = (softmax.probabilities() - is_label.cast(Type::Float)).cast(logits.element_type());
+        let mut gradient = softmax.probabilities() - is_label.cast(Type::Float);
+        if let Some(is_masked) = is_masked {
+            gradient = Expr::from(0.0).select(gradient, is_masked);
+        }
+        let gradient = gradient.cast(logits.element_type());
         Ok((loss, builder.part("gradient", |builder| builder.map(&gradient))?))
     })
 }

@@ -14,3 +14,11 @@ fields! { codelets::CodeletOptions: flags: Vec<String>, include_dirs: Vec<PathBu
 fn describe(path: impl AsRef<Path>, options: &codelets::CodeletOptions) -> Result<String> {
     codelets::describe(path, options)
 }
+
+fn add_codelet_files(
+    graph: &Graph,
+    paths: &[impl AsRef<Path>],
+    options: &codelets::CodeletOptions,
+) -> Result<()> {
+    graph.add_codelet_files(paths, options)
+}

@@ -53,6 +53,7 @@ macro_rules! variant_fields {
 
 #[cfg(feature = "codelets")]
 mod codelets;
+mod dynamic_ops;
 mod engine;
 mod gcl;
 mod graph;

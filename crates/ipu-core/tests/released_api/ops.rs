@@ -206,6 +206,8 @@ implements!(ops::Number: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe);
 const _: fn(bool) -> ops::Number = ops::Number::Bool;
 const _: fn(i128) -> ops::Number = ops::Number::Integer;
 const _: fn(f64) -> ops::Number = ops::Number::Real;
+const _: fn(i128, i32) -> ops::Number = ops::Number::Scaled;
+const _: fn(ops::Number) -> f64 = ops::Number::to_f64_for_rounding;
 
 // ops::MatMulOptions
 implements!(ops::MatMulOptions: Clone + Debug + Default);

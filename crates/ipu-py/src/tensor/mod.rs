@@ -21,14 +21,11 @@ pub struct Tensor(pub ipu_core::Tensor);
 
 /// A dimension of `tensor`, which may count from the end.
 pub fn dimension(tensor: &ipu_core::Tensor, dim: Integer) -> PyResult<usize> {
-    match dim.position(tensor.rank()) {
-        Some(dim) => Ok(dim),
-        None => fail!(Index, "{tensor:?} has no dimension {}", dim.0),
-    }
+    ipu_core::dynamic::dimension(tensor, dim.dim()?).map_err(crate::error::raised)
 }
 
 pub fn dimensions(tensor: &ipu_core::Tensor, dims: &Integers) -> PyResult<Vec<usize>> {
-    dims.0.iter().map(|&dim| dimension(tensor, dim)).collect()
+    ipu_core::dynamic::dimensions(tensor, &dims.dims()?).map_err(crate::error::raised)
 }
 
 fn bound(tensor: &ipu_core::Tensor, bound: Integer) -> PyResult<usize> {
@@ -143,9 +140,10 @@ impl Tensor {
 
     /// Inserts a dimension of length 1 before each of `dims`, which count this tensor's own dimensions.
     fn expand(&self, dims: Integers) -> Result<Tensor> {
-        let place =
-            |dim: &Integer| dim.position(self.0.rank() + 1).map_or_else(|| dimension(&self.0, *dim), Ok);
-        Ok(Tensor(self.0.expand(&dims.0.iter().map(place).collect::<PyResult<Vec<_>>>()?)?))
+        let place = |dim| ipu_core::dynamic::new_dimension(&self.0, dim);
+        Ok(Tensor(
+            self.0.expand(&dims.dims()?.into_iter().map(place).collect::<ipu_core::Result<Vec<_>>>()?)?,
+        ))
     }
 
     /// Drops `dims`, each of which has length 1.

@@ -61,8 +61,7 @@ pub fn zero(graph: &Graph, tensor: &Tensor, program: &mut Sequence, name: &str) 
 
 /// Numbers the elements of `tensor` in row-major order, from `start`.
 pub fn iota(graph: &Graph, tensor: &Tensor, start: i64, program: &mut Sequence, name: &str) -> Result<()> {
-    let numbers = (Expr::position(tensor.shape()).cast(Type::LongLong) + start).cast(tensor.element_type());
-    build(graph, program, name, "iota", |builder| builder.map_into(&numbers, tensor))
+    build(graph, program, name, "iota", |builder| builder.iota(tensor, start.into()))
 }
 
 /// All that the schedule of an element-wise step depends on. It names no variable, so equal problems share one.
@@ -180,7 +179,7 @@ fn tensors(formula: &Formula) -> impl Iterator<Item = &Tensor> {
 impl Builder<'_> {
     fn assemble(&self, expr: &Expr, hint: Option<Type>) -> Result<(Formula, Shape)> {
         let formula = Formula::assemble(expr, hint, self.target().accurate_half())?;
-        tensors(&formula).try_for_each(|tensor| self.graph.check_owns(tensor))?;
+        self.check_inputs(tensors(&formula))?;
         let mut shape =
             Shape::from_elem(1, formula.inputs.iter().map(|input| shape_of(input).len()).max().unwrap_or(0));
         for given in formula.inputs.iter().map(shape_of) {
@@ -221,41 +220,38 @@ impl Builder<'_> {
         self.linear_variable(element_type, shape)
     }
 
+    pub(crate) fn iota(&mut self, tensor: &Tensor, start: i128) -> Result<()> {
+        let last = start.saturating_add(tensor.num_elements().saturating_sub(1) as i128);
+        let is_signed = Type::LongLong.integer_range().contains(&last);
+        let counter = if is_signed { Type::LongLong } else { Type::UnsignedLongLong };
+        let range = counter.integer_range();
+        // Where the counter wraps, an integer type would have wrapped too.
+        let fits = range.contains(&start) && (range.contains(&last) || tensor.element_type().is_integer());
+        ensure!(fits, Value, "{:?} counts from {start} to {last}, but has to stay within 64 bits", self.name);
+        let numbers = Expr::position(tensor.shape()).cast(counter) + Number::Integer(start);
+        self.map_into(&numbers.cast(tensor.element_type()), tensor)
+    }
+
     pub(crate) fn map(&mut self, expr: &Expr) -> Result<Tensor> {
         let (formula, shape) = self.assemble(expr, None)?;
-        let out = self.variable_like(tensors(&formula), formula.code.result_type, &shape)?;
+        let out = self.variable_like(tensors(&formula), formula.result_type, &shape)?;
         self.add_elementwise(formula, &out)?;
         Ok(out)
     }
 
     pub(crate) fn map_into(&mut self, expr: &Expr, out: &Tensor) -> Result<()> {
+        self.check_outs(&[out])?;
         let (formula, shape) = self.assemble(expr, Some(out.element_type()))?;
-        let name = &self.name;
-        let result_type = formula.code.result_type;
-        self.graph.check_owns(out)?;
-        ensure!(
-            result_type.canonical() == out.element_type().canonical(),
-            Type,
-            "{name:?} gives {result_type}, which cannot go into {}",
-            out.describe()
-        );
-        let fits = shape.len() <= out.rank()
+        let broadcasts = shape.len() <= out.rank()
             && shape.iter().rev().zip(out.shape().iter().rev()).all(|(len, room)| len == room || *len == 1);
-        ensure!(
-            fits,
-            Value,
-            "{name:?} gives shape {:?}, which cannot go into {}",
-            &shape[..],
-            out.describe()
-        );
-        out.check_writeable(&format!("{name:?}"))?;
+        self.check_fits(formula.result_type, if broadcasts { out.shape() } else { &shape }, out)?;
         let written = out.elements()?;
         let mut overlaps = false;
         for tensor in tensors(&formula) {
             overlaps |= !is_same(tensor, out)? && tensor.elements()?.overlaps(&written)?;
         }
         if overlaps {
-            let result = self.graph.clone_tensor(out, name)?;
+            let result = self.graph.clone_tensor(out, &self.name)?;
             self.add_elementwise(formula, &result)?;
             return self.copy(&result, out);
         }
@@ -293,7 +289,11 @@ impl Builder<'_> {
         Ok(has_replaced)
     }
 
-    fn add_elementwise(&mut self, Formula { code, inputs, arithmetic }: Formula, out: &Tensor) -> Result<()> {
+    fn add_elementwise(
+        &mut self,
+        Formula { code, inputs, arithmetic, .. }: Formula,
+        out: &Tensor,
+    ) -> Result<()> {
         let mut inputs =
             inputs.iter().map(|input| broadcast_to(input, out.shape())).collect::<Result<Vec<_>>>()?;
         let mut nests = in_storage_order(out, &inputs)?;

@@ -172,6 +172,16 @@ pub fn create_matmul_inputs(
     options: &MatMulOptions,
 ) -> Result<(Tensor, Tensor)> {
     let problem = problem(graph.target(), element_type, shapes[0], shapes[1], options)?;
+    graph.transaction(|| add_operands(graph, &problem, shapes, names))
+}
+
+fn add_operands(
+    graph: &Graph,
+    problem: &MatMulProblem,
+    shapes: [&[usize]; 2],
+    names: [&str; 2],
+) -> Result<(Tensor, Tensor)> {
+    let element_type = problem.inputs;
     let a = graph.add_variable(element_type, shapes[0], names[0])?;
     let b = graph.add_variable(element_type, shapes[1], names[1])?;
     if problem.sizes.contains(&0) {

@@ -138,6 +138,7 @@ impl Builder<'_> {
         op: ReduceOp,
         out_type: Type,
     ) -> Result<Tensor> {
+        self.check_inputs([tensor])?;
         let given = tensor.element_type();
         for (place, &dim) in dims.iter().enumerate() {
             tensor.dim(dim)?;
@@ -189,7 +190,6 @@ impl Builder<'_> {
 
     /// Adds the result, in the order in which the input is stored. Returns it, and what each tile holds of the input.
     fn first_stage(&self, tensor: &Tensor, dims: &[usize], out_type: Type) -> Result<(Tensor, Vec<Share>)> {
-        self.graph.check_owns(tensor)?;
         let first_terms = dims.iter().try_fold(tensor.clone(), |part, &dim| part.slice(0..1, dim))?;
         let out = self.graph.add_variable_arranged_like(&first_terms.squeeze(dims)?, out_type, &self.name)?;
         let results = out.reshape(first_terms.shape())?.broadcast_to(tensor.shape())?;

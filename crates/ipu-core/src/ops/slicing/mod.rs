@@ -36,6 +36,7 @@ pub fn multi_slice(
     name: &str,
 ) -> Result<Tensor> {
     build(graph, program, name, "multi_slice", |builder| {
+        builder.check_inputs([table, rows])?;
         let indices = builder.indices(checked_indices(rows, table.dim(0)?, "rows")?)?;
         builder.gather(table, &indices)?.reshape(&[rows.shape(), &table.shape()[1..]].concat())
     })
@@ -53,6 +54,7 @@ pub fn multi_update_add(
     let indices = checked_indices(rows, table.dim(0)?, "rows")?;
     check_update(table, updates, &[rows.shape(), &table.shape()[1..]].concat())?;
     build(graph, program, name, "multi_update_add", |builder| {
+        builder.check_inputs([table, updates, rows])?;
         let indices = builder.indices(indices)?;
         builder.scatter(table, updates, &indices, true)
     })
@@ -69,6 +71,7 @@ pub fn dynamic_slice(
     name: &str,
 ) -> Result<Tensor> {
     build(graph, program, name, "dynamic_slice", |builder| {
+        builder.check_inputs([tensor, offset])?;
         let windows = builder.windows(tensor, offset, dims, sizes)?;
         let whole = if windows.is_empty() { builder.map(&tensor.into())? } else { tensor.clone() };
         windows.iter().try_fold(whole, |part, (dim, indices)| builder.gather_along(&part, *dim, indices))
@@ -86,9 +89,11 @@ pub fn dynamic_update(
     name: &str,
 ) -> Result<()> {
     let sizes = dims.iter().map(|&dim| update.dim(dim)).collect::<Result<Vec<_>>>()?;
+    dims.iter().try_for_each(|&dim| tensor.dim(dim).map(drop))?;
     let expected = |dim: usize| if dims.contains(&dim) { update.shape()[dim] } else { tensor.shape()[dim] };
     check_update(tensor, update, &(0..tensor.rank()).map(expected).collect::<Vec<_>>())?;
     build(graph, program, name, "dynamic_update", |builder| {
+        builder.check_inputs([tensor, update, offset])?;
         let windows = builder.windows(tensor, offset, dims, &sizes)?;
         builder.update(tensor, update, &windows)
     })
@@ -102,12 +107,22 @@ fn check_update(tensor: &Tensor, update: &Tensor, shape: &[usize]) -> Result<()>
 }
 
 /// `indices` as `long long`, failing the vertex for any that is not below `len`.
-pub(super) fn checked_indices(indices: &Tensor, len: usize, what: &str) -> Result<Expr> {
+fn checked_indices(indices: &Tensor, len: usize, what: &str) -> Result<Expr> {
+    checked_indices_unless(None, indices, len, what)
+}
+
+/// Like [`checked_indices`], but lets an index through where `is_exempt` is true.
+pub(super) fn checked_indices_unless(
+    is_exempt: Option<&Expr>,
+    indices: &Tensor,
+    len: usize,
+    what: &str,
+) -> Result<Expr> {
     ensure!(indices.element_type().is_integer(), Type, "{what} are integers, unlike {}", indices.describe());
     let wide = Expr::from(indices).cast(Type::LongLong);
     let in_range = wide.clone().cast(Type::UnsignedLongLong).lt(len as u64);
     Ok(wide.require(
-        in_range,
+        is_exempt.into_iter().fold(in_range, Expr::logical_or),
         format!(
             "one of the {what} in {:?} is out of range: it must be at least 0 and below {len}",
             indices.name()
@@ -309,7 +324,6 @@ impl Builder<'_> {
         if indices.num_elements() == 0 || table.num_elements() == 0 {
             return Ok(());
         }
-        self.graph.check_owns(updates)?;
         let updates = if updates.elements()?.overlaps(&table.elements()?)? {
             self.part("updates", |builder| builder.map(&updates.into()))?
         } else {

@@ -4,10 +4,9 @@ use half::f16;
 use rustc_hash::FxHashMap;
 
 use super::loops::{Class, Loop};
-use super::simd::HALF_MAX;
 use super::{Instruction, Routine, table};
 use crate::cost::ops::{ROOT, SIMPLE};
-use crate::numeric::Type;
+use crate::numeric::{FloatFormat, Type};
 use crate::ops::expr::{Node, NodeKind, common_type};
 use crate::ops::{BinaryOp, Expr, Number, UnaryOp};
 use crate::support::error::{Result, ensure, fail};
@@ -25,6 +24,8 @@ pub enum FormulaInput {
 /// An assembled expression.
 pub struct Formula {
     pub code: Routine,
+    /// The type of the expression. `code` gives the same, or else the bits of halves that it only moves.
+    pub result_type: Type,
     pub inputs: Vec<FormulaInput>,
     /// What the chip would do for each element.
     pub arithmetic: Vec<(Rate, Type)>,
@@ -37,9 +38,43 @@ struct Value {
     element_type: Type,
 }
 
+/// The ways in which one part of an expression can be asked for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Form {
+    /// In its own type or, if it is made of numbers alone, in this one.
+    Plain(Option<Type>),
+    CastTo(Type),
+    /// The bits of a `half`, as an `unsigned short`. Widening it would quieten a NaN, and narrowing may saturate.
+    HalfBits,
+}
+
+/// The part of an expression that is left without any outer casts to the type that it already has.
+fn without_idle_casts(mut expr: &Expr) -> &Expr {
+    while matches!(expr.0.kind, NodeKind::Cast) && expr.0.operands[0].0.element_type == expr.0.element_type {
+        expr = &expr.0.operands[0];
+    }
+    expr
+}
+
+/// Whether an expression's outermost part only passes halves on, or chooses between them.
+fn moves_halves(expr: &Expr, hint: Option<Type>) -> bool {
+    let node = &without_idle_casts(expr).0;
+    let only_moves = match node.kind {
+        NodeKind::Tensor(_) | NodeKind::Number(_) | NodeKind::Select => true,
+        NodeKind::Cast => is_choice_of_numbers(&node.operands[0]),
+        _ => false,
+    };
+    only_moves && node.element_type.or(hint) == Some(Type::Half)
+}
+
+/// Whether an expression is a plain number, or a select that has no type yet.
+fn is_choice_of_numbers(expr: &Expr) -> bool {
+    expr.0.element_type.is_none() && matches!(expr.0.kind, NodeKind::Number(_) | NodeKind::Select)
+}
+
 struct Assembler {
     formula: Formula,
-    known: FxHashMap<(*const Node, Option<Type>), Value>,
+    known: FxHashMap<(*const Node, Form), Value>,
     /// The latest instruction that only rounds or wraps the one before it.
     settling: Option<usize>,
     /// The factors of each product of floats, by its register.
@@ -49,23 +84,20 @@ struct Assembler {
 impl Formula {
     /// An expression of numbers alone takes the type `hint`.
     pub fn assemble(expr: &Expr, hint: Option<Type>, saturates: bool) -> Result<Formula> {
-        Formula::with_inputs(expr, Vec::new(), hint, saturates)
+        let form = if moves_halves(expr, hint) { Form::HalfBits } else { Form::Plain(hint) };
+        Formula::with_inputs(expr, Vec::new(), form, saturates)
     }
 
-    fn with_inputs(
-        expr: &Expr,
-        inputs: Vec<FormulaInput>,
-        hint: Option<Type>,
-        saturates: bool,
-    ) -> Result<Formula> {
+    fn with_inputs(expr: &Expr, inputs: Vec<FormulaInput>, form: Form, saturates: bool) -> Result<Formula> {
         let code = Routine { instructions: Vec::new(), result_type: Type::Float, saturates };
         let mut assembler = Assembler {
-            formula: Formula { code, inputs, arithmetic: Vec::new() },
+            formula: Formula { code, result_type: Type::Float, inputs, arithmetic: Vec::new() },
             known: FxHashMap::default(),
             settling: None,
             products: FxHashMap::default(),
         };
-        let result = assembler.value(expr, hint)?;
+        let result = assembler.in_form(expr, form)?;
+        assembler.formula.result_type = if form == Form::HalfBits { Type::Half } else { result.element_type };
         let code = &mut assembler.formula.code;
         code.result_type = result.element_type;
         // Storing a `half` rounds it anyway.
@@ -85,7 +117,7 @@ impl Formula {
     /// Routine whose lanes are `operands`, in that order, whether or not it uses them all.
     pub fn of_operands(expr: &Expr, operands: &[Tensor], saturates: bool) -> Result<Routine> {
         let inputs = operands.iter().cloned().map(FormulaInput::Tensor).collect();
-        Ok(Formula::with_inputs(expr, inputs, None, saturates)?.code)
+        Ok(Formula::with_inputs(expr, inputs, Form::Plain(None), saturates)?.code)
     }
 }
 
@@ -96,6 +128,20 @@ fn default_type(expr: &Expr) -> Type {
         NodeKind::Number(Number::Integer(_)) => Type::Int,
         _ => Type::Float,
     }
+}
+
+/// Fails unless those operands that have a type have the same one.
+fn check_alike(name: &str, operands: &[Expr]) -> Result<()> {
+    let mut typed = operands.iter().filter_map(|operand| Some((operand, operand.0.element_type?)));
+    if let Some((a, a_type)) = typed.next()
+        && let Some((b, b_type)) = typed.find(|(_, other)| other.canonical() != a_type.canonical())
+    {
+        fail!(
+            Type,
+            "{name} cannot take {a_type} and {b_type}, in {a:?} and {b:?}; types never promote, so cast one"
+        );
+    }
+    Ok(())
 }
 
 /// The unsigned integer type of the same size.
@@ -135,22 +181,18 @@ impl Assembler {
         })
     }
 
+    /// The value of a format that a plain number stands for.
+    fn rounded(&self, number: Number, format: FloatFormat) -> f32 {
+        let value = number.to_f64_for_rounding();
+        // An infinity has not overflowed, so it stays.
+        let saturates = self.formula.code.saturates && format == FloatFormat::Half && value.is_finite();
+        format.nearest(if saturates { value.clamp(-format.largest(), format.largest()) } else { value })
+    }
+
     fn constant(&mut self, number: Number, element_type: Type) -> Result<Value> {
-        let (integer, real) = match number {
-            Number::Bool(truth) => (Some(truth.into()), u8::from(truth).into()),
-            Number::Integer(integer) => (Some(integer), integer as f64),
-            Number::Real(real) => (None, real),
-        };
-        let limit = if self.formula.code.saturates { HALF_MAX.into() } else { f64::INFINITY };
-        let bits = match (element_type, integer) {
-            (Type::Half, _) => f16::from_f64(real.clamp(-limit, limit)).to_f32().to_bits().into(),
-            (Type::Float, _) => (real as f32).to_bits().into(),
-            (_, Some(integer)) if element_type.integer_range().contains(&integer) => integer as u64,
-            (_, Some(integer)) => fail!(Value, "the number {integer} does not fit in {element_type}"),
-            (_, None) => fail!(
-                Type,
-                "the number {real:?} is a float, and cannot meet {element_type}; types never promote, so cast"
-            ),
+        let bits = match FloatFormat::of(element_type) {
+            Some(format) => self.rounded(number, format).to_bits().into(),
+            None => number.to_integer(element_type)? as u64,
         };
         Ok(self.push(Instruction::Constant { bits, class: Class::of(element_type) }, element_type))
     }
@@ -167,23 +209,20 @@ impl Assembler {
 
     /// Assembles operands that must have one type.
     fn alike(&mut self, name: &str, operands: &[Expr], hint: Option<Type>) -> Result<Vec<Value>> {
+        check_alike(name, operands)?;
         let wanted = common_type(operands).or(hint).or_else(|| operands.iter().map(default_type).max());
         let mut values = Vec::new();
         for operand in operands {
             values.push(self.value(operand, wanted)?);
         }
-        if let [a, b] = values[..]
-            && a.element_type.canonical() != b.element_type.canonical()
-        {
-            let types = format!("{} and {}", a.element_type, b.element_type);
-            fail!(
-                Type,
-                "{name} cannot take {types}, in {:?} and {:?}; types never promote, so cast one",
-                operands[0],
-                operands[1]
-            );
-        }
         Ok(values)
+    }
+
+    /// Chooses between two values by the last of a select's operands. On the chip they have `chip_type`.
+    fn select(&mut self, [a, b]: [Value; 2], operands: &[Expr], chip_type: Type) -> Result<Value> {
+        let condition = self.condition(&operands[2])?;
+        self.formula.arithmetic.push((SIMPLE, chip_type));
+        Ok(self.apply(table::select(Class::of(a.element_type)), &[a, b, condition], a.element_type, None))
     }
 
     fn condition(&mut self, expr: &Expr) -> Result<Value> {
@@ -211,7 +250,7 @@ impl Assembler {
             value = self.cast(value, unsigned(given));
         }
         let class = Class::of(value.element_type);
-        let failure = Some("the square root of a negative integer".to_owned());
+        let failure = op.failure().map(str::to_owned);
         value = self.apply(table::unary(op, class), &[value], op.result_type().unwrap_or(given), failure);
         if op == UnaryOp::CountLeadingZeros && given.size() < class.size() {
             let widening =
@@ -253,10 +292,9 @@ impl Assembler {
         if op == BinaryOp::ShiftRight {
             values = values.into_iter().map(|value| self.cast(value, unsigned(given))).collect();
         }
-        let failure =
-            if op == BinaryOp::Pow { "an integer to a negative power" } else { "integer division by zero" };
         let code = table::binary(op, Class::of(values[0].element_type));
-        let value = self.apply(code, &values, op.result_type().unwrap_or(given), Some(failure.to_owned()));
+        let value =
+            self.apply(code, &values, op.result_type().unwrap_or(given), op.failure().map(str::to_owned));
         if (op, given) == (BinaryOp::Mul, Type::Float) {
             self.products.insert(value.register, [values[0], values[1]]);
         }
@@ -264,13 +302,72 @@ impl Assembler {
     }
 
     fn value(&mut self, expr: &Expr, hint: Option<Type>) -> Result<Value> {
-        let Node { kind, operands, element_type, .. } = &*expr.0;
-        let key = (std::sync::Arc::as_ptr(&expr.0), hint.filter(|_| element_type.is_none()));
+        self.in_form(expr, Form::Plain(hint.filter(|_| expr.0.element_type.is_none())))
+    }
+
+    /// Assembles a part of the expression, unless that has been done already.
+    fn in_form(&mut self, expr: &Expr, form: Form) -> Result<Value> {
+        let key = (std::sync::Arc::as_ptr(&expr.0), form);
         if let Some(&known) = self.known.get(&key) {
             return Ok(known);
         }
+        let value = match form {
+            Form::Plain(hint) => self.plain(expr, hint),
+            Form::CastTo(to) => self.cast_to(expr, to),
+            Form::HalfBits => self.half_bits(without_idle_casts(expr)),
+        }?;
+        self.known.insert(key, value);
+        Ok(value)
+    }
+
+    /// Plain numbers go straight to the new type, and not by way of their default one.
+    fn cast_to(&mut self, expr: &Expr, to: Type) -> Result<Value> {
+        let Node { kind, operands, element_type, .. } = &*expr.0;
+        match kind {
+            NodeKind::Number(number) if to.is_float() => self.constant(*number, to),
+            NodeKind::Number(number) => self.constant(Number::Integer(number.cast_to_integer(to)?), to),
+            NodeKind::Select if element_type.is_none() => {
+                let a = self.in_form(&operands[0], Form::CastTo(to))?;
+                let b = self.in_form(&operands[1], Form::CastTo(to))?;
+                self.select([a, b], operands, to)
+            }
+            _ => {
+                let value = self.value(expr, None)?;
+                self.formula.arithmetic.extend((value.element_type != to).then_some((SIMPLE, to)));
+                Ok(self.cast(value, to))
+            }
+        }
+    }
+
+    fn half_bits(&mut self, expr: &Expr) -> Result<Value> {
+        const BITS: Type = Type::UnsignedShort;
+        let Node { kind, operands, .. } = &*expr.0;
+        match kind {
+            NodeKind::Tensor(tensor) => {
+                let input = self.input(FormulaInput::Tensor(tensor.clone()));
+                Ok(self.push(Instruction::Load { input, element_type: BITS }, BITS))
+            }
+            NodeKind::Number(number) => {
+                let half = f16::from_f32(self.rounded(*number, FloatFormat::Half));
+                self.constant(half.to_bits().into(), BITS)
+            }
+            NodeKind::Select => {
+                check_alike("select", &operands[..2])?;
+                let a = self.in_form(&operands[0], Form::HalfBits)?;
+                let b = self.in_form(&operands[1], Form::HalfBits)?;
+                self.select([a, b], operands, Type::Half)
+            }
+            _ => {
+                let value = self.value(expr, Some(Type::Half))?;
+                Ok(self.apply(table::half_bits(), &[value], BITS, None))
+            }
+        }
+    }
+
+    fn plain(&mut self, expr: &Expr, hint: Option<Type>) -> Result<Value> {
+        let Node { kind, operands, element_type, .. } = &*expr.0;
         let own_type = element_type.or(hint).unwrap_or(default_type(expr));
-        let value = match kind {
+        Ok(match kind {
             NodeKind::Tensor(tensor) => {
                 let input = self.input(FormulaInput::Tensor(tensor.clone()));
                 self.push(Instruction::Load { input }, own_type)
@@ -293,31 +390,22 @@ impl Assembler {
             NodeKind::Unary(op) => self.unary(*op, operands, hint)?,
             NodeKind::Binary(op) => self.binary(*op, operands, hint)?,
             NodeKind::Select => {
-                let mut values = self.alike("select", &operands[..2], hint)?;
-                values.push(self.condition(&operands[2])?);
-                self.formula.arithmetic.push((SIMPLE, values[0].element_type));
-                self.apply(
-                    table::select(Class::of(values[0].element_type)),
-                    &values,
-                    values[0].element_type,
-                    None,
-                )
+                let values = self.alike("select", &operands[..2], hint)?;
+                self.select([values[0], values[1]], operands, values[0].element_type)?
             }
-            NodeKind::Cast => {
-                let is_integer = matches!(operands[0].0.kind, NodeKind::Number(Number::Integer(_)));
-                let value = self.value(&operands[0], is_integer.then_some(Type::LongLong))?;
-                self.formula
-                    .arithmetic
-                    .extend((value.element_type != own_type).then_some((SIMPLE, own_type)));
-                self.cast(value, own_type)
+            NodeKind::Clamp => {
+                let values = self.alike("clamp", operands, hint)?;
+                let given = values[0].element_type;
+                self.formula.arithmetic.extend([(SIMPLE, given); 2]);
+                let clamped = self.apply(table::clamp(Class::of(given)), &values, given, None);
+                self.settled(clamped)
             }
+            NodeKind::Cast => self.in_form(&operands[0], Form::CastTo(own_type))?,
             NodeKind::Require(message) => {
                 let values = [self.value(&operands[0], hint)?, self.condition(&operands[1])?];
                 self.apply(table::require(Class::of(own_type)), &values, own_type, Some(message.clone()))
             }
             NodeKind::TooDeep => fail!(Value, "an expression is nested more than {MAX_NESTING} deep"),
-        };
-        self.known.insert(key, value);
-        Ok(value)
+        })
     }
 }

@@ -39,7 +39,7 @@ pub fn unary(op: UnaryOp, class: Class) -> Loop {
         Log1p => each!(|x: T| x.ln_1p()),
         NearbyInt => each!(|x: T| x.round_ties_even()),
         Neg => each!(|x: T| -x),
-        Relu => each!(|x: T| if x < 0.0 { 0.0 } else { x }),
+        Relu => each!(|x: T| if x > 0.0 { x } else { 0.0 }),
         Round => each!(|x: T| x.round()),
         Rsqrt => each!(|x: T| x.sqrt().recip()),
         Sigmoid => each!(|x: T| (if x < 0.0 { x.exp() } else { 1.0 }) / (1.0 + (-x.abs()).exp())),
@@ -50,7 +50,7 @@ pub fn unary(op: UnaryOp, class: Class) -> Loop {
         Tan => each!(|x: T| x.tan()),
         Tanh => each!(|x: T| x.tanh()),
         Trunc => each!(|x: T| x.trunc()),
-        BitwiseNot | CountLeadingZeros | LogicalNot | Popcount => unreachable!("{op:?} takes no floats"),
+        _ => unreachable!("{op:?} takes no floats"),
     }, match op {
         Abs => each!(|x: T| x.abs_diff(0) as T),
         BitwiseNot => each!(|x: T| !x),
@@ -105,7 +105,7 @@ pub fn binary(op: BinaryOp, class: Class) -> Loop {
         BitwiseXor => each!(|a: T, b: T| a ^ b),
         Div => each!(|a: T, b: T| a.wrapping_div(b), if b != 0),
         Mul => each!(|a: T, b: T| a.wrapping_mul(b)),
-        Pow => each!(|a: T, b: T| power(a as u64, b as u64) as T, if b >= 0),
+        Pow => each!(|a: T, b: T| if b.cmp(&0).is_lt() { 0 } else { power(a as u64, b as u64) as T }),
         Rem => each!(|a: T, b: T| a.wrapping_rem(b), if b != 0),
         ShiftLeft => each!(|a: T, b: T| a.unbounded_shl((b as u64).min(64) as u32)),
         // For the first of these the assembler has made the operands unsigned.
@@ -126,6 +126,24 @@ pub fn minus_product() -> Loop {
 
 pub fn select(class: Class) -> Loop {
     for_class!(class, T => each!(|a: T, b: T, condition: i32| if condition != 0 { a } else { b }))
+}
+
+/// As in PopLibs' codelet, a NaN passes through, and `high` wins if it is below `low`.
+pub fn clamp(class: Class) -> Loop {
+    for_class!(class, T => each!(|x: T, low: T, high: T| {
+        let raised = if x < low { low } else { x };
+        if raised > high { high } else { raised }
+    }))
+}
+
+/// The bits of a `half`, from a float that has been rounded to one.
+pub fn half_bits() -> Loop {
+    /// 2 to the power of -112, which moves a float's exponent to where a half has it.
+    const REBIAS: f32 = f32::from_bits(15 << 23);
+    each!(|x: f32| {
+        let magnitude = if x.is_finite() { x * REBIAS } else { x }.to_bits() >> 13 & 0x7fff;
+        (x.to_bits() >> 16 & 0x8000 | magnitude) as i32
+    })
 }
 
 pub fn require(class: Class) -> Loop {

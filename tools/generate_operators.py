@@ -1,0 +1,85 @@
+"""Writes what follows from the operators' records in the core: Python's functions, and the API index.
+
+`make operators` runs it, and tests/test_operator_records.py fails while its output is out of date.
+"""
+
+import ast
+import re
+import textwrap
+from pathlib import Path
+
+from ipupy import _native
+
+ROOT = Path(__file__).parent.parent
+PYTHON_MARK = "# The rest is generated from the operators' records by `make operators`. Do not edit it.\n"
+INDEX_START, INDEX_END = "<!-- `make operators` generates this table. -->\n", "\n| [Other operations]"
+# Callers pass these operands by names that differ from the record's.
+STEP_PARAMETERS = {"relu_grad": ["a", "b"]}
+
+
+def parameters(operands):
+    return ", ".join(f"{operand}: Operand" for operand in operands)
+
+
+def expression_function(record):
+    name, operands = record["name"], record["operands"]
+    return (
+        f"def {name}({parameters(operands)}) -> Expr:\n"
+        f'    """{record["doc"]}"""\n'
+        f'    return _apply("{name}", {", ".join(operands)})\n'
+    )
+
+
+def step_function(record):
+    name = record["name"]
+    operands = STEP_PARAMETERS.get(name, record["operands"])
+    options = f'out: Tensor | None = None, name: str = "{name}"'
+    return (
+        f"def {name}(graph: Graph, {parameters(operands)}, prog: Sequence, *, {options}) -> Tensor:\n"
+        f'    """{record["doc"]}"""\n'
+        f"    return map(graph, expr.{name}, [{', '.join(operands)}], prog, out=out, name=name)\n"
+    )
+
+
+def exports(head, records):
+    """`__all__`, which has the operators and all that the module takes from `_library`."""
+    imports = [node for node in ast.parse(head).body if isinstance(node, ast.ImportFrom)]
+    others = [alias.name for node in imports if node.module == "_library" for alias in node.names]
+    names = sorted(["ReduceOp", "expr", *others, *(record["name"] for record in records)])
+    listed = textwrap.fill(", ".join(f'"{name}"' for name in names) + ",", 106)
+    return f"__all__ = [\n{textwrap.indent(listed, '    ')}\n]\n"
+
+
+def module(head, parts):
+    return head + PYTHON_MARK + "# fmt: off\n# ruff: noqa: E501\n\n" + "\n".join(parts)
+
+
+def index(page, records):
+    categories = {}
+    for record in records:
+        categories.setdefault(record["category"], []).append(record["name"])
+    rows = [f"| {category} | `{' '.join(names)}` |\n" for category, names in categories.items()]
+    table = "\n| [Element-wise operations](operations.md) | Names |\n|---|---|\n" + "".join(rows)
+    between = re.compile(f"(?<={re.escape(INDEX_START)}).*?(?={re.escape(INDEX_END)})", re.DOTALL)
+    page, replaced = between.subn(lambda _: table, page)
+    if replaced != 1:
+        raise ValueError(f"the API index needs one table between {INDEX_START!r} and {INDEX_END!r}")
+    return page
+
+
+def generated_files(records):
+    """The text that each file should have, by its path."""
+    records = sorted(records, key=lambda record: record["name"])
+    steps, expressions = ROOT / "python/ipupy/ops/__init__.py", ROOT / "python/ipupy/ops/expr.py"
+    page = ROOT / "docs/api.md"
+    heads = {path: path.read_text(encoding="utf-8").partition(PYTHON_MARK)[0] for path in (steps, expressions)}
+    return {
+        steps: module(heads[steps], [exports(heads[steps], records), *map(step_function, records)]),
+        expressions: module(heads[expressions], map(expression_function, records)),
+        page: index(page.read_text(encoding="utf-8"), records),
+    }
+
+
+if __name__ == "__main__":
+    for path, text in generated_files(_native.operators()).items():
+        path.write_text(text, encoding="utf-8")
