@@ -123,9 +123,13 @@ def shifted_onto_itself(graph, t, program):
 MOVES = {
     "map": lambda g, t, p: ops.map(g, lambda x: x, [t], p),
     "select": lambda g, t, p: ops.select(g, t, 0, True, p),
-    "select beside arithmetic": lambda g, t, p: ops.map(g, lambda x: expr.select(x + 1, x, x > np.inf), [t], p),
+    "select beside arithmetic": lambda g, t, p: ops.map(
+        g, lambda x: expr.select(x + 1, x, x > np.inf), [t], p
+    ),
     "slice of no dimension": lambda g, t, p: ops.dynamic_slice(g, t, t[:0].reinterpret(ipu.SHORT), [], [], p),
-    "multi_slice": lambda g, t, p: ops.multi_slice(g, t.reshape(1, -1), g.add_constant(ipu.INT, 0, tiles=0), p),
+    "multi_slice": lambda g, t, p: ops.multi_slice(
+        g, t.reshape(1, -1), g.add_constant(ipu.INT, 0, tiles=0), p
+    ),
     "overlapping update": updated_from_itself,
     "overlapping out": shifted_onto_itself,
     "all_gather": lambda g, t, p: gcl.all_gather_cross_replica(g, t, p)[1],
@@ -165,7 +169,10 @@ def test_nans_meet_activations_as_in_poplibs(dtype):
 
 @pytest.mark.parametrize("dtype", [np.int8, np.int32, np.int64])
 def test_an_integer_to_a_negative_power_is_zero(dtype):
-    same(computed(ops.pow, np.array([2, 1, -1, 0, 3], dtype), np.array([-1, -1, -2, -3, 2], dtype)), [0, 0, 0, 0, 9])
+    same(
+        computed(ops.pow, np.array([2, 1, -1, 0, 3], dtype), np.array([-1, -1, -2, -3, 2], dtype)),
+        [0, 0, 0, 0, 9],
+    )
 
 
 @pytest.mark.parametrize("labels", [np.array([1, 2**32 - 1], np.uint32), np.array([1, -1], np.int32)])

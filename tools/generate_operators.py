@@ -72,7 +72,9 @@ def generated_files(records):
     records = sorted(records, key=lambda record: record["name"])
     steps, expressions = ROOT / "python/ipupy/ops/__init__.py", ROOT / "python/ipupy/ops/expr.py"
     page = ROOT / "docs/api.md"
-    heads = {path: path.read_text(encoding="utf-8").partition(PYTHON_MARK)[0] for path in (steps, expressions)}
+    heads = {
+        path: path.read_text(encoding="utf-8").partition(PYTHON_MARK)[0] for path in (steps, expressions)
+    }
     return {
         steps: module(heads[steps], [exports(heads[steps], records), *map(step_function, records)]),
         expressions: module(heads[expressions], map(expression_function, records)),

@@ -2,7 +2,6 @@
 
 import argparse
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -28,17 +27,8 @@ def _info(options: argparse.Namespace) -> str:
     )
 
 
-def _file(path: Path) -> Path:
-    """A saved profile or memory report, or the later of them in a folder of IPUPY_REPORT."""
-    if not path.is_dir():
-        return path
-    found = [each for each in (path / "profile.json", path / "memory.json") if each.exists()]
-    return max(found, key=lambda each: each.stat().st_mtime, default=path / "profile.json")
-
-
 def _report(options: argparse.Namespace) -> str:
-    file = _file(options.profile)
-    report = _native.load_report(file)
+    report, file = _native.load_report(options.profile)
     if options.html:
         if options.html.exists() and options.html.samefile(file):
             raise ValueError(f"{options.html} is the profile itself; choose another file for --html")
@@ -46,28 +36,8 @@ def _report(options: argparse.Namespace) -> str:
     return str(report)
 
 
-def _figures(path: Path) -> dict[str, float]:
-    report = _native.load_report(_file(path))
-    if isinstance(report, _native.MemoryReport):
-        return {"fullest tile, bytes": report.peak_bytes.max()}
-    figures: dict[str, float] = defaultdict(
-        float, {"total cycles": report.total_cycles, "nanoseconds": 1e9 * report.seconds}
-    )
-    figures |= {f"{name}, mean cycles": cycles.mean() for name, cycles in report.tile_cycles.items()}
-    figures["fullest tile, bytes"] = report.memory.peak_bytes.max()
-    for step in report.steps:
-        figures[f"{step.kind} {step.name!r}"] += step.cycles
-    return figures
-
-
 def _compare(options: argparse.Namespace) -> str:
-    before, after = _figures(options.a), _figures(options.b)
-    lines = [f"{'':<50}{'A':>16}{'B':>16}{'change':>10}"]
-    for name in before | after:
-        a, b = before.get(name, 0), after.get(name, 0)
-        if a or b:
-            lines.append(f"{name:<50}{a:>16,.0f}{b:>16,.0f}{f'{b / a - 1:+.1%}' if a else 'new':>10}")
-    return "\n".join(lines)
+    return _native.compare_reports(options.a, options.b)
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -1,24 +1,24 @@
-"""The threads behind `run_async` and `feed`, and their end when the interpreter exits."""
+"""The threads behind `run_async` and `feed`, and their end at a fork or when the interpreter exits."""
 
 import atexit
 import os
 import threading
 import time
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import Future
 
-from numpy.typing import ArrayLike
-
-from ._native import PendingRun, StreamWriter, begin_exit
+from ._native import PendingRun, begin_exit
+from .errors import DeviceError
 
 # Long enough for a run to notice the exit. A feed that is stuck in the user's iterable is left behind.
 _EXIT_SECONDS = 2.0
 
 _threads: weakref.WeakSet[threading.Thread] = weakref.WeakSet()
+_runs: weakref.WeakSet[Future[None]] = weakref.WeakSet()
 
 
-def _start(name: str, work: Callable[[], None]) -> None:
+def start(name: str, work: Callable[[], None]) -> None:
     thread = threading.Thread(target=work, name=f"ipupy {name}", daemon=True)
     thread.start()
     _threads.add(thread)
@@ -36,22 +36,17 @@ def run(pending: PendingRun) -> Future[None]:
         else:
             future.set_result(None)
 
-    _start("run", work)
+    _runs.add(future)
+    start("run", work)
     return future
 
 
-def feed(writer: StreamWriter, transfers: Iterator[ArrayLike]) -> None:
-    def work() -> None:
-        try:
-            writer._wait_for_turn()
-            for transfer in transfers:
-                writer.put(transfer)
-        except BaseException as error:
-            writer.fail(error)
-        else:
-            writer.close()
-
-    _start("feed", work)
+def _after_fork() -> None:
+    """The child has none of the threads that would have completed its futures."""
+    begin_exit(0)
+    for future in list(_runs):
+        if not future.done():
+            future.set_exception(DeviceError("this run belongs to the parent of this forked process"))
 
 
 def _stop_threads() -> None:
@@ -64,7 +59,7 @@ def _stop_threads() -> None:
 
 
 atexit.register(_stop_threads)
-os.register_at_fork(after_in_child=lambda: begin_exit(0))
+os.register_at_fork(after_in_child=_after_fork)
 # The interpreter joins the user's threads before `atexit`, and this is the one hook that comes earlier.
 if threading.main_thread().is_alive():
     threading._register_atexit(begin_exit, 1)  # type: ignore[attr-defined]

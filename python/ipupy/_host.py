@@ -1,6 +1,5 @@
 """The one place where host data becomes device data."""
 
-import math
 from typing import Any, Final
 
 import numpy as np
@@ -67,16 +66,6 @@ def convert(data: object, element_type: Type, what: str) -> NDArray[Any]:
             if not low <= extreme <= high:
                 raise ValueError(f"{what} holds {element_type}, and {extreme} does not fit in that")
     return np.require(array, dtype, _DENSE)
-
-
-def convert_for(data: object, element_type: Type, what: str, shapes: list[list[int]]) -> NDArray[Any]:
-    """Like `convert`, for a tensor that has any one of `shapes`."""
-    array = convert(data, element_type, what)
-    fitting = [tuple(shape) for shape in shapes if math.prod(shape) == array.size]
-    if not any(array.ndim < 2 or len(shape) < 2 or array.shape == shape for shape in fitting):
-        expected = " or ".join(f"shape {tuple(shape)} ({math.prod(shape)} elements)" for shape in shapes)
-        raise ValueError(f"{what} takes {expected}, not shape {array.shape} ({array.size} elements)")
-    return array
 
 
 def check_output(array: object, element_type: Type, what: str) -> None:

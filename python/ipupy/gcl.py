@@ -63,7 +63,8 @@ def reduce_scatter_within_replica(
     prog: Sequence,
     *,
     method: Method | str = Method.AUTO,
-    out: Chunks | None = None, name: str = "",
+    out: Chunks | None = None,
+    name: str = "",
 ) -> Chunks:
     """Combines the rows, of which row r lies on rank r, and leaves a piece of the result on each IPU."""
     chunks = CollectiveCall(OperationCall(graph, prog, name), None, method).reduce_scatter_within(t, op, out)
@@ -71,7 +72,13 @@ def reduce_scatter_within_replica(
 
 
 def all_gather_within_replica(
-    graph: Graph, chunks: Chunks, prog: Sequence, *, method: Method | str = Method.AUTO, out: Tensor | None = None, name: str = ""
+    graph: Graph,
+    chunks: Chunks,
+    prog: Sequence,
+    *,
+    method: Method | str = Method.AUTO,
+    out: Tensor | None = None,
+    name: str = "",
 ) -> Tensor:
     """Gives every rank all of the chunks, in order of index."""
     return CollectiveCall(OperationCall(graph, prog, name), None, method).all_gather_within(chunks, out)
@@ -84,7 +91,8 @@ def all_reduce_within_replica(
     prog: Sequence,
     *,
     method: Method | str = Method.AUTO,
-    out: Tensor | None = None, name: str = "",
+    out: Tensor | None = None,
+    name: str = "",
 ) -> Tensor:
     """Combines the rows, and gives every rank the result, with the shape and mapping of `t`."""
     return CollectiveCall(OperationCall(graph, prog, name), None, method).all_reduce_within(t, op, out)
@@ -98,7 +106,8 @@ def all_reduce_cross_replica(
     *,
     group: CommGroup | None = None,
     method: Method | str = Method.AUTO,
-    out: Tensor | None = None, name: str = "",
+    out: Tensor | None = None,
+    name: str = "",
 ) -> Tensor:
     """Combines `t` over each group of replicas, and gives every member the result."""
     return CollectiveCall(OperationCall(graph, prog, name), group, method).all_reduce(t, op, out)
@@ -112,7 +121,8 @@ def reduce_scatter_cross_replica(
     *,
     group: CommGroup | None = None,
     method: Method | str = Method.AUTO,
-    out: Tensor | None = None, name: str = "",
+    out: Tensor | None = None,
+    name: str = "",
 ) -> Tensor:
     """Gives member j of K piece j of the combination: ceil(L / K) of each IPU's L elements, zero-padded."""
     return CollectiveCall(OperationCall(graph, prog, name), group, method).reduce_scatter(t, op, out)
@@ -125,21 +135,35 @@ def all_gather_cross_replica(
     *,
     group: CommGroup | None = None,
     method: Method | str = Method.AUTO,
-    out: Tensor | None = None, name: str = "",
+    out: Tensor | None = None,
+    name: str = "",
 ) -> Tensor:
     """Gives every member the tensors of its whole group, along a new first axis."""
     return CollectiveCall(OperationCall(graph, prog, name), group, method).all_gather(t, out)
 
 
 def all_to_all_cross_replica(
-    graph: Graph, t: Tensor, prog: Sequence, *, group: CommGroup | None = None, out: Tensor | None = None, name: str = ""
+    graph: Graph,
+    t: Tensor,
+    prog: Sequence,
+    *,
+    group: CommGroup | None = None,
+    out: Tensor | None = None,
+    name: str = "",
 ) -> Tensor:
     """Sends `t[j]` to member j, whose result has at [i] what came from member i."""
     return CollectiveCall(OperationCall(graph, prog, name), group, Method.AUTO).all_to_all(t, out)
 
 
 def broadcast_cross_replica(
-    graph: Graph, t: Tensor, prog: Sequence, root: int = 0, *, group: CommGroup | None = None, out: Tensor | None = None, name: str = ""
+    graph: Graph,
+    t: Tensor,
+    prog: Sequence,
+    root: int = 0,
+    *,
+    group: CommGroup | None = None,
+    out: Tensor | None = None,
+    name: str = "",
 ) -> Tensor:
     """Gives every member the tensor of the member whose rank is `root`."""
     return CollectiveCall(OperationCall(graph, prog, name), group, Method.AUTO).broadcast(t, root, out)

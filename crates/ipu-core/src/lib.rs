@@ -58,7 +58,7 @@ pub use graph::{
 };
 pub use half::f16;
 pub use numeric::{Bool, Element, EquivalentDeviceType, Type, equivalent_device_type};
-pub use profile::{Profile, StepProfile};
+pub use profile::{Comparison, ComparisonRow, Profile, StepProfile};
 pub use runtime::{Engine, EngineOptions, StreamReader, StreamWriter, Transport};
 pub use support::error::{Cause, Error, Result};
 pub use support::ids::{Cycles, TileId};

@@ -84,7 +84,11 @@ handle! {
 
 /// The variables and vertices of one replica of a program.
 #[pyclass(module = "ipupy", frozen)]
-pub struct Graph(pub ipu_core::Graph);
+pub struct Graph(
+    pub ipu_core::Graph,
+    /// The kinds of its vertices, which own their functions as far as the garbage collector knows.
+    pub Py<pyo3::types::PySet>,
+);
 
 fn estimate(cycles: Integer) -> PyResult<u64> {
     cycles.count("a perf estimate").map(|cycles| cycles as u64)
@@ -93,10 +97,17 @@ fn estimate(cycles: Integer) -> PyResult<u64> {
 impl Graph {
     fn kind_of<'a>(&self, kind: &'a Bound<PyAny>) -> Result<Cow<'a, VertexKind>> {
         match (kind.cast::<VertexKind>(), kind.cast::<PyString>()) {
-            (Ok(kind), _) => Ok(Cow::Borrowed(kind.get())),
+            (Ok(kind), _) => {
+                self.1.bind(kind.py()).add(kind)?;
+                Ok(Cow::Borrowed(kind.get()))
+            }
             (_, Ok(name)) => {
                 let kind = self.0.codelet(name.to_str()?)?;
-                Ok(Cow::Owned(VertexKind { defaults: vec![Argument::Missing; kind.fields().len()], kind }))
+                Ok(Cow::Owned(VertexKind {
+                    defaults: vec![Argument::Missing; kind.fields().len()],
+                    kind,
+                    code: None,
+                }))
             }
             _ => fail!(
                 Type,
@@ -124,7 +135,8 @@ impl Graph {
         if let Ok(tile) = tiles.extract::<Integer>() {
             return Ok(Placement::new(vec![tile.tile()?], Vec::new()));
         }
-        let most = shape.iter().take_while(|&&len| len > 0).fold(1, |rows: usize, &len| rows.saturating_mul(len));
+        let most =
+            shape.iter().take_while(|&&len| len > 0).fold(1, |rows: usize, &len| rows.saturating_mul(len));
         let (tiles, leading) = self.tiles(tiles, most)?;
         Ok(Placement::new(tiles, leading))
     }
@@ -154,10 +166,15 @@ impl Graph {
                 target.repr()?
             )
         };
-        Ok(Graph(match optional_count(replication_factor, "replication_factor")? {
+        let graph = match optional_count(replication_factor, "replication_factor")? {
             Some(replicas) => ipu_core::Graph::replicated(&target.get().0, replicas)?,
             None => ipu_core::Graph::new(&target.get().0),
-        }))
+        };
+        Ok(Graph(graph, pyo3::types::PySet::empty(target.py())?.unbind()))
+    }
+
+    fn __traverse__(&self, visit: pyo3::PyVisit) -> std::result::Result<(), pyo3::PyTraverseError> {
+        visit.call(&self.1)
     }
 
     /// The tiles that this graph can use: one replica's, or a virtual graph's.
@@ -199,7 +216,12 @@ impl Graph {
     ) -> Result<Tensor> {
         let values = HostArray::new(values, r#type.0, &format!("constant {name:?}"))?;
         Ok(Tensor(match tiles {
-            Some(tiles) => self.placement(values.shape(), tiles)?.add_constant(&self.0, values.shape(), values.values(), name)?,
+            Some(tiles) => self.placement(values.shape(), tiles)?.add_constant(
+                &self.0,
+                values.shape(),
+                values.values(),
+                name,
+            )?,
             None => self.0.add_constant_values(values.shape(), values.values(), name)?,
         }))
     }
@@ -314,7 +336,7 @@ impl Graph {
         perf_estimate: Option<Integer>,
     ) -> Result<VertexRef> {
         let given = self.kind_of(kind)?;
-        let VertexKind { kind, defaults } = &*given;
+        let VertexKind { kind, defaults, .. } = &*given;
         let mut arguments: SmallVec<[Argument; 6]> = defaults.iter().cloned().collect();
         for (name, value) in fields.into_iter().flatten() {
             let index = kind.field_index(name.cast::<PyString>()?.to_str()?)?;
@@ -338,7 +360,7 @@ impl Graph {
         perf_estimate: Option<&Bound<PyAny>>,
     ) -> Result<()> {
         let given = self.kind_of(kind)?;
-        let VertexKind { kind, defaults } = &*given;
+        let VertexKind { kind, defaults, .. } = &*given;
         let (tiles, shape) = self.tiles(tiles, ipu_core::limits::MAX_VERTICES)?;
         if shape.len() != 1 {
             fail!(Value, "tiles is a list with one tile for each vertex, not an array of shape {shape:?}");
@@ -383,8 +405,11 @@ impl Graph {
     }
 
     /// The same graph, restricted to the tiles [begin, end), which it numbers from 0.
-    fn create_virtual_graph(&self, begin: Integer, end: Integer) -> Result<Graph> {
-        Ok(Graph(self.0.create_virtual_graph(begin.tile()?.index()..end.tile()?.index())?))
+    fn create_virtual_graph(&self, py: Python, begin: Integer, end: Integer) -> Result<Graph> {
+        Ok(Graph(
+            self.0.create_virtual_graph(begin.tile()?.index()..end.tile()?.index())?,
+            self.1.clone_ref(py),
+        ))
     }
 
     /// Adds a queue of transfers from the host. Its ring holds `buffering_depth` of them.

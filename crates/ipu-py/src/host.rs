@@ -34,11 +34,9 @@ impl<'py> HostArray<'py> {
         shapes: &[Vec<usize>],
     ) -> PyResult<Self> {
         crate::lengths::check_fills_one_of(data, shapes, what)?;
-        let py = data.py();
-        let array = py
-            .import("ipupy._host")?
-            .call_method1("convert_for", (data, python_type(py, element_type)?, what, shapes))?;
-        Ok(HostArray { array: array.cast_into()?, element_type })
+        let array = HostArray::new(data, element_type, what)?;
+        ipu_core::dynamic::check_shape(what, array.shape(), shapes).map_err(crate::error::raised)?;
+        Ok(array)
     }
 
     pub fn empty(py: Python<'py>, element_type: Type, shape: &[usize]) -> PyResult<Self> {

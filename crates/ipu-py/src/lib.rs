@@ -8,6 +8,7 @@ mod error;
 mod gcl;
 mod graph;
 mod host;
+mod kept;
 mod lengths;
 mod mpi;
 mod number;
@@ -34,7 +35,7 @@ mod _native {
         number::doubles_for_rounding,
         observer::begin_exit,
         ops::{Formula, OperationCall, create_matmul_inputs, operators},
-        profile::{MemoryReport, Profile, StepProfile, load_report},
+        profile::{MemoryReport, Profile, StepProfile, compare_reports, load_report},
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, CrossReplicaCopy, Execute, Function, If, PrintTensor,
             Program, Repeat, RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef,

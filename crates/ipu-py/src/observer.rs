@@ -16,6 +16,10 @@ const GRACE: Duration = Duration::from_secs(1);
 #[pyfunction]
 pub fn begin_exit(stage: u8) {
     EXIT_STAGE.store(stage, Relaxed);
+    // After Ctrl-C the interpreter ends by a signal, which skips the core's own exit handler.
+    if stage == 1 {
+        ipu_core::dynamic::save_pending_report();
+    }
 }
 
 pub struct PythonObserver {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use ipu_core::dynamic::Report;
 use ipu_core::{Activity, MemoryCategory};
 use numpy::PyArray1;
 use pyo3::prelude::*;
@@ -16,23 +17,22 @@ fn array<'py>(py: Python<'py>, values: &[u64]) -> Bound<'py, PyArray1<i64>> {
     PyArray1::from_iter(py, values.iter().map(|&value| value as i64))
 }
 
-/// Keeps a profile for IPUPY_REPORT, if that is set.
-pub fn remember(py: Python, profile: impl FnOnce() -> Option<ipu_core::Profile>) -> PyResult<()> {
-    if std::env::var_os("IPUPY_REPORT").is_some()
-        && let Some(profile) = profile()
-    {
-        py.import("ipupy._autosave")?.call_method1("remember", (Profile(profile),))?;
-    }
-    Ok(())
+/// A saved Profile or MemoryReport, and its file. `path` may be a folder of IPUPY_REPORT.
+#[pyfunction]
+pub fn load_report(py: Python, path: PathBuf) -> Result<(Py<PyAny>, PathBuf)> {
+    let file = Report::file(path);
+    let report = match Report::load(&file)? {
+        Report::Profile(profile) => Py::new(py, Profile(*profile))?.into_any(),
+        Report::Memory(memory) => Py::new(py, MemoryReport(memory))?.into_any(),
+        _ => fail!(Value, "{} holds a kind of report that Python cannot show", file.display()),
+    };
+    Ok((report, file))
 }
 
-/// A saved Profile or MemoryReport, whichever the file holds.
+/// The table that sets two saved reports side by side.
 #[pyfunction]
-pub fn load_report(py: Python, path: PathBuf) -> Result<Py<PyAny>> {
-    Ok(match ipu_core::MemoryReport::is_saved_in(&path) {
-        true => Py::new(py, MemoryReport::load(path)?)?.into_any(),
-        false => Py::new(py, Profile::load(path)?)?.into_any(),
-    })
+pub fn compare_reports(a: PathBuf, b: PathBuf) -> Result<String> {
+    Ok(Report::load(a)?.compare(&Report::load(b)?).to_string())
 }
 
 /// Adds what a profile and a memory report both have.

@@ -1,17 +1,19 @@
 //! Streams, remote buffers, and what the host connects to them.
 
-use std::sync::Weak;
+use std::sync::{Mutex, Weak};
 use std::time::Duration;
 
-use ipu_core::dynamic::{Callback, HostBuffer};
+use ipu_core::dynamic::{Callback, ClaimedEngine, HostBuffer, TransferFormat, lock};
 use ipu_core::{Cause, DataStreamType, Program, ReplicatedStreamMode, StreamOptions};
 use pyo3::exceptions::PyBaseException;
 use pyo3::prelude::*;
+use pyo3::types::PyIterator;
 
 use crate::arguments::{Choice, Integer, choice, extract_with, python_type};
 use crate::error::{Result, fail, raised};
 use crate::graph::handle;
 use crate::host::HostArray;
+use crate::kept::{Keeper, Kept};
 use crate::tensor::Tensor;
 
 choice!(ReplicatedStreamMode { REPLICATE = Replicate, BROADCAST = Broadcast });
@@ -130,10 +132,20 @@ extract_with!(Handle, |object| {
 });
 
 impl Handle {
-    pub fn find(&self, engine: &ipu_core::Engine, remote: bool) -> Result<ipu_core::DataStream> {
-        let found = engine.stream(&self.0, remote)?;
+    pub fn fifo(&self, engine: &ClaimedEngine) -> Result<ipu_core::DataStream> {
+        self.checked(engine.stream(&self.0)?)
+    }
+
+    pub fn remote_buffer(&self, engine: &ClaimedEngine) -> Result<ipu_core::DataStream> {
+        self.checked(engine.remote_buffer_stream(&self.0)?)
+    }
+
+    fn checked(&self, found: &ipu_core::DataStream) -> Result<ipu_core::DataStream> {
+        let is_same_buffer = |given: &ipu_core::DataStream| {
+            found.remote_buffer().is_some() && given.remote_buffer() == found.remote_buffer()
+        };
         match &self.1 {
-            Some(given) if given != found && (!remote || given.remote_buffer() != found.remote_buffer()) => {
+            Some(given) if given != found && !is_same_buffer(given) => {
                 fail!(Value, "{} belongs to another graph", given.describe())
             }
             _ => Ok(found.clone()),
@@ -144,13 +156,13 @@ impl Handle {
 /// The user's array, and what it was converted to for the current run.
 pub struct ArrayBuffer {
     stream: ipu_core::DataStream,
-    given: Py<PyAny>,
+    given: Kept,
     dense: Option<(Py<PyAny>, usize, usize)>,
 }
 
 impl ArrayBuffer {
-    pub fn new(stream: &ipu_core::DataStream, array: &Bound<PyAny>) -> ArrayBuffer {
-        ArrayBuffer { stream: stream.clone(), given: array.clone().unbind(), dense: None }
+    pub fn new(stream: &ipu_core::DataStream, given: Kept) -> ArrayBuffer {
+        ArrayBuffer { stream: stream.clone(), given, dense: None }
     }
 
     fn bytes(&self) -> *mut [u8] {
@@ -160,9 +172,9 @@ impl ArrayBuffer {
 }
 
 impl HostBuffer for ArrayBuffer {
-    fn refresh(&mut self) -> std::result::Result<usize, Cause> {
+    fn acquire(&mut self) -> std::result::Result<Vec<usize>, Cause> {
         Python::attach(|py| {
-            let given = self.given.bind(py);
+            let given = &self.given.get(py)?;
             let element_type = self.stream.element_type();
             let what = self.stream.describe();
             if !self.stream.is_input() {
@@ -171,10 +183,15 @@ impl HostBuffer for ArrayBuffer {
             }
             crate::lengths::check_whole_transfers(given, &self.stream)?;
             let array = HostArray::new(given, element_type, &what)?;
-            let bytes = array.raw_bytes();
+            let (bytes, shape) = (array.raw_bytes(), array.shape().to_vec());
             self.dense = Some((array.array.into_any().unbind(), bytes.cast::<u8>() as usize, bytes.len()));
-            Ok(bytes.len())
+            Ok(shape)
         })
+    }
+
+    fn release(&mut self) {
+        // The garbage collector cannot see this reference, so it must not last between runs.
+        self.dense = None;
     }
 
     fn read(&mut self, visit: &mut dyn FnMut(&[u8]) -> ipu_core::Result<()>) -> ipu_core::Result<()> {
@@ -188,22 +205,21 @@ impl HostBuffer for ArrayBuffer {
     }
 }
 
-/// The Engine's Python object owns `function`.
-pub fn callback(stream: ipu_core::DataStream, shape: Vec<usize>, function: Weak<Py<PyAny>>) -> Callback {
+pub fn callback(format: TransferFormat, function: Kept) -> Callback {
     Box::new(move |bytes| {
-        let function = function.upgrade().ok_or("its Engine is gone")?;
         Python::attach(|py| {
+            let (stream, function) = (format.stream(), function.get(py)?);
             if stream.is_input() {
-                let data = function.bind(py).call0()?;
-                crate::lengths::check_transfer(&data, &stream)?;
+                let data = function.call0()?;
+                crate::lengths::check_transfer(&data, stream)?;
                 let array = HostArray::new(&data, stream.element_type(), &stream.describe())?;
-                array.values().check_transfer(&stream, shape.iter().product()).map_err(raised)?;
+                format.check(array.values(), array.shape()).map_err(raised)?;
                 bytes.copy_from_slice(array.values().bytes);
             } else {
-                let mut array = HostArray::empty(py, stream.element_type(), &shape)?;
+                let mut array = HostArray::empty(py, stream.element_type(), &format.shape())?;
                 // SAFETY: the array is new.
                 unsafe { array.bytes_mut() }.copy_from_slice(bytes);
-                function.call1(py, (array.array,))?;
+                function.call1((array.array,))?;
             }
             Ok(())
         })
@@ -249,54 +265,102 @@ macro_rules! host_end {
 
 /// The host's end of a stream to the device. Other threads can use it while a program runs.
 #[pyclass(module = "ipupy", frozen)]
-pub struct StreamWriter(pub ipu_core::StreamWriter);
+pub struct StreamWriter(pub ipu_core::StreamWriter, pub Weak<Keeper>);
 
 host_end!(StreamWriter {
     /// Sends one transfer, waiting for room for up to `timeout` seconds. A call that fails has sent nothing.
+    ///
+    /// It gives up with a StreamError if a run has failed and no other follows.
     #[pyo3(signature = (data, timeout = None))]
     fn put(&self, data: &Bound<PyAny>, timeout: Option<f64>) -> Result<()> {
         crate::lengths::check_transfer(data, self.0.stream())?;
         let array = HostArray::new(data, self.0.stream().element_type(), &self.0.stream().describe())?;
-        let (values, timeout) = (array.values(), duration(timeout)?);
-        Ok(data.py().detach(|| self.0.put_values(values, timeout))?)
-    }
-
-    /// For a feed: waits until the earlier ones have closed.
-    fn _wait_for_turn(&self, py: Python) -> Result<()> {
-        Ok(py.detach(|| self.0.wait_for_turn())?)
+        self.put_array(&array, duration(timeout)?)
     }
 
     /// Closes the stream with a cause, which ends the run that finds the stream empty.
     fn fail(&self, cause: Bound<PyBaseException>) {
-        self.0.fail(PyErr::from_value(cause.into_any()));
+        if let Some(keeper) = self.1.upgrade() {
+            self.0.fail(keeper.keep_cause(&cause));
+            keeper.drop_unused();
+        }
+        self.close();
     }
 });
+
+/// A feed that has its place in the queue, for another thread to carry out.
+#[pyclass(module = "ipupy._native", frozen)]
+pub struct PendingFeed(Mutex<Option<(Py<StreamWriter>, Kept)>>);
+
+impl PendingFeed {
+    pub fn new(writer: &Bound<StreamWriter>, transfers: Kept) -> PendingFeed {
+        PendingFeed(Mutex::new(Some((writer.clone().unbind(), transfers))))
+    }
+}
+
+#[pymethods]
+impl PendingFeed {
+    fn run(&self, py: Python) {
+        let Some((writer, transfers)) = lock(&self.0).take() else { return };
+        let writer = writer.get();
+        match writer.put_all(py, transfers) {
+            Ok(()) => writer.close(),
+            Err(failure) => writer.fail(PyErr::from(failure).into_value(py).into_bound(py)),
+        }
+        if let Some(keeper) = writer.1.upgrade() {
+            keeper.drop_unused();
+        }
+    }
+}
+
+impl StreamWriter {
+    /// While it waits it holds neither the iterator nor the item, either of which could keep the Engine alive.
+    fn put_all(&self, py: Python, transfers: Kept) -> Result<()> {
+        py.detach(|| self.0.wait_for_turn())?;
+        let stream = self.0.stream();
+        loop {
+            let Some(item) = transfers.get(py)?.cast_into::<PyIterator>().map_err(PyErr::from)?.next() else {
+                return Ok(());
+            };
+            let array = HostArray::new(&item?, stream.element_type(), &stream.describe())?;
+            self.put_array(&array, None)?;
+        }
+    }
+
+    fn put_array(&self, array: &HostArray, timeout: Option<Duration>) -> Result<()> {
+        let (values, shape) = (array.values(), array.shape().to_vec());
+        Ok(array.array.py().detach(|| self.0.put_values(values, &shape, timeout))?)
+    }
+}
 
 /// The host's end of a stream from the device. Other threads can use it while a program runs.
 ///
 /// Iteration ends once a run has ended since it was opened, none is under way, and the ring is empty.
 #[pyclass(module = "ipupy", frozen)]
-pub struct StreamReader(pub ipu_core::StreamReader, pub Vec<usize>);
+pub struct StreamReader(pub ipu_core::StreamReader);
 
 impl StreamReader {
+    /// A new array, if `fill` says that it has filled it.
     fn receive<'py>(
         &self,
         py: Python<'py>,
-        timeout: Option<Duration>,
-        until_idle: bool,
+        fill: impl FnOnce(&mut [u8]) -> ipu_core::Result<bool> + Send,
     ) -> Result<Option<Bound<'py, PyAny>>> {
-        let mut array = HostArray::empty(py, self.0.stream().element_type(), &self.1)?;
+        let mut array = HostArray::empty(py, self.0.stream().element_type(), &self.0.format().shape())?;
         // SAFETY: the array is new.
         let bytes = unsafe { array.bytes_mut() };
-        Ok(py.detach(|| self.0.receive_bytes(bytes, timeout, until_idle))?.then(|| array.array.into_any()))
+        Ok(py.detach(|| fill(bytes))?.then(|| array.array.into_any()))
     }
 }
 
 host_end!(StreamReader {
     /// Receives one transfer, waiting for it for up to `timeout` seconds.
+    ///
+    /// It gives up with a StreamError if a run has failed and no other follows.
     #[pyo3(signature = (timeout = None))]
     fn get<'py>(&self, py: Python<'py>, timeout: Option<f64>) -> Result<Option<Bound<'py, PyAny>>> {
-        self.receive(py, duration(timeout)?, false)
+        let timeout = duration(timeout)?;
+        self.receive(py, |bytes| self.0.get_bytes(bytes, timeout).map(|()| true))
     }
 
     fn __iter__(this: Py<Self>) -> Py<Self> {
@@ -304,6 +368,6 @@ host_end!(StreamReader {
     }
 
     fn __next__<'py>(&self, py: Python<'py>) -> Result<Option<Bound<'py, PyAny>>> {
-        self.receive(py, None, true)
+        self.receive(py, |bytes| self.0.next_bytes(bytes))
     }
 });

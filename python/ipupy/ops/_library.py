@@ -180,7 +180,13 @@ def log_softmax(
 
 
 def softmax_cross_entropy(
-    graph: Graph, logits: Tensor, labels: Tensor, prog: Sequence, *, out: tuple[Tensor | None, Tensor | None] | None = None, name: str = "softmax_cross_entropy"
+    graph: Graph,
+    logits: Tensor,
+    labels: Tensor,
+    prog: Sequence,
+    *,
+    out: tuple[Tensor | None, Tensor | None] | None = None,
+    name: str = "softmax_cross_entropy",
 ) -> tuple[Tensor, Tensor]:
     """The loss of each example, and its gradient with respect to `logits`.
 

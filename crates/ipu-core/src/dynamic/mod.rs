@@ -8,6 +8,8 @@
 //! | Pass host data | [`Values`], with calls such as [`Graph::add_constant_values`](crate::Graph::add_constant_values) |
 //! | Connect fields by their declarations | [`VertexKind::fields`](crate::VertexKind::fields), [`Argument`] and [`Column`] |
 //! | Bring vertices of its own | [`Kernel`], [`Entry`] and [`VertexKind::declare`](crate::VertexKind::declare) |
+//! | Add operations, with `out` and negative axes | [`OperationCall`], and [`Operator`] for the element-wise ones |
+//! | Share an Engine between threads, and move its data as bytes | [`SharedEngine`] |
 //! | Credit steps to its user's code | [`with_source_line`] |
 //!
 //! Everything here checks its arguments. Only declaring a kernel is `unsafe`, since that code gets raw pointers.
@@ -24,17 +26,20 @@
 //! ```
 
 mod axes;
+mod engine;
 mod ops;
 mod ops_collectives;
 mod placement;
 
 pub use self::axes::{dimension, dimensions, new_dimension};
+pub use self::engine::{ClaimedEngine, PromisedRun, SharedEngine};
 pub use self::ops::OperationCall;
 pub use self::placement::Placement;
 pub use crate::graph::{Argument, Column, with_source_line};
 pub use crate::numeric::Values;
 pub use crate::ops::operators::Operator;
-pub use crate::runtime::{Audit, Callback, EngineLife, HostBuffer, RunUnderWay};
+pub use crate::profile::{Report, save_pending_report};
+pub use crate::runtime::{Audit, Callback, HostBuffer, TransferFormat, check_shape};
 pub use crate::support::files::write_atomically;
 pub use crate::support::text::suggestion;
 pub use crate::support::threads::lock;

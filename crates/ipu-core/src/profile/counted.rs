@@ -1,5 +1,7 @@
 //! Timing the compute sets whose vertices count their own instructions.
 
+use std::ops::Range;
+
 use super::Tally;
 use crate::compile::{Action, Executable, SegmentId};
 use crate::cost::workers::Workload;
@@ -45,7 +47,24 @@ impl CountedStep {
 impl Tally {
     /// Books one execution of a segment, some of whose steps were counted.
     pub fn book_counted(&mut self, executable: &Executable, segment: SegmentId, counted: &[CountedStep]) {
-        let code = &executable.code;
+        self.counts[segment.0] += 1;
+        self.book_sites(executable, executable.code.sites_of(segment), counted);
+    }
+
+    /// Books the part of a segment that came before the step at which a run has failed.
+    pub fn book_unfinished(
+        &mut self,
+        executable: &Executable,
+        segment: SegmentId,
+        failed_site: usize,
+        counted: &[CountedStep],
+    ) {
+        self.unfinished = executable.code.sites_of(segment).start..failed_site;
+        self.book_sites(executable, self.unfinished.clone(), counted);
+    }
+
+    /// Moves the clocks on by some steps in a row.
+    fn book_sites(&mut self, executable: &Executable, sites: Range<usize>, counted: &[CountedStep]) {
         let num_tiles = executable.target.num_tiles();
         for CountedStep { site, phase } in counted {
             let totals = self.counted.entry(*site).or_default();
@@ -53,7 +72,7 @@ impl Tally {
             totals.busy.resize(num_tiles, 0);
             phase.tiles.iter().for_each(|time| totals.busy[time.tile.index()] += time.busy.0);
         }
-        let phases = code.sites_of(segment).flat_map(|site| {
+        let phases = sites.flat_map(|site| {
             let own = counted.iter().find(|step| step.site == site).map(|step| &step.phase);
             let planned = executable.phases_at(site).iter();
             planned.map(move |phase| own.filter(|_| phase.kind == StepKind::Compute).unwrap_or(phase))
@@ -61,6 +80,6 @@ impl Tally {
         let mut timeline = Timeline::new(&executable.target, &executable.floorplan);
         let mut delays = Delays::none(executable.target.num_ipus);
         phases.for_each(|phase| timeline.add_to(&mut delays, phase));
-        self.book(segment, &delays);
+        delays.apply(&mut self.clocks);
     }
 }

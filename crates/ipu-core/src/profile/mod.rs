@@ -1,5 +1,7 @@
 //! Where a program's cycles go: each step's cost, times how often it ran.
 
+pub(crate) mod autosave;
+mod compare;
 mod counted;
 mod estimate;
 mod saved;
@@ -12,8 +14,11 @@ mod wire;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+pub use autosave::save_pending_report;
+pub use compare::{Comparison, ComparisonRow};
 pub(crate) use counted::CountedStep;
 use rustc_hash::FxHashMap;
+pub use saved::Report;
 pub(crate) use tally::Tally;
 
 use self::timeline::Span;
@@ -108,12 +113,11 @@ impl Profile {
         let mut places = FxHashMap::default();
         let mut executed = Vec::<Vec<(usize, u64)>>::new();
         let mut segments = code.segments_of(tally.program);
-        segments.retain(|segment| tally.counts[segment.0] > 0);
+        segments.retain(|&segment| tally.executed_sites(executable, segment).next().is_some());
         let mut in_order_of_sites = segments.clone();
         in_order_of_sites.sort_unstable_by_key(|segment| segment.0);
         for segment in in_order_of_sites {
-            let count = tally.counts[segment.0];
-            for site in code.sites_of(segment) {
+            for (site, count) in tally.executed_sites(executable, segment) {
                 let place = *places
                     .entry((&code.sites[site].prefix, code.sites[site].step))
                     .or_insert(executed.len());

@@ -15,7 +15,7 @@ fn duration(seconds: f64) -> String {
 }
 
 impl Profile {
-    fn mean(&self, activity: Activity) -> f64 {
+    pub(super) fn mean(&self, activity: Activity) -> f64 {
         let cycles = self.tile_cycles(activity);
         cycles.iter().map(|&cycles| cycles as f64).sum::<f64>() / cycles.len() as f64
     }

@@ -1,6 +1,7 @@
 //! What a run leaves behind, from which its profile is made.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -26,6 +27,8 @@ pub(crate) struct Tally {
     pub counts: Vec<u64>,
     /// By site.
     pub counted: BTreeMap<usize, Counted>,
+    /// If the run failed, the sites that it had finished in its last segment. That execution is not in `counts`.
+    pub unfinished: Range<usize>,
 }
 
 impl Tally {
@@ -36,6 +39,7 @@ impl Tally {
             clocks: vec![Cycles(0); executable.target.num_ipus],
             counts: vec![0; executable.code.segments.len()],
             counted: BTreeMap::new(),
+            unfinished: 0..0,
         }
     }
 
@@ -49,6 +53,20 @@ impl Tally {
     pub fn book(&mut self, segment: SegmentId, delays: &Delays) {
         self.counts[segment.0] += 1;
         delays.apply(&mut self.clocks);
+    }
+
+    /// The sites of a segment that have run, each with how often.
+    pub fn executed_sites(
+        &self,
+        executable: &Executable,
+        segment: SegmentId,
+    ) -> impl Iterator<Item = (usize, u64)> {
+        let count = move |site| self.counts[segment.0] + u64::from(self.unfinished.contains(&site));
+        executable
+            .code
+            .sites_of(segment)
+            .map(move |site| (site, count(site)))
+            .take_while(|&(_, count)| count > 0)
     }
 
     /// The first of the slowest.

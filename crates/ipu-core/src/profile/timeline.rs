@@ -52,8 +52,7 @@ fn stretches<'a>(
     let mut timeline = Timeline::new(&executable.target, &executable.floorplan);
     let mut stretches = Vec::new();
     for &segment in segments {
-        let count = tally.counts[segment.0];
-        for site in executable.code.sites_of(segment) {
+        for (site, count) in tally.executed_sites(executable, segment) {
             for (nth, phase) in executable.phases_at(site).iter().enumerate() {
                 let counted = tally.counted.get(&site).filter(|_| phase.kind == StepKind::Compute);
                 let mut added = Vec::new();

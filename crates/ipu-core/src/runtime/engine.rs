@@ -8,16 +8,17 @@ use std::sync::Arc;
 use super::Machine;
 use super::checked::{Audit, CheckedMachine};
 use super::fast::FastMachine;
+use super::host_data::{check_bytes, check_replica_axis, check_shape};
 use super::interpreter::Interpreter;
 use super::peers::{MeetingReason, Peers, Transport};
-use super::streams::Streams;
+use super::streams::{Runs, Streams};
 use crate::compile::{Access, Executable, Options, ProgramRef, Programs, SegmentId, compile};
 use crate::device::{Device, Lease};
 use crate::graph::Graph;
 use crate::numeric::{Element, EquivalentDeviceType, Values};
-use crate::profile::{Profile, Tally};
+use crate::profile::{Profile, Tally, autosave};
 use crate::support::alloc::filled;
-use crate::support::error::{Result, ensure, fail};
+use crate::support::error::{Error, Result, ensure, fail};
 use crate::support::limits::MAX_THREADS;
 use crate::support::memory_report::MemoryReport;
 use crate::support::observer::{Observer, Unobserved, Watch};
@@ -66,7 +67,7 @@ struct Loaded {
 
 /// A graph and its programs, compiled. Later changes to the graph do not affect it.
 pub struct Engine {
-    executable: Executable,
+    executable: Arc<Executable>,
     pub(super) observer: Arc<dyn Observer>,
     pub(super) streams: Streams,
     threads: usize,
@@ -133,6 +134,9 @@ impl Engine {
                 &watch,
             )
         })();
+        if let Err(Error::TileMemory { memory, .. }) = &compiled {
+            autosave::save_overflow(memory);
+        }
         let mut peers = options.transport.map(Peers::new);
         let (executable, replicas) = match &mut peers {
             Some(peers) => {
@@ -148,7 +152,7 @@ impl Engine {
         };
         Ok(Engine {
             streams: Streams::new(&executable.streams, replicas.clone()),
-            executable,
+            executable: Arc::new(executable),
             observer,
             threads,
             checked,
@@ -180,13 +184,41 @@ impl Engine {
     }
 
     /// Runs a program to its end.
+    ///
+    /// It is refused if there is no such program, the Engine is not loaded, or a stream is not properly connected.
+    /// A refused run changes nothing, and open streams do not notice it.
     pub fn run<'a>(&mut self, program: impl Into<ProgramRef<'a>>) -> Result<()> {
-        let _under_way = self.streams.life.begin_run();
-        let outcome = self
-            .executable
-            .code
-            .find_program(program.into())
-            .and_then(|program| self.run_here(program).map(|()| program));
+        let program = match self.admit(program.into()) {
+            Ok(program) => program,
+            Err(refusal) => return self.conclude(Err(refusal)),
+        };
+        let under_way = self.streams.runs.expect_run();
+        let outcome = self.run_here(program);
+        self.release_streams(program);
+        let outcome = self.conclude(outcome.map(|()| program));
+        if let Some(tally) = &self.latest_run {
+            autosave::remember(&self.executable, tally);
+        }
+        under_way.end(&outcome);
+        outcome
+    }
+
+    /// Checks all that can refuse a run, prepares its streams, and returns the index of its program.
+    fn admit(&mut self, program: ProgramRef) -> Result<usize> {
+        let program = self.executable.code.find_program(program)?;
+        machine(&mut self.loaded)?;
+        let outline =
+            self.outlines.entry(program).or_insert_with(|| ProgramOutline::of(&self.executable, program));
+        let prepared = outline.streams.iter().try_for_each(|&stream| self.streams.prepare(stream));
+        prepared.map(|()| program).inspect_err(|_| self.release_streams(program))
+    }
+
+    fn release_streams(&self, program: usize) {
+        self.outlines[&program].streams.iter().for_each(|&stream| self.streams.release(stream));
+    }
+
+    /// Tells the other processes which program has ended here, or why none has, and hears the same from them.
+    fn conclude(&mut self, outcome: Result<usize>) -> Result<()> {
         let Some(peers) = &mut self.peers else { return outcome.map(drop) };
         let tally = serde_json::to_vec(&self.latest_run).unwrap_or_default();
         let (_, tallies) = peers.conclude(outcome, |&program| (MeetingReason::Ended { program }, tally))?;
@@ -197,15 +229,13 @@ impl Engine {
 
     /// Runs this process's replicas.
     fn run_here(&mut self, program: usize) -> Result<()> {
-        let (executable, code) = (&self.executable, &self.executable.code);
+        let (executable, code) = (&*self.executable, &self.executable.code);
         let lease = self.loaded.as_ref().map(|loaded| loaded.lease.clone());
         let still_loaded = || lease.as_ref().map_or(Ok(()), Lease::check);
         let machine = machine(&mut self.loaded)?;
         let mut watch = Watch::new(&*self.observer, "running");
         watch.guard = Some(&still_loaded);
-        let outline = self.outlines.entry(program).or_insert_with(|| ProgramOutline::of(executable, program));
-        outline.streams.iter().try_for_each(|&stream| self.streams.prepare(stream))?;
-        watch.expect(outline.length);
+        watch.expect(self.outlines[&program].length);
 
         let mut tallies = vec![Tally::new(executable, program); self.replicas.len()];
         let replicas: Vec<usize> = (0..self.replicas.len()).collect();
@@ -225,11 +255,24 @@ impl Engine {
 
     /// Writes the tensor of a host write, in row-major order: one replica's elements for all, or each one's in turn.
     pub fn write_tensor<T: EquivalentDeviceType>(&mut self, handle: &str, values: &[T]) -> Result<()> {
-        self.write_values(handle, Values::of(values))
+        self.write_row_major(handle, Values::of(values))
     }
 
-    #[doc(hidden)]
-    pub fn write_values(&mut self, handle: &str, values: Values) -> Result<()> {
+    /// Like [`Engine::write_tensor`], for data that has a shape.
+    pub(crate) fn write_shaped(&mut self, handle: &str, values: Values, shape: &[usize]) -> Result<()> {
+        let tensor = self.written_tensor(handle)?;
+        let what = format!("host write {handle:?}");
+        let mut accepted = vec![tensor.shape().to_vec(), self.with_replica_axis(tensor.shape())];
+        accepted.dedup();
+        check_bytes(|| what.clone(), values, shape)?;
+        if values.count() == tensor.num_elements() * self.replicas.len() {
+            check_replica_axis(|| what.clone(), shape, self.replicas.len(), tensor.num_elements())?;
+        }
+        check_shape(&what, shape, &accepted)?;
+        self.write_row_major(handle, values)
+    }
+
+    fn write_row_major(&mut self, handle: &str, values: Values) -> Result<()> {
         let access = find_handle(&self.executable.code.host_writes, "write", handle)?;
         let count = access.tensor.num_elements();
         let size = access.transfers.bytes;
@@ -243,23 +286,24 @@ impl Engine {
 
     /// Reads the tensor of a host read, in row-major order, one replica after another.
     pub fn read_tensor<T: Element>(&mut self, handle: &str) -> Result<Vec<T>> {
-        let tensor = self.read_handle(handle)?;
+        let tensor = self.read_tensor_of(handle)?;
         let held = tensor.element_type();
         ensure!(held.canonical() == T::TYPE, Type, "host read {handle:?} holds {held}, not {}", T::TYPE);
         let mut values = filled(T::zeroed(), tensor.num_elements() * self.replicas.len())?;
-        self.read_bytes(handle, bytemuck::cast_slice_mut(&mut values))?;
+        self.read_into(handle, bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
     }
 
-    #[doc(hidden)]
-    pub fn read_bytes(&mut self, handle: &str, bytes: &mut [u8]) -> Result<()> {
+    pub(crate) fn read_into(&mut self, handle: &str, bytes: &mut [u8]) -> Result<()> {
         let access = find_handle(&self.executable.code.host_reads, "read", handle)?;
         let machine = machine(&mut self.loaded)?;
         let size = access.transfers.bytes;
         ensure!(
             bytes.len() == size * self.replicas.len(),
             Value,
-            "host read {handle:?} has {size} bytes for each replica"
+            "host read {handle:?} has {} bytes, but the buffer has {}",
+            size * self.replicas.len(),
+            bytes.len()
         );
         for replica in 0..self.replicas.len() {
             machine.read(&self.executable, access, replica, &mut bytes[replica * size..][..size])?;
@@ -268,13 +312,11 @@ impl Engine {
         Ok(())
     }
 
-    #[doc(hidden)]
-    pub fn read_handle(&self, handle: &str) -> Result<&Tensor> {
+    pub(crate) fn read_tensor_of(&self, handle: &str) -> Result<&Tensor> {
         Ok(&find_handle(&self.executable.code.host_reads, "read", handle)?.tensor)
     }
 
-    #[doc(hidden)]
-    pub fn write_handle(&self, handle: &str) -> Result<&Tensor> {
+    pub(crate) fn written_tensor(&self, handle: &str) -> Result<&Tensor> {
         Ok(&find_handle(&self.executable.code.host_writes, "write", handle)?.tensor)
     }
 
@@ -283,19 +325,26 @@ impl Engine {
         self.replicas.clone()
     }
 
-    #[doc(hidden)]
-    pub fn has_replica_axis(&self) -> bool {
-        self.executable.replication_factor.is_some()
+    /// The length of the first axis of host data, if the graph was given a replication factor.
+    pub(super) fn replica_axis(&self) -> Option<usize> {
+        self.executable.replication_factor.map(|_| self.replicas.len())
     }
 
-    #[doc(hidden)]
-    pub fn audit(&self) -> Option<&Audit> {
+    pub(crate) fn with_replica_axis(&self, shape: &[usize]) -> Vec<usize> {
+        self.replica_axis().into_iter().chain(shape.iter().copied()).collect()
+    }
+
+    pub(crate) fn runs(&self) -> &Arc<Runs> {
+        &self.streams.runs
+    }
+
+    pub(crate) fn machine_audit(&self) -> Option<&Audit> {
         self.loaded.as_ref()?.machine.audit()
     }
 
     /// The cycles and memory of the latest run.
     ///
-    /// If that failed, the steps since its last branch, call or turn of a loop are left out.
+    /// If that failed, it has all the steps that were finished before the one that failed.
     pub fn profile(&self) -> Result<Profile> {
         let Some(run) = &self.latest_run else {
             fail!(Device, "the Engine has not run yet; run it, or use estimate")
@@ -312,12 +361,19 @@ impl Engine {
         iterations: Option<u64>,
     ) -> Result<Profile> {
         let program = self.executable.code.find_program(program.into())?;
-        Profile::new(&self.executable, &Tally::estimated(&self.executable, program, iterations)?)
+        let tally = Tally::estimated(&self.executable, program, iterations)?;
+        Profile::new(&self.executable, &tally).inspect(|_| autosave::remember(&self.executable, &tally))
     }
 
     /// The memory that each tile needs for all of the programs.
     pub fn memory(&self) -> &Arc<MemoryReport> {
         &self.executable.memory
+    }
+}
+
+impl Drop for Engine {
+    fn drop(&mut self) {
+        autosave::save_profile_of(&self.executable);
     }
 }
 

@@ -130,10 +130,18 @@ impl<'a> Interpreter<'a> {
         }
         let mut site = sites.start;
         while site < sites.end {
-            site = self.advance(site, replicas)?;
+            site = self.advance(site, replicas).inspect_err(|_| self.book_until(id, site, replicas))?;
         }
         replicas.iter().for_each(|&replica| self.tallies[replica].book(id, delays));
         Ok(())
+    }
+
+    /// Books the steps of a segment that came before the one at `failed_site`.
+    #[cold]
+    fn book_until(&mut self, id: SegmentId, failed_site: usize, replicas: &[usize]) {
+        for &replica in replicas {
+            self.tallies[replica].book_unfinished(self.executable, id, failed_site, &[]);
+        }
     }
 
     /// Like [`Interpreter::segment`], but hands the profile what vertices have counted.
@@ -141,10 +149,14 @@ impl<'a> Interpreter<'a> {
     fn counted_segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
         let executable = self.executable;
         let (sites, delays) = (&executable.code.segments[id.0], &executable.costs.segments[id.0]);
-        let mut counted: Vec<_> = replicas.iter().map(|_| Vec::new()).collect();
+        let mut counted: Vec<Vec<CountedStep>> = replicas.iter().map(|_| Vec::new()).collect();
         let mut site = sites.start;
         while site < sites.end {
-            let next = self.advance(site, replicas)?;
+            let next = self.advance(site, replicas).inspect_err(|_| {
+                for (steps, &replica) in counted.iter().zip(replicas) {
+                    self.tallies[replica].book_unfinished(executable, id, site, steps);
+                }
+            })?;
             let turns = std::mem::take(&mut *lock(&self.machine.locals().turns));
             for (steps, replica) in counted.iter_mut().zip(replicas) {
                 let turns = |number| turns.get(&(self.first_replica + replica, number)).copied();

@@ -5,6 +5,7 @@ mod checked;
 mod cross_replica;
 mod engine;
 mod fast;
+mod host_data;
 mod interpreter;
 mod peers;
 mod pool;
@@ -14,8 +15,10 @@ mod strided;
 
 pub use checked::Audit;
 pub use engine::{Engine, EngineOptions};
+pub use host_data::{TransferFormat, check_shape};
 pub use peers::Transport;
-pub use streams::{Callback, EngineLife, HostBuffer, RunUnderWay, StreamReader, StreamWriter};
+pub use streams::{Callback, HostBuffer, StreamReader, StreamWriter};
+pub(crate) use streams::{RunUnderWay, Runs};
 
 use crate::compile::{Access, Executable, Transfers};
 use crate::support::error::Result;

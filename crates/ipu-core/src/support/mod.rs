@@ -4,6 +4,7 @@ pub(crate) mod alloc;
 pub(crate) mod bytes;
 pub(crate) mod error;
 pub(crate) mod files;
+pub(crate) mod fork;
 pub(crate) mod ids;
 pub(crate) mod interval_map;
 pub mod limits;

@@ -81,6 +81,13 @@ pub(crate) struct Run<'a> {
 pub(crate) struct RunMut<'a>(pub(super) Run<'a>);
 
 impl<'a> Run<'a> {
+    /// The same elements, as another type of the same size.
+    #[inline]
+    pub fn reinterpret(self, element_type: Type) -> Run<'a> {
+        assert_eq!(element_type.size(), self.element_type.size());
+        Run { element_type, ..self }
+    }
+
     #[inline]
     pub fn of<T: Element>(elements: &'a [T]) -> Run<'a> {
         Run::of_bytes(T::TYPE, bytemuck::cast_slice(elements))
@@ -153,6 +160,12 @@ impl<'a> Run<'a> {
 }
 
 impl<'a> RunMut<'a> {
+    /// The same elements, as another type of the same size.
+    #[inline]
+    pub fn reinterpret(self, element_type: Type) -> RunMut<'a> {
+        RunMut(self.0.reinterpret(element_type))
+    }
+
     #[inline]
     pub fn of_bytes(element_type: Type, bytes: &'a mut [u8]) -> RunMut<'a> {
         let run = Run { len: bytes.len() / element_type.size(), ..Run::of_bytes(element_type, &[]) };

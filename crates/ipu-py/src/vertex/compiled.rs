@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 
 /// An `ipupy._jit.Compiler`.
 pub struct Compiler {
-    pub compiler: Py<PyAny>,
+    pub compiler: Arc<Py<PyAny>>,
     pub fields: Vec<Field>,
 }
 

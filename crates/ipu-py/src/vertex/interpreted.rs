@@ -26,13 +26,13 @@ thread_local! {
 }
 
 pub struct Function {
-    function: Py<PyAny>,
+    function: Arc<Py<PyAny>>,
     /// Each with its dtype.
     fields: Vec<(Field, Py<PyAny>)>,
 }
 
 impl Function {
-    pub fn new(function: Py<PyAny>, fields: &[Field]) -> PyResult<Function> {
+    pub fn new(function: Arc<Py<PyAny>>, fields: &[Field]) -> PyResult<Function> {
         let with_dtype = |field: &Field| {
             Python::attach(|py| {
                 Ok((field.clone(), python_type(py, field.element_type)?.getattr("dtype")?.unbind()))

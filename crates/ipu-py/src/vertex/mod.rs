@@ -23,6 +23,9 @@ pub struct VertexKind {
     pub kind: ipu_core::VertexKind,
     /// What each field has unless it is given.
     pub defaults: Vec<Argument>,
+    /// The kernel's own reference to its function or compiler. Only this object shows it to the garbage collector,
+    /// so whatever can call the kernel has to keep this object alive.
+    pub code: Option<Arc<Py<PyAny>>>,
 }
 
 #[pymethods]
@@ -45,9 +48,10 @@ impl VertexKind {
             Field::new(name, role, *element_type, layout)
         };
         let declared: Vec<Field> = fields.iter().map(declare).collect();
+        let code = Arc::new(code);
         let kernel: Arc<dyn Kernel> = match jit {
-            true => Arc::new(compiled::Compiler { compiler: code, fields: declared.clone() }),
-            false => Arc::new(interpreted::Function::new(code, &declared)?),
+            true => Arc::new(compiled::Compiler { compiler: code.clone(), fields: declared.clone() }),
+            false => Arc::new(interpreted::Function::new(code.clone(), &declared)?),
         };
         let mut declaration = Declaration::new(name, declared, kernel);
         declaration.all_workers = all_workers;
@@ -57,7 +61,15 @@ impl VertexKind {
         let default = |(index, (.., value)): (usize, &(_, _, _, Bound<PyAny>))| {
             if value.is_none() { Ok(Argument::Missing) } else { argument(&kind, index, value) }
         };
-        Ok(VertexKind { defaults: fields.iter().enumerate().map(default).collect::<Result<_>>()?, kind })
+        Ok(VertexKind {
+            defaults: fields.iter().enumerate().map(default).collect::<Result<_>>()?,
+            kind,
+            code: Some(code),
+        })
+    }
+
+    fn __traverse__(&self, visit: pyo3::PyVisit) -> std::result::Result<(), pyo3::PyTraverseError> {
+        visit.call(self.code.as_deref())
     }
 
     fn __repr__(&self) -> String {

@@ -345,7 +345,7 @@ impl Assembler {
         match kind {
             NodeKind::Tensor(tensor) => {
                 let input = self.input(FormulaInput::Tensor(tensor.clone()));
-                Ok(self.push(Instruction::Load { input, element_type: BITS }, BITS))
+                Ok(self.push(Instruction::LoadBits { input }, BITS))
             }
             NodeKind::Number(number) => {
                 let half = f16::from_f32(self.rounded(*number, FloatFormat::Half));

@@ -7,7 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::loops::{as_register, fill, load, store};
 use super::{CHUNK, Instruction, Routine};
-use crate::numeric::mix;
+use crate::numeric::{Type, mix};
 use crate::support::bytes::{LINE_BYTES, Line, WORTH_STREAMING, streaming};
 use crate::support::error::Cause;
 use crate::support::ranges::chunks;
@@ -143,6 +143,11 @@ impl Evaluator<'_> {
                     // `load_output` has filled this register.
                     SourceRun::Output => {}
                 },
+                Instruction::LoadBits { input } => {
+                    if let SourceRun::Elements(run) = inputs[*input] {
+                        load(run.slice(elements.clone()).reinterpret(Type::UnsignedShort), register);
+                    }
+                }
                 Instruction::Apply { code, operands, failure } => {
                     let value = |operand: usize| {
                         routine
@@ -180,9 +185,15 @@ impl Evaluator<'_> {
     #[inline]
     fn load_output(&mut self, inputs: &[SourceRun], output: &RunMut) {
         for (instruction, register) in self.routine.instructions.iter().zip(&mut self.registers) {
-            if matches!(*instruction, Instruction::Load { input } if matches!(inputs[input], SourceRun::Output))
-            {
-                load(output.as_run(), cast_slice_mut(register));
+            let is_output = |input: usize| matches!(inputs[input], SourceRun::Output);
+            match *instruction {
+                Instruction::Load { input } if is_output(input) => {
+                    load(output.as_run(), cast_slice_mut(register))
+                }
+                Instruction::LoadBits { input } if is_output(input) => {
+                    load(output.as_run().reinterpret(Type::UnsignedShort), cast_slice_mut(register));
+                }
+                _ => {}
             }
         }
     }
@@ -213,7 +224,11 @@ impl Evaluator<'_> {
             if is_direct {
                 self.execute(inputs, &elements, to.as_mut_slice())?;
             } else {
-                store(self.evaluate(inputs, elements)?, to, routine.saturates);
+                store(
+                    self.evaluate(inputs, elements)?,
+                    to.reinterpret(routine.result_type),
+                    routine.saturates,
+                );
             }
         }
         Ok(())

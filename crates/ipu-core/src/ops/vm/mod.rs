@@ -22,6 +22,10 @@ enum Instruction {
     Load {
         input: usize,
     },
+    /// Loads halves as the `unsigned short`s that have their bits.
+    LoadBits {
+        input: usize,
+    },
     Position {
         input: usize,
     },

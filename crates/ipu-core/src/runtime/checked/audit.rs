@@ -18,11 +18,12 @@ use crate::tensor::Region;
 use crate::vertex::kernel::Role;
 
 /// What the literal machine has really moved and held since it was loaded, to compare with a profile.
-#[doc(hidden)]
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Audit {
-    /// By the first replica.
+    /// The bytes that the first replica has moved.
     pub moved_bytes: u64,
+    /// For each tile, the most that it has held at once.
     pub peak_bytes: Vec<u64>,
 }
 

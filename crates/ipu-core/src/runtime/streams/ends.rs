@@ -1,14 +1,19 @@
 //! The host's ends of an open stream.
 
-use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, TryLockError};
+use std::time::Duration;
 
-use super::pipe::{EngineLife, Pipe, wait};
+use super::pipe::Pipe;
+use super::rings::Rings;
+use super::runs::{Bookmark, Runs};
+use super::states::{Obstacle, Opening, OpeningKind};
+use super::wait::wait;
 use crate::graph::DataStream;
 use crate::numeric::{Element, EquivalentDeviceType, Values};
+use crate::runtime::TransferFormat;
 use crate::support::alloc::filled;
-use crate::support::error::{Cause, Result, ensure, fail};
+use crate::support::error::{Cause, Result};
 use crate::support::observer::{Observer, Watch};
 use crate::support::threads::lock;
 
@@ -17,145 +22,126 @@ const POLL: Duration = Duration::from_millis(1);
 
 /// The host's end of some replicas' rings.
 pub(super) struct HostEnd {
-    stream: DataStream,
+    format: TransferFormat,
+    rings: Arc<Rings>,
+    opening: Arc<Opening>,
     pipes: Vec<Arc<Pipe>>,
-    life: Arc<EngineLife>,
+    runs: Arc<Runs>,
+    opened: Bookmark,
     observer: Arc<dyn Observer>,
-    runs_before: u64,
-    closed: Arc<Latch>,
+    /// Whether it is known to be first in the queue of openings, where it then stays.
+    is_first: AtomicBool,
     /// Keeps the replicas' rings in step when several threads share this end.
-    turn: Mutex<()>,
-    /// If this end queues: the openings before it.
-    ahead: Option<Vec<Closer>>,
+    in_use: Mutex<()>,
 }
 
-/// Whether an opening has closed, which those that queue behind it can wait for.
-#[derive(Default)]
-struct Latch {
-    is_set: AtomicBool,
-    lock: Mutex<()>,
-    changed: Condvar,
-}
-
-impl Latch {
-    fn is_set(&self) -> bool {
-        self.is_set.load(SeqCst)
-    }
-
-    /// Returns whether it was clear.
-    fn set(&self) -> bool {
-        let _held = lock(&self.lock);
-        self.changed.notify_all();
-        !self.is_set.swap(true, SeqCst)
-    }
-
-    fn wait(&self, patience: Duration) -> bool {
-        drop(self.changed.wait_timeout_while(lock(&self.lock), patience, |()| !self.is_set()));
-        self.is_set()
-    }
-}
-
-/// Closes one opening of a stream.
-#[derive(Clone)]
-pub(super) struct Closer {
-    closed: Arc<Latch>,
-    pipes: Vec<Arc<Pipe>>,
-    /// Whether others may queue behind it.
-    pub queues: bool,
-}
-
-impl Closer {
-    pub fn close(&self) {
-        if self.closed.set() {
-            for pipe in &self.pipes {
-                pipe.openings.fetch_sub(1, SeqCst);
-                pipe.wake();
-            }
-        }
-    }
-
-    pub fn is_closed(&self) -> bool {
-        self.closed.is_set()
-    }
+/// When a call stops waiting, apart from the obstacles that end every wait.
+#[derive(Clone, Copy)]
+enum WaitLimit {
+    Timeout(Option<Duration>),
+    EndOfRuns,
 }
 
 impl HostEnd {
-    pub fn open(
-        stream: DataStream,
-        pipes: Vec<Arc<Pipe>>,
-        life: Arc<EngineLife>,
+    pub fn new(
+        format: TransferFormat,
+        rings: Arc<Rings>,
+        opening: Arc<Opening>,
+        runs: Arc<Runs>,
         observer: Arc<dyn Observer>,
-        ahead: Option<Vec<Closer>>,
     ) -> HostEnd {
-        for pipe in &pipes {
-            pipe.openings.fetch_add(1, SeqCst);
+        let pipes = opening.replicas.clone().filter_map(|replica| rings.pipe(replica).cloned()).collect();
+        let (opened, is_first, in_use) = (runs.bookmark(), AtomicBool::default(), Mutex::default());
+        HostEnd { format, rings, opening, pipes, runs, opened, observer, is_first, in_use }
+    }
+
+    fn obstacle(&self, limit: WaitLimit) -> Option<Obstacle> {
+        if !self.opening.is_open() {
+            Some(Obstacle::Closed)
+        } else if matches!(limit, WaitLimit::EndOfRuns) && self.runs.are_over(&self.opened) {
+            Some(Obstacle::RunsOver)
+        } else if self.runs.is_engine_gone() {
+            Some(Obstacle::EngineGone)
+        } else if self.opening.kind == OpeningKind::Feed {
+            None
+        } else {
+            self.runs.doubt(&self.opened)
         }
-        HostEnd {
-            stream,
-            pipes,
-            runs_before: life.runs_ended.load(SeqCst),
-            life,
-            observer,
-            closed: Arc::default(),
-            turn: Mutex::default(),
-            ahead,
+    }
+
+    fn wait_for_turn(&self, patience: Duration) -> bool {
+        if !self.is_first.load(Relaxed) && self.rings.wait_for_turn(&self.opening, patience) {
+            self.is_first.store(true, Relaxed);
         }
+        self.is_first.load(Relaxed)
     }
 
-    pub fn closer(&self) -> Closer {
-        Closer { closed: self.closed.clone(), pipes: self.pipes.clone(), queues: self.ahead.is_some() }
+    /// Carries out a call, unless this end is closed or belongs to the parent of a fork.
+    fn call<T>(&self, work: impl FnOnce(&Watch) -> Result<T>) -> Result<T> {
+        let visit = self.rings.visit();
+        if visit.is_none() || self.runs.is_stranded() {
+            return self.refuse(Obstacle::Stranded);
+        }
+        if !self.opening.is_open() {
+            return self.refuse(Obstacle::Closed);
+        }
+        // A reader can still empty the ring of an Engine that is gone.
+        if self.opening.kind != OpeningKind::Reader && self.runs.is_engine_gone() {
+            return self.refuse(Obstacle::EngineGone);
+        }
+        self.opening.mark_used();
+        work(&Watch::new(&*self.observer, "waiting"))
     }
 
-    fn check_open(&self) -> Result<()> {
-        ensure!(!self.closed.is_set(), Stream, "{} is closed", self.stream.describe());
-        Ok(())
+    fn refuse<T>(&self, obstacle: Obstacle) -> Result<T> {
+        Err(obstacle.error(self.format.stream()))
     }
 
-    /// Waits for this thread's turn, and until all the rings are `ready`. Gives up once `finished`.
-    fn wait(
+    /// Waits until all the rings are `ready`, and moves one transfer through each. Otherwise it returns why not.
+    fn transfer(
         &self,
         ready: fn(&Pipe, Duration) -> bool,
-        timeout: Option<Duration>,
-        finished: impl Fn() -> bool,
-    ) -> Result<Option<MutexGuard<'_, ()>>> {
-        self.check_open()?;
-        let deadline = timeout.and_then(|timeout| Instant::now().checked_add(timeout));
-        let was_finished = std::cell::Cell::new(false);
-        let hopeless = || {
-            was_finished.set(finished());
-            was_finished.get() || self.closed.is_set() || self.life.abandoned.load(SeqCst)
-        };
-        let turn = std::cell::RefCell::new(None);
-        let all_ready = |patience| {
-            let mine = self.turn.try_lock().ok().or_else(|| {
-                std::thread::sleep(POLL.min(patience));
-                None
-            });
-            *turn.borrow_mut() = mine.filter(|_| self.pipes.iter().all(|pipe| ready(pipe, patience)));
-            turn.borrow().is_some()
-        };
-        if wait(&Watch::new(&*self.observer, "waiting"), all_ready, hopeless, deadline)? || was_finished.get()
-        {
-            return Ok(turn.into_inner());
-        }
-        self.check_open()?;
-        self.life.check_alive(&self.stream)?;
-        fail!(
-            Timeout,
-            "timed out after {:?} waiting for {}",
-            timeout.unwrap_or_default(),
-            self.stream.describe()
-        )
+        limit: WaitLimit,
+        mut move_one: impl FnMut(usize, &Pipe) -> Result<()>,
+    ) -> Result<Option<Obstacle>> {
+        self.call(|watch| {
+            let mut in_use = None;
+            let all_ready = |patience| {
+                let mine = match self.in_use.try_lock() {
+                    Ok(mine) => mine,
+                    Err(TryLockError::Poisoned(mine)) => mine.into_inner(),
+                    Err(TryLockError::WouldBlock) => {
+                        std::thread::sleep(POLL.min(patience));
+                        return false;
+                    }
+                };
+                let is_ready =
+                    self.wait_for_turn(patience) && self.pipes.iter().all(|pipe| ready(pipe, patience));
+                in_use = is_ready.then_some(mine);
+                is_ready
+            };
+            let timeout = if let WaitLimit::Timeout(timeout) = limit { timeout } else { None };
+            if let Some(obstacle) = wait(watch, all_ready, || self.obstacle(limit), timeout)? {
+                return Ok(Some(obstacle));
+            }
+            let _stays_open = lock(&self.opening.failure);
+            if !self.opening.is_open() {
+                return Ok(Some(Obstacle::Closed));
+            }
+            self.pipes.iter().enumerate().try_for_each(|(index, pipe)| move_one(index, pipe)).map(|()| None)
+        })
     }
 
-    fn num_elements(&self) -> usize {
-        self.stream.num_elements() * self.pipes.len()
+    fn close(&self, cause: Option<Cause>) {
+        if !self.runs.is_stranded() {
+            self.rings.close(&self.opening, cause);
+        }
     }
 }
 
 impl Drop for HostEnd {
     fn drop(&mut self) {
-        self.closer().close();
+        self.close(None);
     }
 }
 
@@ -164,43 +150,39 @@ pub struct StreamWriter(pub(super) HostEnd);
 
 impl StreamWriter {
     /// Sends one transfer, waiting for room for up to `timeout`. A call that fails has sent nothing.
+    ///
+    /// It gives up with [`Error::Stream`](crate::Error::Stream) if a run has failed and no other follows.
     pub fn put<T: EquivalentDeviceType>(&self, values: &[T], timeout: Option<Duration>) -> Result<()> {
-        self.put_values(Values::of(values), timeout)
+        self.put_values(Values::of(values), &[values.len()], timeout)
     }
 
-    #[doc(hidden)]
-    pub fn put_values(&self, values: Values, timeout: Option<Duration>) -> Result<()> {
-        let (end, len) = (&self.0, self.0.stream.transfer_bytes());
-        values.check_transfer(&end.stream, end.num_elements())?;
-        end.life.check_alive(&end.stream)?;
-        let _turn = end.wait(Pipe::wait_for_room, timeout, || false)?;
-        end.check_open()?;
-        let copy = |lane: usize, room: &mut [u8]| room.copy_from_slice(&values.bytes[lane * len..][..len]);
-        end.pipes.iter().enumerate().try_for_each(|(lane, pipe)| {
+    /// Like [`put`](StreamWriter::put), for a [binding](crate::dynamic), whose data has a shape.
+    pub fn put_values(&self, values: Values, shape: &[usize], timeout: Option<Duration>) -> Result<()> {
+        self.0.format.check(values, shape)?;
+        let len = self.stream().transfer_bytes();
+        let give = |index: usize, pipe: &Pipe| {
             pipe.give(len, |room| {
-                copy(lane, room);
+                room.copy_from_slice(&values.bytes[index * len..][..len]);
                 Ok(())
             })
-        })
+        };
+        let obstacle = self.0.transfer(Pipe::wait_for_room, WaitLimit::Timeout(timeout), give)?;
+        obstacle.map_or(Ok(()), |obstacle| self.0.refuse(obstacle))
     }
 
-    /// Waits until the writers that this has queued behind have closed.
-    #[doc(hidden)]
+    /// Waits until the [feeds](crate::dynamic::ClaimedEngine::open_feed) before this one have ended. A `put` waits
+    /// for that too, but this lets a feed leave its source alone until then.
     pub fn wait_for_turn(&self) -> Result<()> {
-        let is_next =
-            |patience| self.0.ahead.iter().flatten().rev().all(|earlier| earlier.closed.wait(patience));
-        let hopeless = || self.0.closed.is_set() || self.0.life.abandoned.load(SeqCst);
-        wait(&Watch::new(&*self.0.observer, "waiting"), is_next, hopeless, None)?;
-        self.0.check_open()?;
-        self.0.life.check_alive(&self.0.stream)
+        let end = &self.0;
+        let obstacle = || end.obstacle(WaitLimit::Timeout(None));
+        let obstacle =
+            end.call(|watch| wait(watch, |patience| end.wait_for_turn(patience), obstacle, None))?;
+        obstacle.map_or(Ok(()), |obstacle| end.refuse(obstacle))
     }
 
     /// Closes the stream with a cause, which ends the run that finds the stream empty.
     pub fn fail(&self, cause: impl Into<Cause>) {
-        if !self.0.closed.is_set() {
-            *lock(&self.0.pipes[0].failure) = Some(cause.into());
-        }
-        self.close();
+        self.0.close(Some(cause.into()));
     }
 }
 
@@ -209,46 +191,53 @@ pub struct StreamReader(pub(super) HostEnd);
 
 impl StreamReader {
     /// Receives one transfer, waiting for it for up to `timeout`.
+    ///
+    /// It gives up with [`Error::Stream`](crate::Error::Stream) if a run has failed and no other follows.
     pub fn get<T: Element>(&self, timeout: Option<Duration>) -> Result<Vec<T>> {
-        self.receive(timeout, false).map(Option::unwrap_or_default)
+        let mut values = self.buffer()?;
+        self.get_bytes(bytemuck::cast_slice_mut(&mut values), timeout).map(|()| values)
     }
 
     /// The transfers, until a run has ended since this was opened, none is under way, and the ring is empty.
     pub fn iter<T: Element>(&self) -> impl Iterator<Item = Result<Vec<T>>> {
+        let next = || {
+            let mut values = self.buffer()?;
+            Ok(self.next_bytes(bytemuck::cast_slice_mut(&mut values))?.then_some(values))
+        };
         let mut failed = false;
-        std::iter::from_fn(move || {
-            if failed { None } else { self.receive(None, true).inspect_err(|_| failed = true).transpose() }
-        })
+        std::iter::from_fn(
+            move || if failed { None } else { next().inspect_err(|_| failed = true).transpose() },
+        )
     }
 
-    fn receive<T: Element>(&self, timeout: Option<Duration>, until_idle: bool) -> Result<Option<Vec<T>>> {
-        let mut values = filled(T::zeroed(), self.0.num_elements())?;
-        Values::of(&values).check_transfer(&self.0.stream, values.len())?;
-        Ok(self.receive_bytes(bytemuck::cast_slice_mut(&mut values), timeout, until_idle)?.then_some(values))
+    /// Like [`get`](StreamReader::get), for a [binding](crate::dynamic). `bytes` must have the size of a transfer.
+    pub fn get_bytes(&self, bytes: &mut [u8], timeout: Option<Duration>) -> Result<()> {
+        self.receive(bytes, WaitLimit::Timeout(timeout))?.map_or(Ok(()), |obstacle| self.0.refuse(obstacle))
     }
 
-    /// Returns false if `until_idle`, and iteration has ended.
-    #[doc(hidden)]
-    pub fn receive_bytes(
-        &self,
-        bytes: &mut [u8],
-        timeout: Option<Duration>,
-        until_idle: bool,
-    ) -> Result<bool> {
-        let end = &self.0;
-        let life = &self.0.life;
-        let len = self.0.stream.transfer_bytes();
-        let is_idle =
-            || life.runs_ended.load(SeqCst) > end.runs_before && life.runs_under_way.load(SeqCst) == 0;
-        let finished = || until_idle && (is_idle() || end.closed.is_set());
-        let Some(_turn) = end.wait(Pipe::wait_for_data, timeout, finished)? else { return Ok(false) };
-        for (lane, pipe) in end.pipes.iter().enumerate() {
-            pipe.take(len, |data| {
-                bytes[lane * len..][..len].copy_from_slice(data);
-                Ok(())
-            })?;
+    /// One step of [`iter`](StreamReader::iter), for a [binding](crate::dynamic). Returns false at the end.
+    pub fn next_bytes(&self, bytes: &mut [u8]) -> Result<bool> {
+        match self.receive(bytes, WaitLimit::EndOfRuns)? {
+            None => Ok(true),
+            Some(Obstacle::RunsOver | Obstacle::Closed) => Ok(false),
+            Some(obstacle) => self.0.refuse(obstacle),
         }
-        Ok(true)
+    }
+
+    fn buffer<T: Element>(&self) -> Result<Vec<T>> {
+        let values = filled(T::zeroed(), self.num_elements())?;
+        self.0.format.check(Values::of(&values), &[values.len()]).map(|()| values)
+    }
+
+    fn receive(&self, bytes: &mut [u8], limit: WaitLimit) -> Result<Option<Obstacle>> {
+        self.0.format.check_buffer(bytes)?;
+        let len = self.stream().transfer_bytes();
+        self.0.transfer(Pipe::wait_for_data, limit, |index, pipe| {
+            pipe.take(len, |data| {
+                bytes[index * len..][..len].copy_from_slice(data);
+                Ok(())
+            })
+        })
     }
 }
 
@@ -257,24 +246,29 @@ macro_rules! host_end_methods {
         impl $end {
             /// The stream that this is an end of.
             pub fn stream(&self) -> &DataStream {
-                &self.0.stream
+                self.0.format.stream()
             }
 
             /// The elements of one transfer, over the replicas that this serves.
             pub fn num_elements(&self) -> usize {
-                self.0.num_elements()
+                self.0.format.num_elements()
+            }
+
+            /// What one transfer looks like, for a [binding](crate::dynamic).
+            pub fn format(&self) -> &TransferFormat {
+                &self.0.format
             }
 
             /// Closes this end, as dropping it does, and wakes whatever waits. What is in the ring stays there.
             pub fn close(&self) {
-                self.0.closer().close();
+                self.0.close(None);
             }
         }
 
         impl std::fmt::Debug for $end {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                let state = if self.0.closed.is_set() { "closed" } else { "open" };
-                write!(f, "{}({:?}, {state})", stringify!($end), self.0.stream.handle())
+                let state = if self.0.opening.is_open() { "open" } else { "closed" };
+                write!(f, "{}({:?}, {state})", stringify!($end), self.stream().handle())
             }
         }
     )*};

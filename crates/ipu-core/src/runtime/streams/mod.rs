@@ -1,119 +1,84 @@
-//! What an Engine's streams are connected to, and the transfers of a running program.
+//! What an Engine's streams are connected to, and the transfers of a running program. Begin with [`states`].
 //!
-//! A stream has a lane for each of this process's replicas, or one in all if it broadcasts.
+//! Replicas are numbered from 0 within this process. A stream that broadcasts has only replica 0.
 
 mod connect;
+mod copy;
 mod ends;
 mod pipe;
 mod remote;
+mod rings;
+mod runs;
+mod states;
+mod wait;
 
 use std::ops::Range;
-use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
+pub(super) use copy::DeviceSide;
 pub use ends::{StreamReader, StreamWriter};
-pub use pipe::{EngineLife, RunUnderWay};
+pub(crate) use runs::{RunUnderWay, Runs};
 
-use self::ends::Closer;
-use self::pipe::{Pipe, wait};
 use self::remote::RemoteRows;
-use super::{Crossing, Machine};
-use crate::compile::{Executable, HostCopy};
+use self::rings::Rings;
+use self::states::{Connection, Obstacle};
+use super::host_data::{check_replica_axis, num_elements};
 use crate::graph::{DataStream, ReplicatedStreamMode};
-use crate::support::alloc::filled;
 use crate::support::error::{Cause, Error, Result, ensure, fail};
-use crate::support::observer::Watch;
 use crate::support::threads::lock;
 
-/// Host memory that a stream is connected to.
-#[doc(hidden)]
+/// Host memory that a stream is connected to. It holds whole transfers of the stream's type, in row-major order.
 pub trait HostBuffer: Send {
-    /// Called before each run that can reach it. Returns its size in bytes.
+    /// Makes the memory ready, and returns its shape in elements. It is called when the buffer is connected, and
+    /// before each run that can reach it.
     ///
     /// An error comes back as it is, within [`Error::Interrupted`], for the binding to raise.
-    fn refresh(&mut self) -> Result<usize, Cause>;
+    fn acquire(&mut self) -> Result<Vec<usize>, Cause>;
 
+    /// Says that the memory is not needed until the next [`acquire`](HostBuffer::acquire).
+    fn release(&mut self) {}
+
+    /// Calls `visit` with all of the bytes.
     fn read(&mut self, visit: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
 
+    /// Calls `visit` with all of the bytes, for it to change.
     fn write(&mut self, visit: &mut dyn FnMut(&mut [u8]) -> Result<()>) -> Result<()>;
 }
 
 /// Fills one transfer, or receives one. The bytes are aligned for any element.
-#[doc(hidden)]
 pub type Callback = Box<dyn FnMut(&mut [u8]) -> Result<(), Cause> + Send>;
 
-#[derive(Clone, Default)]
-enum Connection {
-    #[default]
-    None,
-    /// Laid out as `[transfer][lane][element]`.
-    Array {
-        buffer: Arc<Mutex<dyn HostBuffer>>,
-        transfers: usize,
-        next: usize,
-    },
-    /// It serves these lanes, in one call.
-    Callback {
-        callback: Arc<Mutex<Callback>>,
-        lanes: Range<usize>,
-    },
-    Ring,
-}
-
+/// One replica's part of a stream.
 #[derive(Default)]
-struct Lane {
+struct ReplicaLink {
     connection: Connection,
-    pipe: Option<Arc<Pipe>>,
-    openings: Vec<Closer>,
+    /// A transfer that its callback has given, and that no Copy has delivered yet.
+    fetched: Option<Vec<u64>>,
 }
 
-struct Port {
+/// The host's side of one stream or remote buffer.
+struct HostSide {
     stream: DataStream,
-    lanes: Vec<Lane>,
+    links: Vec<ReplicaLink>,
+    /// There are none until the stream is first opened.
+    rings: Option<Arc<Rings>>,
     rows: RemoteRows,
 }
 
 pub(super) struct Streams {
-    ports: Vec<Port>,
-    /// The index of each port, by the handle of its stream.
+    sides: Vec<HostSide>,
+    /// The index of each stream, by its handle.
     handles: FxHashMap<String, usize>,
+    /// Those of this process, by their numbers in the whole graph.
     replicas: Range<usize>,
-    pub life: Arc<EngineLife>,
+    pub runs: Arc<Runs>,
 }
 
 impl Drop for Streams {
     fn drop(&mut self) {
-        self.life.abandon();
-    }
-}
-
-/// The device's side of a Copy.
-pub(super) struct DeviceSide<'a> {
-    pub executable: &'a Executable,
-    pub machine: &'a mut dyn Machine,
-    pub step: usize,
-    pub copy: &'a HostCopy,
-    pub replicas: &'a [usize],
-}
-
-impl<'a> DeviceSide<'a> {
-    fn crossing(&self) -> Crossing<'a> {
-        Crossing { step: self.step, leg: 0, access: &self.copy.tensor }
-    }
-
-    fn deliver(&mut self, lane: usize, bytes: &[u8]) -> Result<()> {
-        let replicas = if is_broadcast(&self.copy.stream) { self.replicas } else { &[lane] };
-        replicas
-            .iter()
-            .try_for_each(|&replica| self.machine.receive(self.executable, self.crossing(), replica, bytes))
-    }
-
-    fn collect(&mut self, lane: usize, bytes: &mut [u8]) -> Result<()> {
-        self.machine.send(self.executable, self.crossing(), lane, bytes)?;
-        self.copy.stream.element_type().normalise(bytes);
-        Ok(())
+        self.runs.abandon();
     }
 }
 
@@ -121,165 +86,68 @@ fn is_broadcast(stream: &DataStream) -> bool {
     stream.replicated_mode() == ReplicatedStreamMode::Broadcast
 }
 
-fn failed(message: String, cause: Cause) -> Error {
-    Error::Callback { message: format!("{message} failed: {cause}"), cause }
-}
-
 impl Streams {
     pub fn new(streams: &[DataStream], replicas: Range<usize>) -> Streams {
-        let port = |stream: &DataStream| {
-            let lanes =
-                (0..if is_broadcast(stream) { 1 } else { replicas.len() }).map(|_| Lane::default()).collect();
-            Port { stream: stream.clone(), lanes, rows: RemoteRows::default() }
+        let side = |stream: &DataStream| {
+            let count = if is_broadcast(stream) { 1 } else { replicas.len() };
+            let links = (0..count).map(|_| ReplicaLink::default()).collect();
+            HostSide { stream: stream.clone(), links, rings: None, rows: RemoteRows::default() }
         };
         let handles = streams.iter().map(|stream| (stream.handle().to_owned(), stream.index())).collect();
-        Streams { ports: streams.iter().map(port).collect(), handles, replicas, life: Arc::default() }
+        Streams { sides: streams.iter().map(side).collect(), handles, replicas, runs: Arc::default() }
     }
 
-    /// Checks, before anything runs, that a stream is connected.
+    /// Checks, before anything runs, that a stream is connected, and acquires its array.
     pub fn prepare(&mut self, stream: usize) -> Result<()> {
-        let Port { stream, lanes, .. } = &self.ports[stream];
-        if let Some(lane) = lanes.iter().position(|lane| matches!(lane.connection, Connection::None)) {
-            let replica = if lanes.len() > 1 {
-                format!(" for replica {}", self.replicas.start + lane)
-            } else {
-                String::new()
-            };
-            fail!(
-                Stream,
-                "{} is not connected{replica}; connect it to an array or a callback, or open it",
-                stream.describe()
-            );
-        }
-        let array = lanes.iter().find_map(|lane| {
-            if let Connection::Array { buffer, transfers, .. } = &lane.connection {
-                Some((buffer, transfers))
-            } else {
-                None
+        let side = &mut self.sides[stream];
+        side.leave_stranded_rings();
+        let HostSide { stream, links, .. } = &*side;
+        for (link, replica) in links.iter().zip(self.replicas.clone()) {
+            match link.connection {
+                Connection::None => fail!(
+                    Stream,
+                    "{} is not connected{}; connect it to an array or a callback, or open it",
+                    stream.describe(),
+                    if links.len() > 1 { format!(" for replica {replica}") } else { String::new() }
+                ),
+                Connection::LeftToParent => return Err(Obstacle::Stranded.error(stream)),
+                _ => {}
             }
-        });
-        if let Some((buffer, transfers)) = array {
-            let bytes = lock(buffer).refresh().map_err(Error::Interrupted)?;
-            ensure!(
-                bytes == transfers * lanes.len() * stream.transfer_bytes(),
-                Stream,
-                "the array of {} has changed its size",
-                stream.describe()
-            );
         }
-        Ok(())
+        let Some((buffer, transfers)) = side.array() else { return Ok(()) };
+        let shape = lock(buffer).acquire().map_err(Error::Interrupted)?;
+        ensure!(
+            num_elements(&shape) == transfers * links.len() * stream.num_elements(),
+            Stream,
+            "the array of {} has changed its size",
+            stream.describe()
+        );
+        check_replica_axis(|| stream.describe(), &shape, links.len(), stream.num_elements())
     }
 
-    pub fn copy(&mut self, mut device: DeviceSide, watch: &Watch) -> Result<()> {
-        let stream = &device.copy.stream;
-        let port = &mut self.ports[stream.index()];
-        if stream.remote_buffer().is_some() {
-            return device.replicas.iter().try_for_each(|&replica| port.copy_rows(&mut device, replica));
+    /// Lets go of what [`Streams::prepare`] has acquired.
+    pub fn release(&self, stream: usize) {
+        if let Some((buffer, _)) = self.sides[stream].array() {
+            lock(buffer).release();
         }
-        let lanes = if is_broadcast(stream) { &[0] } else { device.replicas };
-        let serves_many = |lane: &usize| matches!(&port.lanes[*lane].connection, Connection::Callback { lanes, .. } if lanes.len() > 1);
-        ensure!(
-            device.replicas.len() == self.replicas.len()
-                || !(is_broadcast(stream) || lanes.iter().any(serves_many)),
-            Program,
-            "the replicas have branched differently, but a transfer of {} is for all of them at once",
-            stream.describe()
-        );
-        let is_buffered = |lane: &usize| port.lanes[*lane].pipe.as_ref().is_some_and(|pipe| pipe.has_data());
-        ensure!(
-            !(stream.is_input() && lanes.iter().any(serves_many))
-                || lanes.iter().all(is_buffered)
-                || !lanes.iter().any(is_buffered),
-            Stream,
-            "{} still holds transfers for only some replicas, so one callback cannot serve all; connect one for each replica",
-            stream.describe()
-        );
-        // All the waiting comes first, so that an interruption leaves the lanes in step.
-        lanes.iter().try_for_each(|&lane| port.wait(lane, &self.life, watch))?;
-        // For the same reason callbacks, which can fail, go before rings and arrays.
-        let mut lanes = smallvec::SmallVec::<[usize; 8]>::from_slice(lanes);
-        lanes.sort_by_key(|&lane| !matches!(port.lanes[lane].connection, Connection::Callback { .. }));
-        lanes.iter().try_for_each(|&lane| port.transfer(&mut device, lane))
     }
 }
 
-impl Port {
-    fn wait(&self, lane: usize, life: &EngineLife, run: &Watch) -> Result<()> {
-        let (Connection::Ring, Some(pipe)) = (&self.lanes[lane].connection, &self.lanes[lane].pipe) else {
-            return Ok(());
-        };
-        let closed = || {
-            pipe.openings.load(SeqCst) == 0 || lock(&pipe.failure).is_some() || life.abandoned.load(SeqCst)
-        };
-        let ready = |patience| {
-            if self.stream.is_input() {
-                pipe.wait_for_data(patience)
-            } else {
-                !closed() && pipe.wait_for_room(patience)
-            }
-        };
-        let mut watch = Watch::new(run.observer, "waiting");
-        watch.guard = run.guard;
-        if wait(&watch, ready, closed, None)? {
-            return Ok(());
-        }
-        life.check_alive(&self.stream)?;
-        match lock(&pipe.failure).take() {
-            Some(cause) => Err(failed(format!("the source of {}", self.stream.describe()), cause)),
-            None if self.stream.is_input() => fail!(
-                Stream,
-                "{} is closed and empty, but the program needs another transfer",
-                self.stream.describe()
-            ),
-            None => fail!(
-                Stream,
-                "{} is closed, but the program has another transfer for it",
-                self.stream.describe()
-            ),
-        }
+impl HostSide {
+    /// The array that any replica is connected to, and its number of transfers. There is at most one.
+    fn array(&self) -> Option<(&Mutex<dyn HostBuffer>, usize)> {
+        self.links.iter().find_map(|link| match &link.connection {
+            Connection::Array { buffer, transfers, .. } => Some((&**buffer, *transfers)),
+            _ => None,
+        })
     }
 
-    fn transfer(&mut self, device: &mut DeviceSide, lane: usize) -> Result<()> {
-        let stream = &self.stream;
-        let num_lanes = self.lanes.len();
-        let len = self.stream.transfer_bytes();
-        let Lane { connection, pipe, .. } = &mut self.lanes[lane];
-        match (connection, pipe) {
-            // What the ring has accepted comes first, even if the stream has been connected anew.
-            (_, Some(pipe)) if stream.is_input() && pipe.has_data() => {
-                pipe.take(len, |bytes| device.deliver(lane, bytes))
+    /// In a forked child, gives up the rings if the parent's threads were using them.
+    fn leave_stranded_rings(&mut self) {
+        if self.rings.take_if(|rings| rings.is_stranded()).is_some() {
+            for link in self.links.iter_mut().filter(|link| matches!(link.connection, Connection::Ring)) {
+                link.connection = Connection::LeftToParent;
             }
-            (Connection::Ring, Some(pipe)) => pipe.give(len, |bytes| device.collect(lane, bytes)),
-            (Connection::Array { buffer, transfers, next }, _) => {
-                let start = (*next * num_lanes + lane) * len;
-                let shrunk = || Error::Stream(format!("the array of {} has shrunk", stream.describe()));
-                match stream.is_input() {
-                    true => lock(buffer).read(&mut |bytes| {
-                        device.deliver(lane, bytes.get(start..start + len).ok_or_else(shrunk)?)
-                    })?,
-                    false => lock(buffer).write(&mut |bytes| {
-                        device.collect(lane, bytes.get_mut(start..start + len).ok_or_else(shrunk)?)
-                    })?,
-                }
-                *next = (*next + 1) % *transfers;
-                Ok(())
-            }
-            (Connection::Callback { callback, lanes }, _) if lanes.start == lane => {
-                let mut words = filled(0u64, (lanes.len() * len).div_ceil(8))?;
-                let bytes = &mut bytemuck::cast_slice_mut(&mut words)[..lanes.len() * len];
-                let part = |each: usize| (each - lane) * len..(each - lane + 1) * len;
-                if !stream.is_input() {
-                    lanes.clone().try_for_each(|each| device.collect(each, &mut bytes[part(each)]))?;
-                }
-                lock(callback)(bytes)
-                    .map_err(|cause| failed(format!("the callback of {}", stream.describe()), cause))?;
-                if stream.is_input() {
-                    lanes.clone().try_for_each(|each| device.deliver(each, &bytes[part(each)]))?;
-                }
-                Ok(())
-            }
-            // The first of its lanes has served this one too.
-            _ => Ok(()),
         }
     }
 }

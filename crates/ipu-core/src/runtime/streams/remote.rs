@@ -2,9 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{DeviceSide, Port};
+use super::connect::HandleKind;
+use super::{DeviceSide, HostSide};
+use crate::graph::DataStream;
 use crate::numeric::{Element, EquivalentDeviceType, Values};
-use crate::runtime::Engine;
+use crate::runtime::{Engine, TransferFormat};
 use crate::support::alloc::{copied, filled, host_is_full};
 use crate::support::error::{Error, Result};
 use crate::support::text::grouped;
@@ -33,7 +35,11 @@ impl RemoteRows {
     }
 }
 
-impl Port {
+impl HostSide {
+    fn row_format(&self) -> TransferFormat {
+        TransferFormat { stream: self.stream.clone(), replica_axis: None }
+    }
+
     fn row(&self, row: i128, kind: fn(String) -> Error) -> Result<usize> {
         let out_of_range = || {
             kind(format!(
@@ -79,20 +85,21 @@ impl Engine {
         row: usize,
         replica: usize,
     ) -> Result<()> {
-        self.write_remote_row(handle, Values::of(values), row, replica)
+        self.store_row(handle, Values::of(values), &[values.len()], row, replica)
     }
 
-    #[doc(hidden)]
-    pub fn write_remote_row(
+    pub(crate) fn store_row(
         &mut self,
         handle: &str,
         values: Values,
+        shape: &[usize],
         row: usize,
         replica: usize,
     ) -> Result<()> {
-        let (port, lanes) = self.streams.lanes(handle, true, Some(replica))?;
-        values.check_transfer(&port.stream, port.stream.num_elements())?;
-        port.rows.write(lanes.start, port.row(row as i128, Error::Index)?, values.bytes)
+        let (index, replicas) = self.streams.select(handle, HandleKind::RemoteBuffer, Some(replica))?;
+        let side = &mut self.streams.sides[index];
+        side.row_format().check(values, shape)?;
+        side.rows.write(replicas.start, side.row(row as i128, Error::Index)?, values.bytes)
     }
 
     /// Reads one row of a remote buffer. One that nothing has written holds zeros.
@@ -102,23 +109,23 @@ impl Engine {
         row: usize,
         replica: usize,
     ) -> Result<Vec<T>> {
-        let stream = self.stream(handle, true)?;
+        let stream = self.find_remote_buffer(handle)?;
         let mut values = filled(T::zeroed(), stream.num_elements())?;
-        Values::of(&values).check_transfer(stream, values.len())?;
-        self.read_remote_row(handle, bytemuck::cast_slice_mut(&mut values), row, replica)?;
+        Values::of(&values).check(stream.element_type(), values.len(), || stream.describe())?;
+        self.fetch_row(handle, bytemuck::cast_slice_mut(&mut values), row, replica)?;
         Ok(values)
     }
 
-    #[doc(hidden)]
-    pub fn read_remote_row(
-        &mut self,
-        handle: &str,
-        bytes: &mut [u8],
-        row: usize,
-        replica: usize,
-    ) -> Result<()> {
-        let (port, lanes) = self.streams.lanes(handle, true, Some(replica))?;
-        port.rows.read(lanes.start, port.row(row as i128, Error::Index)?, bytes);
+    pub(crate) fn fetch_row(&self, handle: &str, bytes: &mut [u8], row: usize, replica: usize) -> Result<()> {
+        let (index, replicas) = self.streams.select(handle, HandleKind::RemoteBuffer, Some(replica))?;
+        let side = &self.streams.sides[index];
+        side.row_format().check_buffer(bytes)?;
+        side.rows.read(replicas.start, side.row(row as i128, Error::Index)?, bytes);
         Ok(())
+    }
+
+    /// The stream that reads a remote buffer.
+    pub(crate) fn find_remote_buffer(&self, handle: &str) -> Result<&DataStream> {
+        Ok(&self.streams.sides[self.streams.find(handle, HandleKind::RemoteBuffer)?].stream)
     }
 }
