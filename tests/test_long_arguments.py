@@ -29,6 +29,11 @@ def from_callback(data):
     engine.connect_stream_to_callback("in", lambda: data)
     engine.run()
 
+def from_feed(data):
+    engine.connect_stream("in", range(8))
+    engine.feed("in", [data])
+    engine.run()
+
 def refused(error, message, calls, arguments):
     for (number, call), (which, argument) in itertools.product(enumerate(calls), enumerate(arguments)):
         print(message, number, which)
@@ -72,6 +77,7 @@ refused(ipu.StreamError, "transfer", [
     lambda data: engine.connect_stream("in", data),
     engine.open_stream("in").put,
     from_callback,
+    from_feed,
 ], flat + nested)
 refused(ValueError, "a pair", [lambda flow: constrained([flow])], [*flat, itertools.count()])
 refused(ValueError, "more than", [constrained], [itertools.repeat((0, 0))])

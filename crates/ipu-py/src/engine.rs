@@ -261,8 +261,7 @@ impl Engine {
     ) -> Result<()> {
         let mut engine = self.shared.claim()?;
         let stream = handle.remote_buffer(&engine)?;
-        crate::lengths::check_transfer(data, &stream)?;
-        let array = HostArray::new(data, stream.element_type(), &stream.describe())?;
+        let array = streams::transfer_array(data, &stream)?;
         Ok(engine.write_remote_row(
             stream.handle(),
             array.values(),
@@ -294,7 +293,9 @@ impl Engine {
     /// Writes the tensor of a host write. With replicas it takes data for each, or one replica's for all.
     fn write_tensor(&self, handle: &str, data: &Bound<PyAny>) -> Result<()> {
         let mut engine = self.shared.claim()?;
-        let array = HostArray::new(data, engine.host_write_type(handle)?, &format!("host write {handle:?}"))?;
+        let what = format!("host write {handle:?}");
+        crate::lengths::check_fills_one_of(data, &engine.host_write_shapes(handle)?, &what)?;
+        let array = HostArray::new(data, engine.host_write_type(handle)?, &what)?;
         let (values, shape) = (array.values(), array.shape().to_vec());
         Ok(data.py().detach(|| engine.write_values(handle, values, &shape))?)
     }

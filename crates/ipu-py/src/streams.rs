@@ -205,14 +205,21 @@ impl HostBuffer for ArrayBuffer {
     }
 }
 
+/// Converts the user's data for one transfer, unless it is plainly too long.
+pub fn transfer_array<'py>(
+    data: &Bound<'py, PyAny>,
+    stream: &ipu_core::DataStream,
+) -> PyResult<HostArray<'py>> {
+    crate::lengths::check_transfer(data, stream)?;
+    HostArray::new(data, stream.element_type(), &stream.describe())
+}
+
 pub fn callback(format: TransferFormat, function: Kept) -> Callback {
     Box::new(move |bytes| {
         Python::attach(|py| {
             let (stream, function) = (format.stream(), function.get(py)?);
             if stream.is_input() {
-                let data = function.call0()?;
-                crate::lengths::check_transfer(&data, stream)?;
-                let array = HostArray::new(&data, stream.element_type(), &stream.describe())?;
+                let array = transfer_array(&function.call0()?, stream)?;
                 format.check(array.values(), array.shape()).map_err(raised)?;
                 bytes.copy_from_slice(array.values().bytes);
             } else {
@@ -273,8 +280,7 @@ host_end!(StreamWriter {
     /// It gives up with a StreamError if a run has failed and no other follows.
     #[pyo3(signature = (data, timeout = None))]
     fn put(&self, data: &Bound<PyAny>, timeout: Option<f64>) -> Result<()> {
-        crate::lengths::check_transfer(data, self.0.stream())?;
-        let array = HostArray::new(data, self.0.stream().element_type(), &self.0.stream().describe())?;
+        let array = transfer_array(data, self.0.stream())?;
         self.put_array(&array, duration(timeout)?)
     }
 
@@ -322,7 +328,7 @@ impl StreamWriter {
             let Some(item) = transfers.get(py)?.cast_into::<PyIterator>().map_err(PyErr::from)?.next() else {
                 return Ok(());
             };
-            let array = HostArray::new(&item?, stream.element_type(), &stream.describe())?;
+            let array = transfer_array(&item?, stream)?;
             self.put_array(&array, None)?;
         }
     }

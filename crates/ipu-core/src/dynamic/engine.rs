@@ -174,6 +174,11 @@ impl ClaimedEngine {
         Ok(self.written_tensor(handle)?.element_type())
     }
 
+    /// The shapes that a host write takes, so that a binding can refuse other data before it converts it.
+    pub fn host_write_shapes(&self, handle: &str) -> Result<Vec<Vec<usize>>> {
+        Ok(self.shapes_that_fill(self.written_tensor(handle)?))
+    }
+
     /// Like [`Engine::write_tensor`]. The shape is the tensor's, with or without a first axis of replicas.
     pub fn write_values(&mut self, handle: &str, values: Values, shape: &[usize]) -> Result<()> {
         self.write_shaped(handle, values, shape)

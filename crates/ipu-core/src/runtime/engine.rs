@@ -262,14 +262,19 @@ impl Engine {
     pub(crate) fn write_shaped(&mut self, handle: &str, values: Values, shape: &[usize]) -> Result<()> {
         let tensor = self.written_tensor(handle)?;
         let what = format!("host write {handle:?}");
-        let mut accepted = vec![tensor.shape().to_vec(), self.with_replica_axis(tensor.shape())];
-        accepted.dedup();
         check_bytes(|| what.clone(), values, shape)?;
         if values.count() == tensor.num_elements() * self.replicas.len() {
             check_replica_axis(|| what.clone(), shape, self.replicas.len(), tensor.num_elements())?;
         }
-        check_shape(&what, shape, &accepted)?;
+        check_shape(&what, shape, &self.shapes_that_fill(tensor))?;
         self.write_row_major(handle, values)
+    }
+
+    /// The shapes that a host write takes: one replica's data for all, or each one's.
+    pub(crate) fn shapes_that_fill(&self, tensor: &Tensor) -> Vec<Vec<usize>> {
+        let mut shapes = vec![tensor.shape().to_vec(), self.with_replica_axis(tensor.shape())];
+        shapes.dedup();
+        shapes
     }
 
     fn write_row_major(&mut self, handle: &str, values: Values) -> Result<()> {

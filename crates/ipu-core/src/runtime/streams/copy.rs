@@ -113,7 +113,7 @@ impl HostSide {
         let obstacle_of = |replica: usize| match runs.is_engine_gone() {
             true => Some(Obstacle::EngineGone),
             // A writer may have sent one more transfer just before it closed.
-            false => rings.obstacle_to_copy(replica).filter(|_| !self.holds_input(replica)),
+            false => rings.obstacle_to_copy(&self.stream, replica).filter(|_| !self.holds_input(replica)),
         };
         // A cause says more than a stream that is merely closed, and the earliest cause says most.
         let precedence = |obstacle: &Obstacle| match obstacle {

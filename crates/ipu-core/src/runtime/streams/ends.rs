@@ -65,8 +65,16 @@ impl HostEnd {
         } else if self.opening.kind == OpeningKind::Feed {
             None
         } else {
-            self.runs.doubt(&self.opened)
+            self.runs.doubt(&self.opened).or_else(|| self.failure_ahead())
         }
+    }
+
+    /// Only a run can clear an earlier opening's failure out of the way.
+    fn failure_ahead(&self) -> Option<Obstacle> {
+        if self.is_first.load(Relaxed) || !self.runs.is_idle() {
+            return None;
+        }
+        self.rings.describe_failure(&self.opening.replicas).map(Obstacle::BehindFailure)
     }
 
     fn wait_for_turn(&self, patience: Duration) -> bool {

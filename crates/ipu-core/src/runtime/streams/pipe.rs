@@ -40,6 +40,14 @@ impl Pipe {
         lock(&self.consumer).available() > 0
     }
 
+    /// How many transfers it holds, as the device sees it. The host's lock may be held for the length of a wait.
+    pub fn num_transfers(&self, stream: &DataStream) -> usize {
+        match stream.is_input() {
+            true => lock(&self.consumer).available() / self.record,
+            false => stream.depth() - lock(&self.producer).available() / self.record,
+        }
+    }
+
     pub fn wait_for_data(&self, patience: Duration) -> bool {
         lock(&self.consumer).peek_timeout(self.record, patience).is_ok()
     }

@@ -113,6 +113,13 @@ impl Rings {
         Some(cause)
     }
 
+    /// The cause of the first failure among the openings of some replicas.
+    pub fn describe_failure(&self, replicas: &Range<usize>) -> Option<String> {
+        let cause =
+            |opening: &Arc<Opening>| lock(&opening.failure).as_ref().map(|(_, cause)| cause.to_string());
+        self.openings_of(replicas).iter().find_map(cause)
+    }
+
     /// Closes the openings of some replicas, and forgets their failures.
     pub fn close_all(&self, replicas: &Range<usize>) {
         // The last goes first, so that no feed gets a turn that it is about to lose.
@@ -141,15 +148,35 @@ impl Rings {
     }
 
     /// Why a Copy should not wait for the host's end of a replica's ring.
-    pub fn obstacle_to_copy(&self, replica: usize) -> Option<Obstacle> {
+    pub fn obstacle_to_copy(&self, stream: &DataStream, replica: usize) -> Option<Obstacle> {
         for opening in lock(&self.openings).iter().filter(|opening| opening.replicas.contains(&replica)) {
             match opening.state() {
+                OpeningState::Open if self.is_out_of_step(stream, opening, replica) => {
+                    return Some(Obstacle::OutOfStep);
+                }
                 OpeningState::Open => return opening.is_inherited().then_some(Obstacle::UnusedSinceFork),
                 OpeningState::Failed => return Some(Obstacle::SourceFailed(opening.clone())),
                 OpeningState::Closed => {}
             }
         }
         Some(Obstacle::NoHostEnd)
+    }
+
+    /// Whether a Copy and an opening block each other: the Copy needs this replica's ring, but the opening cannot
+    /// serve that without another, which only the device could make ready.
+    fn is_out_of_step(&self, stream: &DataStream, opening: &Opening, replica: usize) -> bool {
+        let (blocks_copy, blocks_host) =
+            if stream.is_input() { (0, stream.depth()) } else { (stream.depth(), 0) };
+        let holds =
+            |replica, count| self.pipe(replica).is_some_and(|pipe| pipe.num_transfers(stream) == count);
+        let is_stuck =
+            || holds(replica, blocks_copy) && opening.replicas.clone().any(|other| holds(other, blocks_host));
+        if opening.replicas.len() == 1 || !is_stuck() {
+            return false;
+        }
+        // The host may have been half-way through a transfer.
+        let _between_transfers = lock(&opening.failure);
+        is_stuck()
     }
 
     pub fn wake_pipes(&self) {

@@ -50,6 +50,10 @@ impl Runs {
         self.under_way.is_stranded()
     }
 
+    pub(super) fn is_idle(&self) -> bool {
+        self.under_way.is_zero()
+    }
+
     pub(super) fn is_engine_gone(&self) -> bool {
         self.is_engine_gone.load(SeqCst)
     }

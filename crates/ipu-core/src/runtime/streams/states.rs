@@ -12,6 +12,8 @@
 //! A run is refused while a stream that it can reach is `None` or `LeftToParent`. Connecting an array or a callback
 //! closes the replica's openings, but its ring lasts as long as the Engine, with whatever is in it.
 //!
+//! A new connection for all replicas also forgets what their callbacks gave to a Copy that failed.
+//!
 //! A Copy to the device takes, for each replica, the first that there is of:
 //!
 //! 1. the transfer that its callback gave to an earlier Copy, which then failed for another replica;
@@ -50,8 +52,8 @@
 //!
 //! | Who waits | At once | After [`GRACE`](super::wait::GRACE) |
 //! |---|---|---|
-//! | A Copy | Any replica's first opening is `Failed`, or it has none; `Gone` | Only a fork's parent has used the opening |
-//! | `put`, `get` | Its opening is not `Open`; `Gone`; `Stranded` | `Failed` since it was opened; only a fork's parent has run |
+//! | A Copy | Any replica's first opening is `Failed`, or it has none; `OutOfStep`; `Gone` | Only a fork's parent has used the opening |
+//! | `put`, `get` | Its opening is not `Open`; `Gone`; `Stranded` | `Failed` since it was opened; only a fork's parent has run; `BehindFailure` |
 //! | Iteration | The same, or a run has ended since it was opened and none is under way | The same |
 //! | A feed | Its opening is not `Open`; `Gone`; `Stranded` | Nothing: it keeps its transfer for the next run |
 
@@ -152,6 +154,8 @@ pub(super) enum Obstacle {
     /// A Copy has no open end on the other side.
     NoHostEnd,
     SourceFailed(Arc<Opening>),
+    /// One end serves all replicas, but the ring of one is full and that of another is empty.
+    OutOfStep,
     EngineGone,
     /// This is a forked child, and the parent's threads had the stream or the Engine.
     Stranded,
@@ -160,6 +164,8 @@ pub(super) enum Obstacle {
     TimedOut(Duration),
     /// With that run's error.
     RunFailed(Arc<str>),
+    /// A writer is queued behind a failed opening, which has this cause, and no run is under way to report it.
+    BehindFailure(String),
     /// This is a forked child, in which nothing has used the other side of the ring.
     UnusedSinceFork,
 }
@@ -167,7 +173,7 @@ pub(super) enum Obstacle {
 impl Obstacle {
     /// Whether nothing that another thread does could remove it.
     pub fn is_final(&self) -> bool {
-        !matches!(self, Obstacle::RunFailed(_) | Obstacle::UnusedSinceFork)
+        !matches!(self, Obstacle::RunFailed(_) | Obstacle::BehindFailure(_) | Obstacle::UnusedSinceFork)
     }
 
     pub fn error(&self, stream: &DataStream) -> Error {
@@ -183,6 +189,10 @@ impl Obstacle {
             Obstacle::NoHostEnd | Obstacle::SourceFailed(_) => {
                 format!("{name} is closed, but the program has another transfer for it")
             }
+            Obstacle::OutOfStep => format!(
+                "{name} is full for one replica and empty for another, so one end cannot serve them all; open it \
+                 for each replica"
+            ),
             Obstacle::EngineGone => format!("{name} is closed, since its Engine is gone"),
             Obstacle::Stranded => format!(
                 "{name} was in use by another thread when this process was forked, so it belongs to the parent; \
@@ -193,6 +203,10 @@ impl Obstacle {
                     "gave up waiting for {name}, since the latest run failed and no other has begun: {error}"
                 )
             }
+            Obstacle::BehindFailure(cause) => format!(
+                "gave up waiting for {name}, since an earlier source failed and no run has reported that; run the \
+                 program, or connect an array or a callback to discard the failure: {cause}"
+            ),
             Obstacle::UnusedSinceFork => format!(
                 "gave up waiting for {name}, which was opened before this process was forked, since nothing here \
                  uses its other side; connect or open it again here"
