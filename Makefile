@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 # Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.
 export PYO3_PYTHON := $(BIN)/python
 
-.PHONY: demo test develop lint operators snapshot validate bench growth check-installs clean
+.PHONY: demo test develop lint operators snapshot sanitise validate bench growth check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -37,6 +37,12 @@ operators: develop
 # Adds new public Python names to tests/released_api.txt. It refuses to drop or change an old one.
 snapshot: develop
 	$(BIN)/python tests/api_snapshot.py
+
+# Runs the core's tests under the address sanitiser. Stable Rust ships it, but wants RUSTC_BOOTSTRAP to turn it on.
+sanitise:
+	RUSTC_BOOTSTRAP=1 RUSTFLAGS=-Zsanitizer=address ASAN_OPTIONS=allocator_may_return_null=1 \
+		cargo test --locked -p ipu-core --lib --test engine --test ring --test dynamic \
+		--target "$$(rustc --print host-tuple)" --target-dir target/sanitised
 
 validate: develop
 	$(BIN)/python -m validation

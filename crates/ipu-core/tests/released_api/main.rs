@@ -1,7 +1,7 @@
 //! The public API of this crate, item by item. Nothing here runs: the API is intact if this compiles.
 //!
 //! An error here means that a change would break a user's code, so change the crate and not the line that fails.
-//! Pin each new public item beside its neighbours, unless it is `#[doc(hidden)]`:
+//! Pin each new public item beside its neighbours:
 //!
 //! - A plain function or a constant is assigned to a constant of its type.
 //! - A generic or `const` function is called from a function with the same signature. That still compiles if a
@@ -53,7 +53,9 @@ macro_rules! variant_fields {
 
 #[cfg(feature = "codelets")]
 mod codelets;
+mod dynamic_engine;
 mod dynamic_ops;
+mod dynamic_vertices;
 mod engine;
 mod gcl;
 mod graph;
