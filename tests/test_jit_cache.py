@@ -128,7 +128,7 @@ def test_a_vertex_sees_the_same_globals_whether_or_not_it_was_loaded(compiled, m
 
 
 @pytest.mark.parametrize(
-    "owner", ["dispatcher._DispatcherBase._reset_overloads", "codegen.CPUCodeLibrary._get_compiled_object"]
+    "owner", ["dispatcher._DispatcherBase._reset_overloads", "codegen.CodeLibrary._get_compiled_object"]
 )
 def test_a_numba_without_a_private_name_only_loses_the_cache(compiled, monkeypatch, tmp_path, owner):
     monkeypatch.delattr(f"numba.core.{owner}")

@@ -1,5 +1,6 @@
 """An MPI job ends when a process fails or is waited for in vain, and not otherwise."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -23,11 +24,10 @@ def loaded(comm=comm):
 
 def job(script):
     mpiexec = shutil.which("mpiexec", path=Path(sys.executable).parent)
+    command = [mpiexec, "-n", "2", "-hosts", "127.0.0.1", sys.executable, "-c", PROLOGUE + script]
     # The launcher's own limit ends the processes too, which `subprocess` would leave behind.
-    launch = [mpiexec, "-n", "2", "-hosts", "127.0.0.1", "-timeout", "60"]
-    result = subprocess.run(
-        [*launch, sys.executable, "-c", PROLOGUE + script], capture_output=True, text=True
-    )
+    environment = os.environ | {"MPIEXEC_TIMEOUT": "60"}
+    result = subprocess.run(command, env=environment, capture_output=True, text=True)
     assert "TIMED OUT" not in result.stdout + result.stderr
     return result
 

@@ -67,14 +67,18 @@ def test_names_stay_text_and_a_long_loop_stays_small(tmp_path):
     profile.to_trace(tmp_path / "t.json")
     for page in (tmp_path / "p.html").read_text(), profile._repr_html_():
         assert ("<img src=x" in page, "&lt;img src=x" in page, len(page) < 10**7) == (False, True, True)
-    events = [
-        event for event in json.loads((tmp_path / "t.json").read_text())["traceEvents"] if event["ph"] == "X"
-    ]
+    trace = json.loads((tmp_path / "t.json").read_text())["traceEvents"]
+    events = [event for event in trace if event["ph"] == "X"]
     assert events[0]["name"] == NAME
-    work, waits = (sum(e["dur"] for e in events if (e["cat"] == "sync") == wait) for wait in (False, True))
+    work = sum(event["dur"] for event in events if event["cat"] != "sync")
     # A trace has whole nanoseconds.
     assert work == pytest.approx(round(1e9 * profile.seconds) / 1e3, rel=1e-12)
-    assert waits / work == pytest.approx(profile.tile_cycles["sync"].mean() / profile.total_cycles, abs=1e-3)
+    processes = {event["pid"]: event["args"]["name"] for event in trace if event["name"] == "process_name"}
+    for index, cycles in enumerate(profile.tile_cycles["sync"].reshape(2, -1).mean(axis=1)):
+        own = [event for event in events if processes[event["pid"]] in (f"IPU {index}", "IPUs 0 to 1")]
+        steps, waits = (sum(e["dur"] for e in own if (e["cat"] == "sync") == wait) for wait in (False, True))
+        # An IPU has no slice during a step that it takes no part in, and all its tiles wait then.
+        assert (waits + work - steps) / work == pytest.approx(cycles / profile.total_cycles, abs=1e-7)
 
 
 def test_the_command_line(tmp_path, capsys):

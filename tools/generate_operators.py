@@ -51,7 +51,8 @@ def exports(head, records):
 
 
 def module(head, parts):
-    return head + PYTHON_MARK + "# fmt: off\n# ruff: noqa: E501\n\n" + "\n".join(parts)
+    # RUF100 would object to the exemption in a file that happens to have no long line.
+    return head + PYTHON_MARK + "# fmt: off\n# ruff: noqa: E501, RUF100\n\n" + "\n".join(parts)
 
 
 def index(page, records):

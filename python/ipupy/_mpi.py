@@ -67,13 +67,18 @@ class _Channel:
     def __init__(self, mpi: Any, comm: Any) -> None:
         self.mpi, self.comm, self.rank = mpi, comm, comm.Get_rank()
         self.others = [other for other in range(comm.Get_size()) if other != self.rank]
-        self.close = weakref.finalize(self, _say_goodbye, comm, self.others)
-        self.close.atexit = False
+        self._goodbye = weakref.finalize(self, _say_goodbye, comm, self.others)
+        self._goodbye.atexit = False
         _channels.add(self)
+
+    def close(self) -> None:
+        # Calling a finalizer does nothing after the exit handler of `weakref`, which may run before ours.
+        if self._goodbye.detach():
+            _say_goodbye(self.comm, self.others)
 
     def alltoall(self, messages: list[bytes]) -> list[bytes]:
         """MPI's own all-to-all would wait for ever for a process that has left."""
-        if not self.close.alive:
+        if not self._goodbye.alive:
             raise RuntimeError("this process has left the MPI job, since it is exiting or has finalised MPI")
         sends = [self.comm.Isend(messages[other], other, _DATA) for other in self.others]
         received = {other: self._receive(other) for other in self.others} | {self.rank: messages[self.rank]}

@@ -212,7 +212,10 @@ impl OperationCall {
         labels: &Tensor,
         out: Option<&Bound<PyAny>>,
     ) -> Result<(Tensor, Tensor)> {
-        let Ok(pair) = out.map(|out| out.extract::<[Option<PyRef<Tensor>>; 2]>()).transpose() else {
+        // A Tensor of two rows is a sequence too, but its rows are not what the caller meant.
+        let is_tensor = out.is_some_and(|out| out.is_instance_of::<Tensor>());
+        let pair = out.map(|out| out.extract::<[Option<PyRef<Tensor>>; 2]>()).transpose();
+        let (Ok(pair), false) = (pair, is_tensor) else {
             fail!(Type, "out is a pair for the loss and the gradient, each a Tensor or None")
         };
         let pair = pair.unwrap_or_default();

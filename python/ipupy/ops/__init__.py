@@ -33,7 +33,7 @@ from .expr import Operand
 
 # The rest is generated from the operators' records by `make operators`. Do not edit it.
 # fmt: off
-# ruff: noqa: E501
+# ruff: noqa: E501, RUF100
 
 __all__ = [
     "ReduceOp", "abs", "add", "arg_max", "asin", "atan2", "bernoulli", "bitwise_and", "bitwise_not",

@@ -69,6 +69,7 @@ def cast(a: Operand, type: TypeLike) -> Expr:
 
 # The rest is generated from the operators' records by `make operators`. Do not edit it.
 # fmt: off
+# ruff: noqa: E501, RUF100
 
 def abs(a: Operand) -> Expr:
     """The absolute value."""
