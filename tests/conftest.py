@@ -3,13 +3,18 @@ from pathlib import Path
 
 import hypothesis
 import pytest
-from helpers import Rig
+from helpers import COMPILERS, Rig
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
 # Out of the user's own cache, yet kept between runs, since C++ is slow to build.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).resolve().parents[1] / "target" / "test-cache")
+
+
+def pytest_terminal_summary(terminalreporter):
+    if "clang++" not in COMPILERS:
+        terminalreporter.write_line("clang++ is not installed, so the tests of C++ were skipped for it.")
 
 
 @pytest.fixture

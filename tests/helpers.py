@@ -1,6 +1,8 @@
 """Tests are tiny programs, fed to these helpers."""
 
 import itertools
+import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -9,6 +11,8 @@ import ipupy as ipu
 import numpy as np
 
 F32 = np.float32
+# CI installs both compilers, so it leaves neither out.
+COMPILERS = [name for name in ("g++", "clang++") if shutil.which(name) or os.environ.get("CI")]
 
 
 class Rig:

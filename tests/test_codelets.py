@@ -1,5 +1,4 @@
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +6,7 @@ from pathlib import Path
 import ipupy as ipu
 import numpy as np
 import pytest
-from helpers import F32, Rig, same
+from helpers import COMPILERS, F32, Rig, same
 from ipupy.__main__ import main
 
 SOURCE = Path(__file__).with_name("codelets.cpp")
@@ -15,7 +14,7 @@ SET = "#include <poplar/Vertex.hpp>\n"
 SET += "struct Set : poplar::Vertex { poplar::Output<int> out; void compute() { *out = N; } };\n"
 
 
-@pytest.fixture(params=[name for name in ("g++", "clang++") if shutil.which(name)])
+@pytest.fixture(params=COMPILERS)
 def rig(request, monkeypatch):
     monkeypatch.setenv("CXX", request.param)
     rig = Rig()

@@ -41,7 +41,7 @@ public:
 
   T &operator[](std::size_t index) const {
 #ifdef IPUPY_CHECKED
-    if (index >= count_) out_of_bounds(this, index, count_);
+    if (index > count_) out_of_bounds(this, index, count_);
 #endif
     return pointer_[index];
   }

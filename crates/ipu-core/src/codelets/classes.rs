@@ -1,14 +1,13 @@
 //! What a file's vertex classes are, as the compiler itself describes them.
 
 use std::fmt::Write;
+use std::ops::Range;
+
+use bytemuck::{Pod, Zeroable};
 
 use super::discover::{Base, Found};
-use super::library::Codelets;
-use super::loaded::Library;
-use super::names;
-use super::reach::Reach;
 use crate::numeric::Type;
-use crate::support::error::Result;
+use crate::support::error::Cause;
 use crate::vertex::kernel::{Field, Layout, MAX_ALIGNMENT, Role, Structure};
 
 // The twins of the roles and shapes in `ipupy/fields.hpp`.
@@ -18,8 +17,8 @@ const VECTOR: u32 = 1;
 const VECTOR_LIST: u32 = 2;
 const SCALAR_LIST: u32 = 3;
 
-/// The twin of `Member` in `ipupy/runtime.hpp`. A class's first has its size as the offset.
-#[derive(Clone, Copy)]
+/// The twin of `Member` in `ipupy/wrapper.hpp`. A class's first describes the class itself.
+#[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Member {
     offset: u32,
@@ -30,44 +29,58 @@ struct Member {
     size: u32,
 }
 
-#[derive(Clone, Copy, Default)]
-pub(super) struct Traits {
-    /// Its workers may wait on each other.
-    pub waits: bool,
-    pub has_statics: bool,
+/// What a class says in `isExternalCodelet`, with which it asks the chip to run assembly in place of its C++.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum External {
+    Unsaid,
+    No,
+    Yes,
 }
 
 pub(super) struct Class {
     pub name: String,
+    /// The one spelling of its name by which it is found.
     pub key: String,
     pub base: Base,
     pub size: usize,
     /// Each with its offset.
     pub fields: Vec<(Field, usize)>,
-    pub traits: Traits,
-    pub prints: bool,
-    /// Why it cannot run, to follow its name.
+    /// The bytes of the members that hold values of their own, and do not point elsewhere.
+    pub plain_members: Vec<Range<usize>>,
+    pub external: External,
+    /// The symbol of the function that calls its `compute`.
+    pub body: String,
+    /// Why it cannot be a vertex, to follow its name.
     pub problem: Option<String>,
 }
 
+pub(super) fn members_symbol(number: usize) -> String {
+    format!("ipupy_members_{number}")
+}
+
+/// `tag` sets a file's symbols apart from those of the files that it is linked with.
+pub(super) fn body_symbol(tag: &str, number: usize) -> String {
+    format!("ipupy_body_{tag}_{number}")
+}
+
 /// C++ that describes each class's members, and exports an entry for it.
-pub(super) fn wrapper(classes: &[Found]) -> String {
-    let mut text = "#include <ipupy/runtime.hpp>\n".to_owned();
+pub(super) fn wrapper(classes: &[Found], tag: &str) -> String {
+    let mut text = "#include <ipupy/wrapper.hpp>\n".to_owned();
     for (number, Found { name, base, members }) in classes.iter().enumerate() {
         let name = name.replace("(anonymous namespace)::", "");
         let class = format!("ipupy_class_{number}");
-        let members: String = members
-            .iter()
-            .map(|member| {
-                format!(", ipupy::member<decltype({class}::{member})>(__builtin_offsetof({class}, {member}))")
-            })
-            .collect();
+        let describe = |member: &String| {
+            format!(", ipupy::member<decltype({class}::{member})>(__builtin_offsetof({class}, {member}))")
+        };
+        let members: String = members.iter().map(describe).collect();
         let _ = write!(
             text,
             "using {class} = class ::{name};\n\
-             IPUPY_EXPORT const ipupy::Member ipupy_members_{number}[] = {{{{sizeof({class})}}{members}}};\n\
-             IPUPY_EXPORT IPUPY_BODY(ipupy_body_{number}) {{\n\
+             IPUPY_MEMBERS({}) = {{ipupy::whole<{class}>(){members}}};\n\
+             IPUPY_BODY({}) {{\n\
              return ipupy::succeeds([=] {{ return static_cast<{class} *>(vertex)->compute({}); }});\n}}\n",
+            members_symbol(number),
+            body_symbol(tag, number),
             if *base == Base::MultiVertex { "worker" } else { "" }
         );
     }
@@ -100,57 +113,40 @@ fn field(name: &str, member: Member) -> Option<Field> {
     })
 }
 
-impl Codelets {
-    pub fn class(&self, library: &Library, number: usize, reach: &Reach, is_volatile: bool) -> Result<Class> {
-        let Found { name, base, members: names } = &self.found.classes[number];
-        // SAFETY: the wrapper defines this array, with one more entry than there are members.
-        let members = unsafe {
-            std::slice::from_raw_parts(
-                library.address(&format!("ipupy_members_{number}"))? as *const Member,
-                names.len() + 1,
-            )
+impl Class {
+    /// `description` is the array of members that the wrapper defines for it.
+    pub fn new(found: &Found, key: String, body: String, description: &[u8]) -> Result<Class, Cause> {
+        let members: Vec<Member> = bytemuck::pod_collect_to_vec(description);
+        let (whole, members) = members.split_first().ok_or("a class has no description")?;
+        let mut class = Class {
+            name: super::names::readable(&found.name),
+            key,
+            base: found.base,
+            size: whole.size as usize,
+            fields: Vec::new(),
+            plain_members: Vec::new(),
+            external: [External::Unsaid, External::No, External::Yes][whole.kind as usize],
+            body,
+            problem: None,
         };
-        let (mut fields, mut problem) = (Vec::new(), None);
-        for (name, &member) in names.iter().zip(&members[1..]) {
+        for (name, &member) in found.members.iter().zip(members) {
+            let offset = member.offset as usize;
+            let is_plain = (ROLES[member.role as usize], member.shape) == (Role::State, SCALAR);
+            class.plain_members.extend(is_plain.then_some(offset..offset + member.size as usize));
             match field(name, member) {
-                Some(field) if field.alignment <= MAX_ALIGNMENT => {
-                    fields.push((field, member.offset as usize))
-                }
+                Some(field) if field.alignment <= MAX_ALIGNMENT => class.fields.push((field, offset)),
                 Some(_) => {
-                    problem = Some(format!(
+                    class.problem = Some(format!(
                         "aligns field {name:?} to more than {MAX_ALIGNMENT} bytes, which is unsupported"
                     ))
                 }
                 // Any other plain member is the vertex's own scratch space.
-                None if (ROLES[member.role as usize], member.shape) == (Role::State, SCALAR) => {}
-                None => problem = Some(format!("has a field {name:?} of a type that no tensor can have")),
+                None if is_plain => {}
+                None => {
+                    class.problem = Some(format!("has a field {name:?} of a type that no tensor can have"))
+                }
             }
         }
-        let has_assembly = ["asm", "EXTERNAL_CODELET", "isExternalCodelet"]
-            .iter()
-            .any(|word| self.toolchain.text.contains(word));
-        if let Some(missing) = reach.external.intersection(&library.missing).next() {
-            problem = Some(format!(
-                "calls {missing}, which its file does not define; a body in IPU assembly is unsupported"
-            ));
-        } else if reach.is_empty && has_assembly && fields.iter().any(|(field, _)| field.role.writes()) {
-            problem = Some("has an empty C++ body; a body in IPU assembly is unsupported".to_owned());
-        }
-        let traits = Traits {
-            waits: *base == Base::MultiVertex && (is_volatile || reach.has_statics),
-            has_statics: reach.has_statics,
-        };
-        let prints = reach.external.iter().any(|name| name.contains("printf") || name.starts_with("put"));
-        let key = names::canonical(name, &self.found.enumerators);
-        Ok(Class {
-            name: names::readable(name),
-            key,
-            base: *base,
-            size: members[0].offset as usize,
-            fields,
-            traits,
-            prints,
-            problem,
-        })
+        Ok(class)
     }
 }

@@ -17,6 +17,13 @@ pub(super) fn readable(name: &str) -> String {
     respell.into_iter().fold(name.to_owned(), |name, (from, to)| name.replace(from, to))
 }
 
+/// A symbol as it is written in C++.
+pub(super) fn demangled(symbol: &str) -> String {
+    // Without the prefix, a C name such as `f` would be read as a type.
+    let parsed = symbol.starts_with("_Z").then(|| cpp_demangle::Symbol::new(symbol).ok()).flatten();
+    readable(&parsed.and_then(|parsed| parsed.demangle().ok()).unwrap_or_else(|| symbol.to_owned()))
+}
+
 fn canonical_argument(text: &str, enumerators: &BTreeMap<String, i64>) -> String {
     // g++ writes an enumerator as a cast: `(ns::Op)2`.
     let text = text.rsplit(')').next().unwrap_or(text).trim().trim_start_matches("::");

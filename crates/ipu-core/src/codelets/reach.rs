@@ -1,53 +1,83 @@
-//! What each vertex's code can reach, from an object file that has a section for each function and variable.
+//! What a vertex's code can reach, through all the files that are linked with its own.
 
 use std::collections::BTreeSet;
 
-use object::{Object, ObjectSection, ObjectSymbol, RelocationTarget, SectionKind};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use crate::support::error::Cause;
+use super::object_file::{Datum, ObjectFile, Section};
 
 /// A function of at most this size, which refers to nothing, only returns.
 const EMPTY_FUNCTION_BYTES: u64 = 10;
 
+/// The number of a file, and of a section in it.
+type Place = (usize, usize);
+
 #[derive(Default)]
-pub(super) struct Reach {
-    pub has_statics: bool,
-    /// The functions that some other library has to provide.
-    pub external: BTreeSet<String>,
+pub(super) struct Reach<'a> {
+    /// Each with the number of its file.
+    pub data: Vec<(usize, &'a Datum)>,
+    /// The symbols that none of the files defines.
+    pub external: BTreeSet<&'a str>,
+    /// That of the deepest chain of calls. A call that recurses is counted once.
+    pub stack_bytes: u64,
+    /// Whether it does nothing but return.
     pub is_empty: bool,
 }
 
-/// For each of the functions `ipupy_body_0` and so on.
-pub(super) fn analyse(object: &[u8], bodies: usize) -> Result<Vec<Reach>, Cause> {
-    let file = object::File::parse(object)?;
-    let symbols: FxHashMap<&str, _> =
-        file.symbols().filter_map(|symbol| Some((symbol.name().ok()?, symbol))).collect();
-    let reach = |body: usize| {
-        let start = symbols.get(&*format!("ipupy_body_{body}")).ok_or("an entry is missing")?;
+/// Object files that are linked together.
+pub(super) struct Objects<'a>(pub Vec<&'a ObjectFile>);
+
+impl<'a> Objects<'a> {
+    /// The latest file that defines a symbol has its way.
+    fn find(&self, symbol: &str) -> Option<Place> {
+        self.0.iter().enumerate().rev().find_map(|(number, file)| Some((number, *file.defined.get(symbol)?)))
+    }
+
+    fn section(&self, (file, section): Place) -> &'a Section {
+        &self.0[file].sections[section]
+    }
+
+    fn targets(&self, place: Place) -> impl Iterator<Item = Place> {
+        let section = self.section(place);
+        let local = section.local.iter().map(move |&target| (place.0, target));
+        local.chain(section.external.iter().filter_map(|symbol| self.find(symbol)))
+    }
+
+    pub fn reach_of(&self, function: &str) -> Reach<'a> {
+        self.reach_from(self.find(function).into_iter())
+    }
+
+    /// What runs when their library is loaded.
+    pub fn reach_of_initialisers(&self) -> Reach<'a> {
+        let files = self.0.iter().enumerate();
+        self.reach_from(
+            files.flat_map(|(number, file)| file.initialisers.iter().map(move |&at| (number, at))),
+        )
+    }
+
+    fn reach_from(&self, starts: impl Iterator<Item = Place>) -> Reach<'a> {
         let mut reach = Reach::default();
-        let mut pending = Vec::from_iter(start.section_index());
-        let mut seen = FxHashSet::default();
-        while let Some(index) = pending.pop() {
-            let section = file.section_by_index(index)?;
-            let name = section.name()?;
-            // Our own runtime's state is none of the tile's business.
-            if !seen.insert(index) || name.contains("_ZN5ipupy4fail") || name.contains("__wrap_") {
-                continue;
-            }
-            let is_writable = matches!(section.kind(), SectionKind::Data | SectionKind::UninitializedData);
-            reach.has_statics |= is_writable && !name.starts_with(".data.rel.ro");
-            for (_, relocation) in section.relocations() {
-                let RelocationTarget::Symbol(target) = relocation.target() else { continue };
-                let target = file.symbol_by_index(target)?;
-                match target.section_index() {
-                    Some(section) => pending.push(section),
-                    None => drop(reach.external.insert(target.name()?.to_owned())),
-                }
+        // The stack that each section needs with its callees. It is 0 until all of those have been visited.
+        let mut depths = FxHashMap::<Place, u64>::default();
+        let mut pending: Vec<(Place, bool)> = starts.map(|start| (start, false)).collect();
+        while let Some((place, has_visited_targets)) = pending.pop() {
+            let section = self.section(place);
+            if has_visited_targets {
+                let depth =
+                    section.frame_bytes + self.targets(place).map(|to| depths[&to]).max().unwrap_or(0);
+                depths.insert(place, depth);
+                reach.stack_bytes = reach.stack_bytes.max(depth);
+            } else if let std::collections::hash_map::Entry::Vacant(depth) = depths.entry(place) {
+                depth.insert(0);
+                reach.data.extend(section.data.iter().map(|datum| (place.0, datum)));
+                let symbols = section.external.iter().map(String::as_str);
+                reach.external.extend(symbols.filter(|symbol| self.find(symbol).is_none()));
+                pending.push((place, true));
+                pending.extend(self.targets(place).map(|target| (target, false)));
             }
         }
-        reach.is_empty = start.size() <= EMPTY_FUNCTION_BYTES && seen.len() == 1 && reach.external.is_empty();
-        Ok(reach)
-    };
-    (0..bodies).map(reach).collect()
+        let is_tiny = |&place: &Place| self.section(place).bytes <= EMPTY_FUNCTION_BYTES;
+        reach.is_empty = depths.len() == 1 && depths.keys().all(is_tiny) && reach.external.is_empty();
+        reach
+    }
 }

@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Context;
 use super::code::{Code, Operation, Site};
+use super::link::CodeMemory;
 use super::liveness::Lifetime;
 use super::plan::Plan;
 use super::timing::Costs;
@@ -55,13 +56,22 @@ pub(super) fn report(
     lifetimes: &[Lifetime],
     plans: &[Arc<Plan>],
     costs: &Costs,
+    code_memory: Vec<CodeMemory>,
 ) -> Result<MemoryReport> {
     let mut categories = empty_categories(context)?;
     categories[Category::Reserved as usize].fill(context.target.reserved_bytes_per_tile as u64);
     add_control_code(context, code, costs, &mut categories[Category::ControlCode as usize]);
     add_exchange_code(context, plans, &mut categories[Category::ExchangeCode as usize]);
     add_vertices(context, code, plans, &mut categories)?;
-    add_data(context, code, lifetimes, categories, |step| &plans[step].buffers)
+    for CodeMemory { category, footprint, .. } in &code_memory {
+        footprint.iter().for_each(|&(tile, bytes)| categories[*category as usize][tile.index()] += bytes);
+    }
+    let mut report = add_data(context, code, lifetimes, categories, |step| &plans[step].buffers)?;
+    for CodeMemory { name, footprint, .. } in code_memory {
+        report.residents.push(Resident { name, footprint: report.footprints.len(), live: None });
+        report.footprints.push(footprint);
+    }
+    Ok(report)
 }
 
 pub(super) fn check_fits(context: &Context, memory: &Arc<MemoryReport>) -> Result<()> {

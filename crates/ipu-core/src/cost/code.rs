@@ -6,6 +6,8 @@ use crate::target::Target;
 const VERTEX_INSTRUCTIONS: u64 = 35;
 /// A pointer, a length or a scalar in a vertex's state: three make the 12 bytes of [adder-mem-vertex-state].
 const STATE_WORD_BYTES: u64 = 4;
+/// The part of `reserved_bytes_per_tile` that is the stacks of all seven contexts, as TensorFlow's logging guide shows it.
+pub(crate) const RESERVED_STACK_BYTES: u64 = 3168;
 
 /// Of `count` instructions. A message takes one to send, and one for each control event to receive. Control
 /// code is assumed to take one for each barrier, and one for each phase that the tile takes part in.

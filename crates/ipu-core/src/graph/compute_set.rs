@@ -225,12 +225,12 @@ impl Graph {
         self.set_argument(field, Argument::List(tensors.to_vec()))
     }
 
-    /// Sets a plain `Vector` of a C++ vertex.
+    /// Sets a plain `Vector` of a C++ vertex, or connects an Input to a constant with these values.
     pub fn set_field_values<T: EquivalentDeviceType>(&self, field: &FieldRef, values: &[T]) -> Result<()> {
         self.set_argument(field, Argument::Vector(T::TYPE, Values::of(values).bytes.to_vec()))
     }
 
-    /// Sets a field of plain state.
+    /// Sets a field of plain state, or connects an Input to a constant with this value on the vertex's tile.
     pub fn set_field_value<T: EquivalentDeviceType>(&self, field: &FieldRef, value: T) -> Result<()> {
         self.set_argument(field, Argument::value(value))
     }
@@ -304,7 +304,22 @@ impl Graph {
             (Argument::Vector(given, bytes), ..) if !bytes.len().is_multiple_of(given.size()) => {
                 fail!(Value, "{} cannot take {} bytes, which end within a {given}", what(), bytes.len())
             }
-            (Argument::Scalar(given, _), Role::State, Structure::Single)
+            (Argument::Scalar(..), Role::Input, Structure::Single)
+                if field.rank.is_some_and(|rank| rank > 0) =>
+            {
+                fail!(
+                    VertexConnection,
+                    "{} takes a tensor, and not one value; for host data, add a constant",
+                    what()
+                )
+            }
+            (Argument::Vector(..), Role::Input, Structure::Single)
+                if field.rank.is_some_and(|rank| rank != 1) =>
+            {
+                fail!(VertexConnection, "{} has another rank than a list of values; add a constant", what())
+            }
+            (Argument::Scalar(given, _), Role::State | Role::Input, Structure::Single)
+            | (Argument::Vector(given, _), Role::Input, Structure::Single)
             | (Argument::Vector(given, _), _, Structure::Vector) => {
                 ensure!(
                     given.canonical() == expected.canonical(),
@@ -324,7 +339,7 @@ impl Graph {
             (Argument::List(tensors), _, Structure::List) => {
                 tensors.iter().try_for_each(|tensor| check_tensor(tensor, 0))
             }
-            _ => fail!(VertexConnection, "{} takes a tensor; for a plain value, add a constant", what()),
+            _ => fail!(VertexConnection, "{} takes a tensor; only an Input can take a plain value", what()),
         }
     }
 }

@@ -3,6 +3,7 @@
 mod argument;
 mod compute_set;
 mod library;
+mod literals;
 mod mapping;
 mod memo;
 mod placement;
@@ -44,7 +45,6 @@ use crate::support::ids::{Identity, TileId};
 use crate::support::text::counted;
 use crate::target::Target;
 use crate::tensor::Tensor;
-use crate::vertex::VertexKind;
 
 /// Everything that has been added to a graph.
 #[derive(Clone, Default)]
@@ -58,39 +58,18 @@ pub(crate) struct Contents {
     random_streams: u64,
     /// The thread that has a transaction open.
     transaction_owner: Option<ThreadId>,
-    kind_sources: Vec<Arc<dyn KindSource>>,
-    named_kinds: BTreeMap<String, VertexKind>,
+    /// Its files of codelets, in a type that only their own module knows.
+    #[cfg(feature = "codelets")]
+    codelets: Option<Arc<dyn std::any::Any + Send + Sync>>,
     pub host_writes: BTreeMap<String, Tensor>,
     pub host_reads: BTreeMap<String, Tensor>,
 }
 
-/// Something that has kinds of vertex by name, such as a file of codelets.
-pub(crate) trait KindSource: Send + Sync {
-    fn find(&self, name: &str) -> Option<Result<VertexKind>>;
-
-    fn names(&self) -> Vec<String>;
-}
-
-#[cfg_attr(not(feature = "codelets"), expect(dead_code, reason = "only codelets have names"))]
+#[cfg(feature = "codelets")]
 impl Graph {
-    pub(crate) fn add_kind_source(&self, source: Arc<dyn KindSource>) {
-        let mut contents = self.contents();
-        contents.kind_sources.push(source);
-        contents.named_kinds.clear();
-    }
-
-    /// The latest source that has the name wins.
-    pub(crate) fn find_kind(&self, name: &str) -> Option<Result<VertexKind>> {
-        let contents = &mut *self.contents();
-        if let Some(known) = contents.named_kinds.get(name) {
-            return Some(Ok(known.clone()));
-        }
-        let found = contents.kind_sources.iter().rev().find_map(|source| source.find(name))?;
-        Some(found.inspect(|kind| drop(contents.named_kinds.insert(name.to_owned(), kind.clone()))))
-    }
-
-    pub(crate) fn kind_names(&self) -> Vec<String> {
-        self.contents().kind_sources.iter().flat_map(|source| source.names()).collect()
+    pub(crate) fn codelets<T: std::any::Any + Default + Send + Sync>(&self) -> Arc<T> {
+        let codelets = self.contents().codelets.get_or_insert_with(|| Arc::new(T::default())).clone();
+        codelets.downcast().expect("one module asks, always for the same type")
     }
 }
 
@@ -220,7 +199,9 @@ impl Graph {
     pub(crate) fn snapshot(&self) -> Result<Contents> {
         let mut contents = self.contents();
         contents.variables.iter_mut().try_for_each(Variable::settle)?;
-        Ok(contents.clone())
+        let snapshot = contents.clone();
+        drop(contents);
+        self.with_literals_as_constants(snapshot)
     }
 
     pub(crate) fn check_owns(&self, tensor: &Tensor) -> Result<()> {

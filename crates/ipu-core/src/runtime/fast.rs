@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Machine;
 use super::arena::Arena;
-use super::pool::{Pace, Pool};
+use super::pool::{Pace, Pool, Thread};
 use super::strided::Side;
 use crate::compile::{
     Access, Action, Dispatch, Executable, Group, PlannedShortcut, Task, Transfer, Transfers,
@@ -218,7 +218,7 @@ impl Storage {
         bases: &[usize],
         (replica, span): (usize, ReplicaSpan),
         execution: u64,
-        thread: usize,
+        thread: Thread,
     ) -> Result<(), Cause> {
         let call = Call {
             record: group.table.record(task),
@@ -232,12 +232,14 @@ impl Storage {
             seed: self.seed,
             execution,
             owner: Some(&self.owner),
+            tile_offsets: &[],
+            is_stopped: thread.is_stopped,
         };
         // SAFETY: the compiler wrote the record for this entry, and its race check keeps other vertices
         // off these fields. Each replica has its own variables, and each thread its own scratch.
         unsafe {
             if group.table.stages(task) {
-                call_staged(group, task, &call, thread * self.scratch_bytes)
+                call_staged(group, task, &call, thread.number * self.scratch_bytes)
             } else {
                 group.entry.call(&call)
             }

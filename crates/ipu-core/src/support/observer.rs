@@ -28,7 +28,7 @@ pub trait Observer: Send + Sync {
     /// Called when work that has been polled ends, for whatever reason.
     fn finished(&self) {}
 
-    /// Receives a warning from checked mode. An error stops the work.
+    /// Receives a warning, such as those of checked mode. An error stops the work.
     fn warn(&self, text: &str) -> Result<(), Cause> {
         self.print(&format!("warning: {text}"))
     }

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
+use super::native::Native;
 use super::record::Arguments;
 use crate::numeric::{Type, mix};
 use crate::support::error::Cause;
@@ -113,12 +114,13 @@ pub struct Declaration {
     pub all_workers: bool,
     /// What computes the vertices.
     pub kernel: Arc<dyn Kernel>,
+    pub(crate) native: Option<Arc<dyn Native>>,
 }
 
 impl Declaration {
     /// For a vertex that runs on one worker.
     pub fn new(name: impl Into<String>, fields: Vec<Field>, kernel: Arc<dyn Kernel>) -> Declaration {
-        Declaration { name: name.into(), fields, all_workers: false, kernel }
+        Declaration { name: name.into(), fields, all_workers: false, kernel, native: None }
     }
 }
 
@@ -235,11 +237,30 @@ impl Entry for Bare {
 /// The bytes of a library's writable sections, each with its address.
 pub(crate) type Sections = Vec<(usize, Vec<u8>)>;
 
+/// What C++ vertices keep on one tile.
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "codelets"), expect(dead_code, reason = "only codelets keep anything"))]
+pub(crate) struct TileState {
+    /// By the address of their library.
+    pub statics: FxHashMap<usize, Sections>,
+    /// The plain members of each vertex that has changed them, by the address of its entry and its number.
+    pub vertices: FxHashMap<(usize, u32), Vec<u8>>,
+    /// What its cycle counter shows.
+    pub cycles: u64,
+}
+
+/// The failure of a vertex that has ended because [`Call::is_stopped`] said so.
+#[derive(Debug, thiserror::Error)]
+#[error("it was stopped before it had ended")]
+pub(crate) struct Stopped;
+
 /// What kernels keep for one load of one Engine.
 #[derive(Default)]
 pub(crate) struct Locals {
-    /// By library, replica and tile.
-    pub statics: Mutex<FxHashMap<(usize, usize, TileId), Sections>>,
+    /// By replica and tile.
+    pub tiles: Mutex<FxHashMap<(usize, TileId), TileState>>,
+    /// What the vertices of the current step have to warn of, in checked mode.
+    pub warnings: Mutex<Vec<String>>,
     /// What each counting vertex of the current step has taken, by replica and number.
     pub turns: Mutex<FxHashMap<(usize, u32), u64>>,
 }
@@ -273,6 +294,15 @@ pub struct Call<'a> {
     /// How often this compute set has run on this replica since the load.
     pub(crate) execution: u64,
     pub(crate) owner: Option<&'a Arc<dyn Any + Send + Sync>>,
+    /// In checked mode, where each tensor begins in its variable's share of the tile, in bytes.
+    #[cfg_attr(
+        not(feature = "codelets"),
+        expect(dead_code, reason = "only codelets can misalign a pointer")
+    )]
+    pub(crate) tile_offsets: &'a [usize],
+    /// A vertex that runs for long asks this now and then.
+    #[cfg_attr(not(feature = "codelets"), expect(dead_code, reason = "only codelets can be paused"))]
+    pub(crate) is_stopped: &'a dyn Fn() -> bool,
 }
 
 impl<'a> Call<'a> {

@@ -3,6 +3,7 @@
 pub(crate) mod builtin;
 mod closure;
 pub(crate) mod kernel;
+pub(crate) mod native;
 mod parameters;
 pub(crate) mod record;
 pub(crate) mod view;

@@ -82,6 +82,11 @@ fn describe(kind: &ipu_core::VertexKind, field: usize) -> String {
     format!("field {:?} of vertex {:?}", kind.fields()[field].name, kind.name())
 }
 
+/// Whether it is one of Python's numbers or NumPy's, which have no length.
+fn is_number(value: &Bound<PyAny>) -> bool {
+    value.hasattr("__float__").unwrap_or(false) && !value.hasattr("__len__").unwrap_or(true)
+}
+
 /// What one vertex is given for a field.
 #[inline]
 pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>) -> Result<Argument> {
@@ -93,7 +98,7 @@ pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>)
             field.element_type,
             HostArray::new(value, field.element_type, &describe(kind, index))?.values().bytes.to_vec(),
         )),
-        Err(_) if field.role == Role::State => {
+        Err(_) if field.role == Role::State || field.role == Role::Input && is_number(value) => {
             Ok(host::scalar(value, field.element_type, || describe(kind, index))?)
         }
         Err(_) => fail!(
@@ -103,6 +108,12 @@ pub fn argument(kind: &ipu_core::VertexKind, index: usize, value: &Bound<PyAny>)
             value.get_type().name()?
         ),
     }
+}
+
+/// An Input takes one number for all vertices or, if it is a scalar, one for each.
+fn takes_numbers(field: &Field, value: &Bound<PyAny>) -> bool {
+    let has_each = || field.rank == Some(0) && value.get_item(0).is_ok_and(|first| is_number(&first));
+    field.role == Role::Input && (is_number(value) || has_each())
 }
 
 /// What `count` vertices are given for a field.
@@ -119,7 +130,9 @@ pub fn column(
         && value.try_iter()?.next().is_none_or(|first| first.is_ok_and(|first| first.try_iter().is_err()))
     {
         argument(kind, index, value).map(Column::Same)
-    } else if field.role == Role::State && field.structure == Structure::Single {
+    } else if field.structure == Structure::Single
+        && (field.role == Role::State || takes_numbers(field, value))
+    {
         if let Some(size) = lengths::size_if_large(value).filter(|&size| size != count) {
             fail!(VertexConnection, "{} has {size} values for {count} vertices", describe(kind, index));
         }

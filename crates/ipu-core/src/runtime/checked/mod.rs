@@ -17,7 +17,7 @@ use self::replica::{LifeEvents, Replica, for_each_place};
 use self::tile::{Hole, Why};
 use self::vertex::Vertex;
 use super::arena::check_host_holds;
-use super::pool::{Pace, Pool};
+use super::pool::{Pace, Pool, Thread};
 use super::{Crossing, Machine};
 use crate::compile::{Access, Action, Area, Dispatch, Executable, Operation, Place, Round};
 use crate::support::error::{Error, Result};
@@ -138,7 +138,7 @@ impl CheckedMachine {
         let Execution { executable, step, replica: index, watch } = execution;
         let replica = &self.replicas[index];
         for group in &dispatch.groups {
-            let run = |number: usize, _| {
+            let run = |number: usize, thread: Thread| {
                 let task = &group.table.tasks[number];
                 let call = Call {
                     record: group.table.record(task),
@@ -152,13 +152,16 @@ impl CheckedMachine {
                     seed: self.seed,
                     execution: replica.executions[step],
                     owner: None,
+                    tile_offsets: &[],
+                    is_stopped: thread.is_stopped,
                 };
                 Vertex { executable, dispatch, group, task }.run(&mut replica.tile(task.tile), call)
             };
             self.pool.run_group(group, group.table.tasks.len(), &mut Pace::default(), watch, run)?;
         }
         self.replicas[index].executions[step] += 1;
-        Ok(())
+        let warnings = std::mem::take(&mut *lock(&self.locals.warnings));
+        warnings.iter().try_for_each(|text| watch.observer.warn(text).map_err(Error::Interrupted))
     }
 
     /// What the sources or the destinations of a step's Copies hold, unless the step has passed the audit.

@@ -130,15 +130,12 @@ impl Vertex<'_> {
         Ok(())
     }
 
-    /// Leaves the tile's statics as the first attempt left them.
+    /// Leaves what the tile's vertices keep as the first attempt left it.
     fn second_attempt(&self, tile: &Tile, call: Call) -> Result<Vec<Vec<Line>>> {
-        let statics = lock(&call.locals.statics)
-            .iter()
-            .filter(|((_, replica, tile), _)| (*replica, *tile) == (call.replica, call.tile))
-            .map(|(owner, sections)| (*owner, sections.clone()))
-            .collect::<Vec<_>>();
+        let place = (call.replica, call.tile);
+        let state = lock(&call.locals.tiles).get(&place).cloned();
         let copies = self.attempt(tile, call, 1);
-        lock(&call.locals.statics).extend(statics);
+        lock(&call.locals.tiles).insert(place, state.unwrap_or_default());
         copies
     }
 
@@ -165,19 +162,26 @@ impl Vertex<'_> {
         };
         let mut copies = fields.iter().map(copy).collect::<Result<Vec<_>>>()?;
         let bases: Vec<usize> = copies.iter_mut().map(|lines| lines.as_mut_ptr() as usize).collect();
+        // A buffer is taken to be aligned for anything, since its place is the compiler's choice and not the user's.
+        let offset = |placed: &Placed| match placed.pieces.first() {
+            Some((place, _)) if place.area.variable().is_some() => place.offset,
+            _ => 0,
+        };
+        let tile_offsets: Vec<usize> = fields.iter().map(offset).collect();
         // SAFETY: in checked mode the record gives the nth tensor slot n, densely, and these copies are private.
-        unsafe { self.group.entry.call(&Call { bases: &bases, ..call }) }.map_err(|cause| {
-            let list = |placed: &Placed| {
-                format!("{:?} is {}", self.field(placed).0, placed.description(self.executable))
-            };
-            let fields: Vec<String> = fields.iter().map(list).collect();
-            let message = format!(
-                "{} failed: {cause}. Its fields: {}",
-                self.dispatch.describe(self.group, self.task),
-                fields.join("; ")
-            );
-            Error::Vertex { message, cause: Some(cause) }
-        })?;
+        unsafe { self.group.entry.call(&Call { bases: &bases, tile_offsets: &tile_offsets, ..call }) }
+            .map_err(|cause| {
+                let list = |placed: &Placed| {
+                    format!("{:?} is {}", self.field(placed).0, placed.description(self.executable))
+                };
+                let fields: Vec<String> = fields.iter().map(list).collect();
+                let message = format!(
+                    "{} failed: {cause}. Its fields: {}",
+                    self.dispatch.describe(self.group, self.task),
+                    fields.join("; ")
+                );
+                Error::Vertex { message, cause: Some(cause) }
+            })?;
         Ok(copies)
     }
 }

@@ -66,7 +66,6 @@ pub(super) fn instrument(assembly: &str) -> String {
     let mut output = String::new();
     let mut run = String::new();
     let mut total = 0;
-    let mut is_runtime = false;
     for line in assembly.lines() {
         let code = line.split('#').next().unwrap_or_default().trim();
         let (mnemonic, operands) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
@@ -75,7 +74,7 @@ pub(super) fn instrument(assembly: &str) -> String {
         let is_label = mnemonic.ends_with(':') && operands.is_empty();
         let ends_run =
             is_instruction && ["j", "call", "ret"].iter().any(|prefix| mnemonic.starts_with(prefix));
-        if is_instruction && !is_runtime {
+        if is_instruction {
             total += weight(mnemonic, operands.trim());
         }
         // A run begins at its first instruction, and its count goes before that.
@@ -86,11 +85,6 @@ pub(super) fn instrument(assembly: &str) -> String {
                 std::mem::take(&mut run),
             ]);
             total = 0;
-        }
-        if is_label && !mnemonic.starts_with('.') {
-            is_runtime = ["_ZN5ipupyL", "_ZN5ipupy10CrashGuard", "ipupy_run", "__sanitizer_cov"]
-                .iter()
-                .any(|prefix| mnemonic.starts_with(prefix));
         }
     }
     output + &run
