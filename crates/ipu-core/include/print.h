@@ -1,7 +1,12 @@
+// printf for codelets in C and C++. Its output appears at once.
 #pragma once
 
-#include "ipupy/prelude.hpp"
 #include <stdio.h>
+
+#ifdef __cplusplus
+// A header for both languages may include this one inside extern "C".
+extern "C++" {
+#include "ipupy/prelude.hpp"
 
 namespace ipupy {
 
@@ -28,4 +33,18 @@ template <class... Args> int ipupy_printf(const char *format, Args... args) {
 namespace std {
 using ::ipupy_printf;
 }
+}
+#else
+#include <stdarg.h>
+
+static inline int ipupy_printf(const char *format, ...) {
+  va_list arguments;
+  va_start(arguments, format);
+  const int written = vprintf(format, arguments);
+  va_end(arguments);
+  fflush(stdout);
+  return written;
+}
+#endif
+
 #define printf(...) ipupy_printf(__VA_ARGS__)

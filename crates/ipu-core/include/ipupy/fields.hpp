@@ -6,9 +6,7 @@
 
 namespace poplar {
 
-enum class VectorLayout {
-  SPAN, SHORT_SPAN, ONE_PTR, SCALED_PTR32, SCALED_PTR64, SCALED_PTR128, COMPACT_PTR
-};
+enum class VectorLayout { SPAN, SHORT_SPAN, ONE_PTR, SCALED_PTR32, SCALED_PTR64, SCALED_PTR128, COMPACT_PTR };
 enum class VectorListLayout { DELTAN, DELTANELEMENTS, COMPACT_DELTAN, ONE_PTR };
 
 template <class T, VectorLayout L = VectorLayout::SPAN, unsigned Align = 1, bool Interleaved = false>
@@ -21,12 +19,11 @@ class VectorList;
 
 namespace ipupy {
 
-[[noreturn]] __attribute__((noinline, cold)) inline void out_of_bounds(
-    const void *field, std::ptrdiff_t index, std::size_t size) {
+[[noreturn]] __attribute__((noinline, cold)) inline void
+out_of_bounds(const void *field, std::ptrdiff_t index, std::size_t size) {
   // On the stack: a writable static would count as state that the workers share.
   char message[96];
-  std::snprintf(message, sizeof message, "index %td is out of bounds for a field of size %zu",
-                index, size);
+  std::snprintf(message, sizeof message, "index %td is out of bounds for a field of size %zu", index, size);
   fail(message, field);
 }
 
@@ -72,8 +69,9 @@ public:
   operator T &() const { return *pointer_; }
 #ifndef __FLT16_MAX__
   // Going through the Half class would take two user conversions, which C++ does not allow.
-  template <class U, class = std::enable_if_t<is_half<T> && std::is_floating_point_v<U>>>
-  operator U() const { return static_cast<U>(*pointer_); }
+  template <class U, class = std::enable_if_t<is_half<T> && std::is_arithmetic_v<U>>> operator U() const {
+    return static_cast<U>(*pointer_);
+  }
 #endif
   T &operator*() const { return *pointer_; }
   T *operator->() const { return pointer_; }
@@ -92,10 +90,18 @@ public:
   T &operator=(const WritableScalar &other) { return **this = *other; }
   T &operator=(const T &value) const { return **this = value; }
 
-#define IPUPY_COMPOUND(op) \
+#define IPUPY_COMPOUND(op)                                                                                   \
   template <class U> T &operator op(const U &x) const { return **this op static_cast<const Value<U> &>(x); }
-  IPUPY_COMPOUND(+=) IPUPY_COMPOUND(-=) IPUPY_COMPOUND(*=) IPUPY_COMPOUND(/=) IPUPY_COMPOUND(%=)
-  IPUPY_COMPOUND(&=) IPUPY_COMPOUND(|=) IPUPY_COMPOUND(^=) IPUPY_COMPOUND(<<=) IPUPY_COMPOUND(>>=)
+  IPUPY_COMPOUND(+=)
+  IPUPY_COMPOUND(-=)
+  IPUPY_COMPOUND(*=)
+  IPUPY_COMPOUND(/=)
+  IPUPY_COMPOUND(%=)
+  IPUPY_COMPOUND(&=)
+  IPUPY_COMPOUND(|=)
+  IPUPY_COMPOUND(^=)
+  IPUPY_COMPOUND(<<=)
+  IPUPY_COMPOUND(>>=)
 #undef IPUPY_COMPOUND
   T &operator++() const { return ++**this; }
   T &operator--() const { return --**this; }
@@ -128,8 +134,7 @@ struct Connected<Role, poplar::VectorList<T, L, Align, I>> : Traits<Role, ShapeV
 };
 
 // A Vector of fields is a list, and takes its role and alignment from them.
-template <class T, unsigned Align, class Inner = FieldTraits<std::remove_cv_t<T>>,
-          bool = Inner::is_wrapper>
+template <class T, unsigned Align, class Inner = FieldTraits<std::remove_cv_t<T>>, bool = Inner::is_wrapper>
 struct VectorTraits : Traits<RolePlain, ShapeVector, T, Align> {};
 template <class T, unsigned Align, class Inner>
 struct VectorTraits<T, Align, Inner, true>
@@ -143,8 +148,7 @@ struct VectorTraits<T, Align, Inner, true>
 namespace poplar {
 
 template <class T, VectorLayout, unsigned, bool> class Vector : public ipupy::Span<T> {};
-template <class T, VectorListLayout, unsigned, bool>
-class VectorList : public ipupy::Span<ipupy::Span<T>> {};
+template <class T, VectorListLayout, unsigned, bool> class VectorList : public ipupy::Span<ipupy::Span<T>> {};
 
 template <class T> class Input : public ipupy::Connected<ipupy::RoleInput, T>::Base {};
 template <class T> class Output : public ipupy::Connected<ipupy::RoleOutput, T>::Base {

@@ -1,4 +1,4 @@
-// IEEE binary16, with its limits and maths. Part of the prelude.
+// IEEE binary16, with its limits. Part of the prelude.
 #pragma once
 
 namespace ipupy {
@@ -11,12 +11,24 @@ using Half = _Float16;
 class Half {
 public:
   Half() = default;
-  template <class T, class = std::enable_if_t<std::is_arithmetic_v<T>>>
+  template <class T, class = std::enable_if_t<std::is_arithmetic_v<T> || std::is_enum_v<T>>>
   constexpr Half(T value) : bits(encode(static_cast<double>(value))) {}
 
-  // Assigning a scalar field of another type would otherwise take two user conversions.
+  // Converting or assigning a scalar field of another type would otherwise take two user conversions.
+  template <class F, std::enable_if_t<FieldTraits<F>::shape == 0 &&
+                                          std::is_arithmetic_v<typename FieldTraits<F>::Element>,
+                                      int> = 0>
+  constexpr Half(const F &field) : Half(*field) {}
   template <class F, class = std::enable_if_t<FieldTraits<F>::shape == 0>>
-  constexpr Half &operator=(const F &field) { return *this = Half(*field); }
+  constexpr Half &operator=(const F &field) {
+    return *this = Half(*field);
+  }
+
+  // The copies from and to a volatile are templates, so that the class stays trivially copyable.
+  template <class T, std::enable_if_t<std::is_same_v<T, Half>, long> = 0>
+  Half(const volatile T &other) : bits(other.bits) {}
+  template <class = void> void operator=(Half other) volatile { bits = other.bits; }
+  operator float() const volatile { return float(Half(*this)); }
 
   constexpr operator float() const {
     const std::uint32_t exponent = bits >> 10 & 31, fraction = bits & 1023;
@@ -32,7 +44,8 @@ private:
     const auto raw = __builtin_bit_cast(std::uint64_t, value);
     const unsigned sign = raw >> 48 & 0x8000;
     const int exponent = int(raw >> 52 & 2047) - 1023;
-    if (value != value) return sign | 0x7e00;
+    // A NaN becomes quiet and keeps the top of its payload, as it does in a conversion to _Float16.
+    if (value != value) return sign | 0x7e00 | (raw >> 42 & 1023);
     if (exponent > 15) return sign | 0x7c00;
     if (exponent < -25) return sign;
     const std::uint64_t significand = (raw & ((1ull << 52) - 1)) | 1ull << 52;
@@ -72,88 +85,72 @@ template <class C, class T> constexpr auto operand(const T &x) {
 }
 
 #ifndef __FLT16_MAX__
-#define IPUPY_ARITHMETIC(op)                                                      \
-  template <class A, class B, class C = Mixed<A, B>>                              \
-  constexpr C operator op(const A &a, const B &b) {                               \
-    return C(operand<C>(a) op operand<C>(b));                                     \
-  }                                                                               \
-  template <class A, class B, class = Mixed<A, B>,                                \
-            class = std::enable_if_t<!FieldTraits<A>::is_wrapper>>                \
-  constexpr A &operator op##=(A &a, const B &b) {                                 \
-    return a = static_cast<A>(a op b);                                            \
+#define IPUPY_ARITHMETIC(op)                                                                                 \
+  template <class A, class B, class C = Mixed<A, B>> constexpr C operator op(const A &a, const B &b) {       \
+    return C(operand<C>(a) op operand<C>(b));                                                                \
+  }                                                                                                          \
+  template <class A, class B, class = Mixed<A, B>, class = std::enable_if_t<!FieldTraits<A>::is_wrapper>>    \
+  constexpr A &operator op##=(A &a, const B &b) {                                                            \
+    a = static_cast<std::remove_cv_t<A>>(a op b);                                                            \
+    return a;                                                                                                \
   }
-#define IPUPY_COMPARISON(op)                                                      \
-  template <class A, class B, class C = Mixed<A, B>>                              \
-  constexpr bool operator op(const A &a, const B &b) {                            \
-    return operand<C>(a) op operand<C>(b);                                        \
+#define IPUPY_COMPARISON(op)                                                                                 \
+  template <class A, class B, class C = Mixed<A, B>> constexpr bool operator op(const A &a, const B &b) {    \
+    return operand<C>(a) op operand<C>(b);                                                                   \
   }
-IPUPY_ARITHMETIC(+) IPUPY_ARITHMETIC(-) IPUPY_ARITHMETIC(*) IPUPY_ARITHMETIC(/)
-IPUPY_COMPARISON(==) IPUPY_COMPARISON(!=) IPUPY_COMPARISON(<)
-IPUPY_COMPARISON(<=) IPUPY_COMPARISON(>) IPUPY_COMPARISON(>=)
+IPUPY_ARITHMETIC(+)
+IPUPY_ARITHMETIC(-)
+IPUPY_ARITHMETIC(*)
+IPUPY_ARITHMETIC(/)
+IPUPY_COMPARISON(==)
+IPUPY_COMPARISON(!=)
+IPUPY_COMPARISON(<)
+IPUPY_COMPARISON(<=)
+IPUPY_COMPARISON(>)
+IPUPY_COMPARISON(>=)
 #undef IPUPY_ARITHMETIC
 #undef IPUPY_COMPARISON
 constexpr Half operator+(Half x) { return x; }
-constexpr Half operator-(Half x) { return -float(x); }
+constexpr Half operator-(Half x) {
+  return bit_cast<Half>(std::uint16_t(bit_cast<std::uint16_t>(x) ^ 0x8000));
+}
 constexpr Half &operator++(Half &x) { return x += 1; }
 constexpr Half &operator--(Half &x) { return x -= 1; }
-constexpr Half operator++(Half &x, int) { const Half old = x; ++x; return old; }
-constexpr Half operator--(Half &x, int) { const Half old = x; --x; return old; }
+constexpr Half operator++(Half &x, int) {
+  const Half old = x;
+  ++x;
+  return old;
+}
+constexpr Half operator--(Half &x, int) {
+  const Half old = x;
+  --x;
+  return old;
+}
 #endif
 
 } // namespace ipupy
 
 using half = ipupy::Half;
 
-#define IPUPY_UNARY_MATHS(X)                                                                  \
-  X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(cbrt) X(ceil) X(cos) X(cosh) X(erf)    \
-  X(erfc) X(exp) X(exp2) X(expm1) X(fabs) X(floor) X(lgamma) X(log) X(log10) X(log1p) X(log2) \
-  X(nearbyint) X(rint) X(round) X(sin) X(sinh) X(sqrt) X(tan) X(tanh) X(tgamma) X(trunc)
-#define IPUPY_BINARY_MATHS(X) \
-  X(atan2) X(copysign) X(fdim) X(fmax) X(fmin) X(fmod) X(hypot) X(pow) X(remainder)
+// The name under which Graphcore's compiler has the type built in.
+#define __fp16 ipupy::Half
 
-// Templates, so that a call with no half in it cannot become ambiguous.
-#define IPUPY_UNARY_AS(name, Result)                                \
-  namespace std {                                                   \
-  template <class T> ipupy::IfHalf<T, Result> name(const T &x) {    \
-    return Result(std::name(ipupy::operand<float>(x)));             \
-  }                                                                 \
-  }                                                                 \
-  using std::name;
-#define IPUPY_UNARY(name) IPUPY_UNARY_AS(name, half)
-#define IPUPY_BINARY(name)                                                      \
-  namespace std {                                                               \
-  template <class A, class B> ipupy::Mixed<A, B> name(const A &a, const B &b) { \
-    using C = ipupy::Mixed<A, B>;                                               \
-    return C(std::name(ipupy::operand<C>(a), ipupy::operand<C>(b)));            \
-  }                                                                             \
-  }                                                                             \
-  using std::name;
-IPUPY_UNARY_MATHS(IPUPY_UNARY)
-IPUPY_UNARY(abs)
-IPUPY_UNARY_AS(isnan, bool)
-IPUPY_UNARY_AS(isinf, bool)
-IPUPY_UNARY_AS(isfinite, bool)
-IPUPY_UNARY_AS(signbit, bool)
-IPUPY_BINARY_MATHS(IPUPY_BINARY)
-#undef IPUPY_UNARY_AS
-#undef IPUPY_UNARY
-#undef IPUPY_BINARY
-
+// These are the values of Graphcore's ipudef.h, in which min() is zero and not the least normal number.
 namespace std {
 template <> struct numeric_limits<half> : numeric_limits<float> {
   static constexpr int digits = 11, digits10 = 3, max_digits10 = 5;
   static constexpr int min_exponent = -13, max_exponent = 16;
   static constexpr int min_exponent10 = -4, max_exponent10 = 4;
-  static constexpr half min() noexcept { return half(0x1p-14f); }
+  static constexpr bool has_infinity = false, has_signaling_NaN = false, is_iec559 = false;
+  static constexpr float_round_style round_style = round_indeterminate;
+  static constexpr half min() noexcept { return half(0.0f); }
   static constexpr half max() noexcept { return half(65504.0f); }
   static constexpr half lowest() noexcept { return half(-65504.0f); }
   static constexpr half epsilon() noexcept { return half(0x1p-10f); }
-  static constexpr half round_error() noexcept { return half(0.5f); }
+  static constexpr half round_error() noexcept { return half(1.0f); }
   static constexpr half denorm_min() noexcept { return half(0x1p-24f); }
   static constexpr half infinity() noexcept { return half(__builtin_inff()); }
   static constexpr half quiet_NaN() noexcept { return half(__builtin_nanf("")); }
-  static constexpr half signaling_NaN() noexcept {
-    return __builtin_bit_cast(half, std::uint16_t(0x7d00));
-  }
+  static constexpr half signaling_NaN() noexcept { return quiet_NaN(); }
 };
 } // namespace std

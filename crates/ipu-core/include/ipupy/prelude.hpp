@@ -9,6 +9,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstring>
+#include <initializer_list>
 #include <limits>
 #include <math.h>
 #include <stdint.h>
@@ -16,9 +17,7 @@
 #include <type_traits>
 #include <utility>
 
-#ifndef IPUPY_WORKERS
-#define IPUPY_WORKERS 6
-#endif
+#include "chip.h"
 
 namespace ipupy {
 
@@ -27,32 +26,23 @@ namespace ipupy {
 unsigned tile_id();
 unsigned worker_id();
 unsigned long long random_bits();
+unsigned long long cycle_count();
+// 256 bytes, aligned to 8, that belong to the running worker. They are zero when a vertex starts.
+void *worker_registers();
 
 // Describes a vertex field to the loader. fields.hpp specialises it for each wrapper.
-template <class F> struct FieldTraits {
-  static constexpr bool is_wrapper = false;
-};
+template <class F> struct FieldTraits { static constexpr bool is_wrapper = false; };
+
+template <class To, class From> constexpr To bit_cast(const From &x) { return __builtin_bit_cast(To, x); }
 
 } // namespace ipupy
 
 #include "half.hpp"
-
+#include "half_maths.hpp"
+#include "vectors.hpp"
 #include "builtins.hpp"
 
-#ifndef __clang__
-#define __builtin_assume(...) ((void)0)
+// A count for a hardware loop.
+using rptsize_t = std::uint16_t;
 
-// g++ would ignore the attribute and leave a scalar, so make its use an error.
-#define ext_vector_type(n) vector_size(ext_vector_type_needs_clang)
-
-// g++ rejects target("worker") and target("supervisor"). They are filtered out of attribute
-// lists, since a macro named `target` would also capture functions and member initialisers.
-#define __attribute__(list) __attribute__(IPUPY_ATTRS list)
-#define IPUPY_ATTRS(...) IPUPY_ATTRS_PADDED(__VA_ARGS__, , , , )
-#define IPUPY_ATTRS_PADDED(a, b, c, d, ...) \
-  (IPUPY_ATTR(a), IPUPY_ATTR(b), IPUPY_ATTR(c), IPUPY_ATTR(d), __VA_ARGS__)
-#define IPUPY_ATTR(a) IPUPY_SECOND(IPUPY_DROP_##a, a, )
-#define IPUPY_DROP_target(...) ~,
-#define IPUPY_SECOND(...) IPUPY_SECOND_OF(__VA_ARGS__)
-#define IPUPY_SECOND_OF(first, second, ...) second
-#endif
+#include "clang_extensions.h"

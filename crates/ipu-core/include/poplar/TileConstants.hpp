@@ -1,10 +1,13 @@
-// Constants of a Mk2 tile.
+// The tile's constants, with those that Poplar adds. They are from PopLibs' former
+// poplibs_support/TileConstants.hpp. Vertex.hpp leaves these out, since codelets often declare a NUM_WORKERS.
 #pragma once
 
-#include "../ipupy/prelude.hpp"
+#include "../arch/gc_tile_defines.h"
 
-#define CTXT_WORKERS IPUPY_WORKERS
-#define NUM_STRIDE_BITS 10
-#define CSR_W_REPEAT_COUNT__VALUE__MASK 0xffff
-#define TMEM_REGION0_BASE_ADDR 0x4c000
-#define TMEM_ELEMSIZE 0x4000
+#define NUM_WORKERS CTXT_WORKERS
+#define CONV_UNIT_INPUT_LOAD_ELEMS_HALF 4
+#if IPUPY_ARCH_VERSION == 1
+#define CONV_UNIT_INPUT_LOAD_ELEMS_FLOAT 1
+#else
+#define CONV_UNIT_INPUT_LOAD_ELEMS_FLOAT 2
+#endif

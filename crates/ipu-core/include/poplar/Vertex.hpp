@@ -3,7 +3,10 @@
 #include "../ipupy/fields.hpp"
 #include "HalfFloat.hpp"
 #include "StackSizeDefs.hpp"
-#include "TileConstants.hpp"
+#include "../arch/gc_tile_defines.h"
+#include "AvailableVTypes.h"
+
+#include <cassert>
 
 namespace poplar {
 
