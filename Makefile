@@ -4,6 +4,11 @@ BIN := $(CURDIR)/.venv/bin
 # Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.
 export PYO3_PYTHON := $(BIN)/python
 
+CODELET_HEADERS := crates/ipu-core/include
+CPP_WARNINGS := -Wall -Wextra -Werror
+CPP_FILES = $(shell find crates/*/include benches examples tests validation -type f \
+	\( -path '*/include/*' -o -name '*.[ch]' -o -name '*.[ch]pp' \))
+
 .PHONY: demo test develop lint operators snapshot sanitise validate bench growth check-installs clean
 
 demo: .venv-demo/ready
@@ -24,6 +29,11 @@ develop: .venv/ready
 lint: develop
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(BIN)/clang-format --dry-run --Werror $(CPP_FILES)
+	g++ $(CPP_WARNINGS) -std=gnu++17 -fsyntax-only $(CODELET_HEADERS)/ipupy/runtime.cpp
+	g++ $(CPP_WARNINGS) -std=gnu++17 -fsyntax-only -D__POPC__ -DIPUPY_WORKERS=6 -DIPUPY_ARCH_VERSION=2 \
+		-I$(CODELET_HEADERS) -include ipupy/prelude.hpp -include ipupy/wrapper.hpp \
+		tests/codelet_headers/vertices.cpp tests/faulty_codelets.cpp
 	$(BIN)/ruff format --check .
 	$(BIN)/ruff check .
 	$(BIN)/mypy

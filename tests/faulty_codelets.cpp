@@ -14,21 +14,14 @@ struct Stray : Vertex {
   void compute() {
     const float *source = &in[0];
     float *target = &out[0];
-    if (how == 0)
-      target[0] = source[at];
-    if (how == 1)
-      target[at] += 1;
-    if (how == 2)
-      (&rows[1][0])[at] = 1;
-    if (how == 3)
-      std::memset(target, 0, at * sizeof(float));
-    if (how == 4)
-      reinterpret_cast<float *>(&out)[at] = 1;
-    if (how == 5)
-      target[0] = source[unsigned(at)];
+    if (how == 0) target[0] = source[at];
+    if (how == 1) target[at] += 1;
+    if (how == 2) (&rows[1][0])[at] = 1;
+    if (how == 3) std::memset(target, 0, at * sizeof(float));
+    if (how == 4) reinterpret_cast<float *>(&out)[at] = 1;
+    if (how == 5) target[0] = source[unsigned(at)];
     if (how == 6)
-      for (float *each = target; each != &out[out.size()]; ++each)
-        *each = at;
+      for (float *each = target; each != &out[out.size()]; ++each) *each = at;
   }
 };
 
@@ -38,8 +31,7 @@ template <unsigned Alignment> struct Pairs : Vertex {
 
   void compute() {
     float2 total = {0, 0};
-    for (unsigned i = 0; i < in.size() / 2; ++i)
-      total += reinterpret_cast<const float2 *>(&in[0])[i];
+    for (unsigned i = 0; i < in.size() / 2; ++i) total += reinterpret_cast<const float2 *>(&in[0])[i];
     *sum = total[0] + total[1];
   }
 };
@@ -63,8 +55,7 @@ template <unsigned Bytes> struct Frame : Vertex {
 
   void compute() {
     volatile char frame[Bytes];
-    for (unsigned i = 0; i < Bytes; ++i)
-      frame[i] = 7;
+    for (unsigned i = 0; i < Bytes; ++i) frame[i] = 7;
     *out = frame[Bytes / 2];
   }
 };
@@ -91,10 +82,8 @@ struct Meet : MultiVertex {
   void compute(unsigned worker) {
     volatile unsigned *arrived = &flags[0];
     unsigned value = 1;
-    for (unsigned i = 0; worker == 0 && i < work; ++i)
-      value = value * 3 | 1;
-    if (worker != absent)
-      arrived[worker] = value;
+    for (unsigned i = 0; worker == 0 && i < work; ++i) value = value * 3 | 1;
+    if (worker != absent) arrived[worker] = value;
     for (unsigned other = 0; other < numWorkers(); ++other)
       while (arrived[other] == 0) {
       }
@@ -107,8 +96,7 @@ struct Share : MultiVertex {
 
   void compute(unsigned worker) {
     for (unsigned i = 0; i < out.size(); ++i)
-      if (i / grain % numWorkers() == worker)
-        out[i] = i;
+      if (i / grain % numWorkers() == worker) out[i] = i;
   }
 };
 
@@ -118,8 +106,7 @@ struct Spin : Vertex {
 
   void compute() {
     unsigned value = *factor;
-    while (value != 0)
-      value = value * *factor | 1;
+    while (value != 0) value = value * *factor | 1;
     *out = value;
   }
 };
@@ -130,8 +117,7 @@ struct Time : Vertex {
 
   void compute() {
     stamps[0] = __builtin_ipu_get_scount_l();
-    for (volatile unsigned i = 0; i < *turns;)
-      i = i + 1;
+    for (volatile unsigned i = 0; i < *turns;) i = i + 1;
     stamps[1] = __builtin_ipu_get_scount_l();
   }
 };

@@ -114,7 +114,8 @@ def test_workers_that_wait_for_ever_are_told_from_those_that_wait_long(rig):
 
 def test_workers_that_share_a_word_get_one_warning(rig):
     out = rig.variable(24, type=ipu.SHORT)
-    same(rig.run(rig.step("Share", (0, {"out": out, "grain": 2})), read=out, checked=True), np.arange(24))
+    whole_words = rig.step("Share", (0, {"out": out, "grain": 2}))
+    same(rig.run(whole_words, read=out, checked=True), np.arange(24, dtype=np.int16))
     with pytest.warns(ipu.IpuWarning, match='workers 0 and 1 of vertex "Share" write parts of one') as seen:
         rig.run(ipu.Repeat(3, rig.step("Share", (0, {"out": out, "grain": 1}))), checked=True)
     assert len(seen) == 1

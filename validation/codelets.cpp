@@ -5,38 +5,38 @@
 using namespace poplar;
 
 struct Dot : Vertex {
-    Input<Vector<float>> a, b;
-    Output<float> out;
+  Input<Vector<float>> a, b;
+  Output<float> out;
 
-    void compute() {
-        float sum = 0;
-        for (unsigned i = 0; i < a.size(); ++i) sum += a[i] * b[i];
-        *out = sum;
-    }
+  void compute() {
+    float sum = 0;
+    for (unsigned i = 0; i < a.size(); ++i) sum += a[i] * b[i];
+    *out = sum;
+  }
 };
 
 struct AddUp : Vertex {
-    Input<Vector<float>> partials;
-    Output<float> out;
+  Input<Vector<float>> partials;
+  Output<float> out;
 
-    void compute() {
-        float sum = 0;
-        for (float partial : partials) sum += partial;
-        *out = sum;
-    }
+  void compute() {
+    float sum = 0;
+    for (float partial : partials) sum += partial;
+    *out = sum;
+  }
 };
 
 struct Pi : Vertex {
-    Input<unsigned> slices;
-    Output<float> out;
+  Input<unsigned> slices;
+  Output<float> out;
 
-    void compute() {
-        const float step = 1.0f / *slices;
-        float sum = 0;
-        for (unsigned i = 0; i < *slices; ++i) {
-            const float x = (i + 0.5f) * step;
-            sum += 4 / (1 + x * x);
-        }
-        *out = sum * step;
+  void compute() {
+    const float step = 1.0f / *slices;
+    float sum = 0;
+    for (unsigned i = 0; i < *slices; ++i) {
+      const float x = (i + 0.5f) * step;
+      sum += 4 / (1 + x * x);
     }
+    *out = sum * step;
+  }
 };

@@ -91,7 +91,7 @@ public:
   T &operator=(const T &value) const { return **this = value; }
 
 #define IPUPY_COMPOUND(op)                                                                                   \
-  template <class U> T &operator op(const U &x) const { return **this op static_cast<const Value<U> &>(x); }
+  template <class U> T &operator op(const U & x) const { return **this op static_cast<const Value<U> &>(x); }
   IPUPY_COMPOUND(+=)
   IPUPY_COMPOUND(-=)
   IPUPY_COMPOUND(*=)

@@ -58,7 +58,9 @@ private:
 #endif
 
 // The value that a T reads as: itself, or the element of a scalar field.
-template <class T, class = void> struct ValueOf { using type = T; };
+template <class T, class = void> struct ValueOf {
+  using type = T;
+};
 template <class T> struct ValueOf<T, std::enable_if_t<FieldTraits<T>::shape == 0>> {
   using type = typename FieldTraits<T>::Element;
 };
@@ -90,7 +92,7 @@ template <class C, class T> constexpr auto operand(const T &x) {
     return C(operand<C>(a) op operand<C>(b));                                                                \
   }                                                                                                          \
   template <class A, class B, class = Mixed<A, B>, class = std::enable_if_t<!FieldTraits<A>::is_wrapper>>    \
-  constexpr A &operator op##=(A &a, const B &b) {                                                            \
+  constexpr A &operator op##=(A & a, const B & b) {                                                          \
     a = static_cast<std::remove_cv_t<A>>(a op b);                                                            \
     return a;                                                                                                \
   }

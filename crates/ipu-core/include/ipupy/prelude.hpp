@@ -31,7 +31,9 @@ unsigned long long cycle_count();
 void *worker_registers();
 
 // Describes a vertex field to the loader. fields.hpp specialises it for each wrapper.
-template <class F> struct FieldTraits { static constexpr bool is_wrapper = false; };
+template <class F> struct FieldTraits {
+  static constexpr bool is_wrapper = false;
+};
 
 template <class To, class From> constexpr To bit_cast(const From &x) { return __builtin_bit_cast(To, x); }
 

@@ -1,5 +1,5 @@
-// The simulator's side of every library of codelets. It passes their calls, and the compiler's hooks, to the host.
-// It is compiled apart from them, so none of it is counted or checked.
+// The simulator's side of every library of codelets. It passes their calls, and the compiler's hooks, to the
+// host. It is compiled apart from them, so none of it is counted or checked.
 
 #include <cstddef>
 #include <cstdint>
@@ -36,8 +36,7 @@ struct Bridge {
 IPUPY_NOT_STATIC static const Host *host = nullptr;
 
 [[noreturn]] void fail(const char *message, const void *field) {
-  if (host)
-    host->fail(message, field);
+  if (host) host->fail(message, field);
   std::fprintf(stderr, "ipupy: a codelet's static constructor failed: %s\n", message);
   std::abort();
 }
@@ -52,8 +51,7 @@ static void call(Body body, void *vertex, unsigned worker) {
   // A failure never returns, so it waits until the exception has been freed.
   char message[256];
   try {
-    if (body(vertex, worker))
-      return;
+    if (body(vertex, worker)) return;
     std::snprintf(message, sizeof message, "compute returned false");
   } catch (const std::exception &error) {
     std::snprintf(message, sizeof message, "it threw an exception: %s", error.what());
@@ -64,13 +62,11 @@ static void call(Body body, void *vertex, unsigned worker) {
 }
 
 static void read(const volatile void *address, std::size_t bytes, bool is_shared = false) {
-  if (host)
-    host->access(address, bytes, false, is_shared);
+  if (host) host->access(address, bytes, false, is_shared);
 }
 
 static void write(const volatile void *address, std::size_t bytes, bool is_shared = false) {
-  if (host)
-    host->access(address, bytes, true, is_shared);
+  if (host) host->access(address, bytes, true, is_shared);
 }
 
 // The workers of a vertex share one thread, and change only between basic blocks, so plain code is atomic.
@@ -105,8 +101,7 @@ void __wrap___assert_fail(const char *condition, const char *file, unsigned line
 
 // Workers that wait on each other rely on the chip's strict turns, so they change at every basic block.
 void __sanitizer_cov_trace_pc() {
-  if (ipupy::host)
-    ipupy::host->end_turn();
+  if (ipupy::host) ipupy::host->end_turn();
 }
 
 // The rest answers the hooks of checked code: first those of -fsanitize=alignment, then of -fsanitize=thread.
@@ -117,7 +112,7 @@ struct TypeMismatch {
   const struct {
     std::uint16_t kind, details;
     char name[1];
-  } * type;
+  } *type;
   unsigned char log_alignment;
 };
 
@@ -127,8 +122,7 @@ void __ubsan_handle_type_mismatch_v1(const TypeMismatch *mismatch, const void *a
 }
 
 void __ubsan_handle_alignment_assumption(void *, const void *address, std::size_t alignment, std::size_t) {
-  if (ipupy::host)
-    ipupy::host->misaligned(address, alignment, "an aligned vector");
+  if (ipupy::host) ipupy::host->misaligned(address, alignment, "an aligned vector");
 }
 
 void __tsan_init() {}
@@ -203,7 +197,9 @@ void *__wrap_memset(void *to, int value, std::size_t bytes) {
 
 void *__wrap_memcpy(void *to, const void *from, std::size_t bytes) { return __wrap_memmove(to, from, bytes); }
 void *__tsan_memcpy(void *to, const void *from, std::size_t bytes) { return __wrap_memmove(to, from, bytes); }
-void *__tsan_memmove(void *to, const void *from, std::size_t bytes) { return __wrap_memmove(to, from, bytes); }
+void *__tsan_memmove(void *to, const void *from, std::size_t bytes) {
+  return __wrap_memmove(to, from, bytes);
+}
 void *__tsan_memset(void *to, int value, std::size_t bytes) { return __wrap_memset(to, value, bytes); }
 
 } // extern "C"

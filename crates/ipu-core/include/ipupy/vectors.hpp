@@ -144,7 +144,7 @@ template <class V, class T> constexpr V spread(const T &x) {
   IPUPY_LANEWISE(op, V, )                                                                                    \
   template <class A, class B,                                                                                \
             class V = std::enable_if_t<is_vector<std::remove_cv_t<A>>, Combined<std::remove_cv_t<A>, B>>>    \
-  constexpr A &operator op##=(A &a, B b) {                                                                   \
+  constexpr A &operator op##=(A & a, B b) {                                                                  \
     a = V(a) op b;                                                                                           \
     return a;                                                                                                \
   }
@@ -215,5 +215,7 @@ template <class V, class... Index> auto shuffle_vector(V a, V b, Index... index)
 
 namespace std {
 template <class T, unsigned N> struct tuple_size<ipupy::Lanes<T, N>> : integral_constant<size_t, N> {};
-template <size_t I, class T, unsigned N> struct tuple_element<I, ipupy::Lanes<T, N>> { using type = T; };
+template <size_t I, class T, unsigned N> struct tuple_element<I, ipupy::Lanes<T, N>> {
+  using type = T;
+};
 } // namespace std

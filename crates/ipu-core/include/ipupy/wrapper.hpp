@@ -3,13 +3,15 @@
 
 #include <type_traits>
 
-// Without strict aliasing, any store might change a field's pointer, and a loop would reload it on every turn.
-// Only `compute` reaches the object, and saying so works once all of that is in one function.
+// Without strict aliasing, any store might change a field's pointer, and a loop would reload it on every
+// turn. Only `compute` reaches the object, and saying so works once all of that is in one function.
 #ifdef IPUPY_QUICK
 #define IPUPY_BODY(name)                                                                                     \
-  extern "C" __attribute__((visibility("default"), flatten)) bool name(void *__restrict vertex, unsigned worker)
+  extern "C" __attribute__((visibility("default"), flatten)) bool name(void *__restrict vertex,              \
+                                                                       unsigned worker)
 #else
-#define IPUPY_BODY(name) extern "C" __attribute__((visibility("default"))) bool name(void *vertex, unsigned worker)
+#define IPUPY_BODY(name)                                                                                     \
+  extern "C" __attribute__((visibility("default"))) bool name(void *vertex, unsigned worker)
 #endif
 
 // The loader reads these from the object file, so they never reach a library.
@@ -39,16 +41,11 @@ template <class Compute> __attribute__((always_inline)) inline bool succeeds(Com
 // 'b' for bool, 'f' for a float, 'i' or 'u' for an integer, and 0 for what the device has no type for.
 template <class Given> constexpr unsigned kind_of() {
   using T = std::remove_cv_t<Given>;
-  if constexpr (std::is_enum_v<T>)
-    return kind_of<std::underlying_type_t<T>>();
-  else if constexpr (std::is_same_v<T, bool>)
-    return 'b';
-  else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, Half>)
-    return 'f';
-  else if constexpr (std::is_integral_v<T>)
-    return std::is_signed_v<T> ? 'i' : 'u';
-  else
-    return 0;
+  if constexpr (std::is_enum_v<T>) return kind_of<std::underlying_type_t<T>>();
+  else if constexpr (std::is_same_v<T, bool>) return 'b';
+  else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, Half>) return 'f';
+  else if constexpr (std::is_integral_v<T>) return std::is_signed_v<T> ? 'i' : 'u';
+  else return 0;
 }
 
 template <class Given> constexpr Member member(unsigned offset) {

@@ -11,7 +11,7 @@ use crate::support::error::{Error, Result, fail};
 const MESSAGE_LINES: usize = 40;
 
 /// Flags that only some compilers know. Each is passed to those that do.
-const OPTIONAL_FLAGS: [&[&str]; 4] = [
+const OPTIONAL_FLAGS: [&[&str]; 5] = [
     // The chip rounds each operation on halves. Recent compilers would keep floats until the end of the expression.
     &["-fexcess-precision=16"],
     &["-Xclang", "-ffloat16-excess-precision=none"],
@@ -19,6 +19,8 @@ const OPTIONAL_FLAGS: [&[&str]; 4] = [
     &["-fmax-type-align=8"],
     // A large frame must hit the guard below its stack, and not leap over it.
     &["-fstack-clash-protection"],
+    // A loop that never ends has to be seen to do so, and not be removed.
+    &["-fno-finite-loops"],
 ];
 
 #[derive(Clone)]

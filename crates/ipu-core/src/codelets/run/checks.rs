@@ -191,10 +191,12 @@ impl<'a> Checks<'a> {
 
     /// Only a field's address is the same here as on the tile. `type_name` is as the compiler spells it.
     pub fn misaligned(&self, address: usize, alignment: usize, type_name: &str) -> Result<(), String> {
-        let name = type_name.trim_matches('\'').trim_start_matches("const ").trim_start_matches("struct ");
+        // clang writes an alias as `'float2' (aka 'what it stands for')`.
+        let name = type_name.split('\'').find(|part| !part.is_empty()).unwrap_or_default();
+        let name = name.trim_start_matches("const ").trim_start_matches("struct ");
         // Pointers, longs and what holds them need more alignment on the host than on the tile.
         let is_vector = name.ends_with(['2', '4', '8'])
-            || ["Lanes", "vector", "<unknown>"].iter().any(|sign| name.contains(sign));
+            || ["Lanes", "vector", "ChooseVector", "<unknown>"].iter().any(|sign| type_name.contains(sign));
         let needed = alignment.min(if is_vector { TILE_ALIGNMENT } else { WORD_BYTES });
         if address.is_multiple_of(needed) || !self.extent.contains(&address) {
             return Ok(());
