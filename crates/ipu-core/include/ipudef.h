@@ -6,7 +6,7 @@
 extern "C++" {
 #include "ipupy/prelude.hpp"
 
-#define IPUPY_NAME(name, T, N) typedef ipupy::name name;
+#define IPUPY_NAME(name, ...) typedef ipupy::name name;
 IPUPY_VECTOR_TYPES(IPUPY_NAME)
 #undef IPUPY_NAME
 

@@ -80,8 +80,37 @@ fn flags_for(source: &Path, options: &CodeletOptions, recipe: &Recipe, chip: Chi
     flags.extend(["-isystem".into(), headers.into()]);
     // One list of flags can serve files of both languages.
     let is_for_other_language = |flag: &&String| flag.starts_with("-std=") && flag.contains("++") == is_c;
-    flags.extend(options.flags.iter().filter(|flag| !is_for_other_language(flag)).map(OsString::from));
+    let mut definitions = String::new();
+    let mut given = options.flags.iter().filter(|flag| !is_for_other_language(flag));
+    while let Some(flag) = given.next() {
+        let operand = ["-D", "-U"].contains(&flag.as_str()).then(|| given.next()).flatten();
+        let flag = format!("{flag}{}", operand.map_or("", String::as_str));
+        match as_directive(&flag) {
+            Some(directive) => definitions += &directive,
+            None => flags.push(flag.into()),
+        }
+    }
+    if !definitions.is_empty() {
+        let path = cache_directory()?.join(format!("definitions-{}.h", digest([definitions.as_bytes()])));
+        // They come straight after the prelude, so that any header that the flags include sees them.
+        let place = flags.iter().position(|flag| flag == "-include").map_or(0, |prelude| prelude + 2);
+        flags.splice(place..place, ["-include".into(), publish_bytes(path, || Ok(definitions))?.into()]);
+    }
     Ok(flags)
+}
+
+/// A `-D` or `-U` as a line of a header, unless the standard library has to see it.
+///
+/// On the command line, `-DN=4` would also replace every `N` in our prelude.
+fn as_directive(flag: &str) -> Option<String> {
+    let (option, operand) = flag.split_at_checked(2)?;
+    let (name, value) = operand.split_once('=').unwrap_or((operand, "1"));
+    match option {
+        _ if name.starts_with('_') || name == "NDEBUG" => None,
+        "-D" => Some(format!("#define {name} {value}\n")),
+        "-U" => Some(format!("#undef {name}\n")),
+        _ => None,
+    }
 }
 
 pub(super) fn is_c(source: &Path) -> bool {
