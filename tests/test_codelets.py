@@ -148,7 +148,8 @@ def test_what_cannot_be_compiled_says_why(tmp_path, monkeypatch, capsys):
     (source := tmp_path / "broken.cpp").write_text(SET)
     assert main(["codelets", str(source)]) == 1
     assert "broken.cpp:2" in capsys.readouterr().err
-    for name, message in ("kernels.gp", "unsupported"), ("missing.cpp", "missing.cpp"):
+    (foreign := tmp_path / "kernels.gp").write_bytes(b"!<arch>\n")
+    for name, message in (foreign, "unsupported.*build it again"), ("missing.cpp", "missing.cpp"):
         with pytest.raises(ipu.CodeletError, match=message):
             Rig().graph.add_codelets(name)
     monkeypatch.setenv("CXX", os.devnull + "/g++")

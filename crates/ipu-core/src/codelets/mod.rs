@@ -15,14 +15,18 @@ mod library;
 mod link;
 mod names;
 mod object_file;
+mod package;
+mod popc_flags;
 mod reach;
 mod run;
 mod source_file;
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 pub use self::build::cache::cache_directory;
 use self::catalogue::Catalogue;
+pub use self::package::write_package;
 use self::source_file::SourceFile;
 use crate::graph::Graph;
 use crate::support::error::Result;
@@ -66,6 +70,8 @@ impl Chip {
 impl Graph {
     /// Compiles a file of C++ or C, or takes it from the cache. [`Graph::codelet`] then finds its vertices.
     ///
+    /// The file may also be a `.gp` file from [`write_package`], which brings its own options and needs none.
+    ///
     /// It may use functions and variables that another of the graph's files defines, whichever is added first.
     pub fn add_codelets(&self, path: impl AsRef<Path>, options: &CodeletOptions) -> Result<()> {
         self.add_codelet_files(&[path], options)
@@ -73,9 +79,11 @@ impl Graph {
 
     /// Like [`Graph::add_codelets`], for several files. If one of them fails, none is added.
     pub fn add_codelet_files(&self, paths: &[impl AsRef<Path>], options: &CodeletOptions) -> Result<()> {
-        let files =
-            paths.iter().map(|path| SourceFile::load(path.as_ref(), options, Chip::of(self.target())));
-        self.codelets::<Catalogue>().add(files.collect::<Result<_>>()?);
+        let mut files = Vec::new();
+        for path in paths {
+            files.extend(package::load(path.as_ref(), options, Chip::of(self.target()))?);
+        }
+        self.codelets::<Catalogue>().add(files);
         Ok(())
     }
 
@@ -102,11 +110,16 @@ fn describe_field(field: &Field) -> String {
 /// Lists the vertices of a file, and their fields, for people to read.
 pub fn describe(path: impl AsRef<Path>, options: &CodeletOptions) -> Result<String> {
     let (catalogue, chip) = (Catalogue::default(), Chip::of(IpuModel::default().create_device()?.target()));
-    catalogue.add(vec![SourceFile::load(path.as_ref(), options, chip)?]);
-    let file = catalogue.files().remove(0);
-    let file = file.classes.is_empty().then(|| file.chip_version().cloned()).flatten().unwrap_or(file);
+    catalogue.add(package::load(path.as_ref(), options, chip)?);
+    let with_classes = |file: Arc<SourceFile>| {
+        file.classes.is_empty().then(|| file.chip_version().cloned()).flatten().unwrap_or(file)
+    };
+    let files: Vec<_> = catalogue.files().into_iter().map(with_classes).collect();
     let mut entries = Vec::new();
-    for (number, class) in file.classes.iter().enumerate() {
+    for (file, number) in
+        files.iter().flat_map(|file| (0..file.classes.len()).map(move |number| (file, number)))
+    {
+        let class = &file.classes[number];
         let (mut notes, mut problem) = (String::new(), None);
         match catalogue.choose_build((file.clone(), number))? {
             Ok((file, number)) => {

@@ -1,16 +1,16 @@
 //! One source file: the way in which it compiles, its vertex classes, and its code.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use super::build::cache::{bytes_of, digest, failed, publish_bytes};
+use super::build::cache::{bytes_of, cache_directory, digest, failed, publish_bytes};
 use super::build::{Builder, Compiler, Recipe, Variant, is_c};
 use super::classes::{Class, body_symbol, members_symbol, wrapper};
 use super::discover::{Discovery, discover};
 use super::object_file::{ObjectFile, constants};
 use super::{Chip, CodeletOptions, names};
-use crate::support::error::{Error, Result, ensure};
+use crate::support::error::{Error, Result};
 
 pub(super) struct SourceFile {
     pub builder: Builder,
@@ -44,15 +44,34 @@ fn recipes(preferred: &Compiler, clang: Option<&Compiler>, as_for_the_chip: &[bo
     recipes
 }
 
+/// A source and those of the user's headers that it includes, for any chip and in any recipe.
+pub(super) fn own_files(path: &Path, options: &CodeletOptions, chip: Chip) -> Result<BTreeSet<PathBuf>> {
+    let follow = |recipe: Recipe, chip: Chip| {
+        let mut builder = Builder::new(path, options, recipe, chip)?;
+        builder.follow_includes().map(|()| builder)
+    };
+    let preferred = Compiler::preferred()?;
+    let first = follow(recipes(&preferred, None, &[false]).remove(0), chip);
+    let may_differ = |word: &str| word.starts_with("__IPU") || word == "__clang__";
+    let mut others = Vec::new();
+    if first.as_ref().map_or(true, |builder| builder.has_word(may_differ)) {
+        let clang = if preferred.is_clang { None } else { Compiler::clang() };
+        let mut all = recipes(&preferred, clang.as_ref(), &[false, true]);
+        all.retain(|recipe| !recipe.without_assembly);
+        for version in [1, 2, 21] {
+            others.extend(
+                all.iter().filter_map(|recipe| follow(recipe.clone(), Chip { version, ..chip }).ok()),
+            );
+        }
+    }
+    let first = if others.is_empty() { Some(first?) } else { first.ok() };
+    let cache = cache_directory()?;
+    let listed = first.iter().chain(&others).flat_map(Builder::included_files);
+    Ok(listed.filter(|file| !file.starts_with(&cache)).collect())
+}
+
 impl SourceFile {
     pub fn load(path: &Path, options: &CodeletOptions, chip: Chip) -> Result<SourceFile> {
-        let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
-        ensure!(
-            !matches!(extension, "gp" | "S" | "s"),
-            Codelet,
-            "{} is IPU assembly or compiled code, which is unsupported; give the C++ source",
-            path.display()
-        );
         // As on Poplar's own model, `__IPU__` is not defined, unless the file does not compile without it.
         SourceFile::load_first(path, options, chip, &[false, true])
     }

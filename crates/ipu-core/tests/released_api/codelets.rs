@@ -22,3 +22,15 @@ fn add_codelet_files(
 ) -> Result<()> {
     graph.add_codelet_files(paths, options)
 }
+
+fn from_popc_flags(flags: &str) -> Result<codelets::CodeletOptions> {
+    codelets::CodeletOptions::from_popc_flags(flags)
+}
+
+fn from_popc_arguments(words: Vec<String>) -> Result<(codelets::CodeletOptions, Vec<PathBuf>)> {
+    codelets::CodeletOptions::from_popc_arguments(words)
+}
+
+fn write_package(inputs: &[&Path], options: &codelets::CodeletOptions, target: &Target) -> Result<()> {
+    codelets::write_package(inputs, options, target, "codelets.gp")
+}

@@ -48,11 +48,15 @@ pub(super) struct Builder {
     text: Vec<u8>,
 }
 
-/// The contents of all the files in a rule that the compiler has written for `make`.
-fn read_listed(list: &str) -> Option<Vec<u8>> {
+/// The files in a rule that the compiler has written for `make`.
+fn listed_paths(list: &str) -> Vec<PathBuf> {
     let paths = list.replace("\\\n", " ").replace("\\ ", "\0").replace("\\#", "#").replace("$$", "$");
-    let contents =
-        paths.split_ascii_whitespace().skip(1).map(|path| std::fs::read(path.replace('\0', " ")).ok());
+    paths.split_ascii_whitespace().skip(1).map(|path| path.replace('\0', " ").into()).collect()
+}
+
+/// The contents of all the files in such a rule.
+fn read_listed(list: &str) -> Option<Vec<u8>> {
+    let contents = listed_paths(list).into_iter().map(|path| std::fs::read(path).ok());
     Some(contents.collect::<Option<Vec<_>>>()?.join(&b'\n'))
 }
 
@@ -160,6 +164,11 @@ impl Builder {
             read_listed(&self.includes).ok_or("a header cannot be read").map_err(failed(&self.source))?;
         self.directory = self.folder_for(&self.text);
         publish_bytes(self.directory.join("includes"), || Ok(&self.includes)).map(drop)
+    }
+
+    /// The source, and each header that it includes other than the system's.
+    pub fn included_files(&self) -> Vec<PathBuf> {
+        listed_paths(&self.includes)
     }
 
     /// Whether some word in the file or its headers, outside comments and strings, passes a test.
