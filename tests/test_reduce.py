@@ -2,7 +2,7 @@ import ipupy as ipu
 import numpy as np
 import pytest
 import scipy.special
-from helpers import F32, Rig, same
+from helpers import F32, Rig, double, same
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes
@@ -91,3 +91,66 @@ def test_softmax_and_its_loss(dtype, tolerance):
         np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance / 4)
     with pytest.raises(ipu.VertexError, match="below 9"):
         rig.run(read=ops.one_hot(graph, rig.data(labels), 9, rig.program))
+
+
+@pytest.mark.parametrize("dims", [(0,), (1,), (0, 1)])
+@pytest.mark.parametrize("checked", [False, True])
+def test_log_add_neither_overflows_nor_loses_an_infinity(dims, checked):
+    rig, values = Rig(7), (RANDOM.normal(size=(70, 45)) * 3 + 500).astype(F32)
+    values[3], values[:, 5] = -np.inf, -np.inf
+    result = ops.reduce(rig.graph, rig.data(values), dims, "log_add", rig.program)
+    expected = np.logaddexp.reduce(values.astype(float), dims)
+    np.testing.assert_allclose(rig.run(read=result, checked=checked), expected, rtol=1e-6)
+
+
+@pytest.mark.parametrize("op", ["add", "square_add", "log_add"])
+@pytest.mark.parametrize("update", [False, True])
+@pytest.mark.parametrize("scale_kind", ["number", "tensor"])
+def test_a_sum_is_scaled_and_added_to_its_output(op, update, scale_kind):
+    rig, values, earlier = Rig(5), RANDOM.normal(size=(30, 7)).astype(F32), RANDOM.normal(size=7).astype(F32)
+    scale = -1.5 if scale_kind == "number" else rig.data(F32([-1.5]))
+    out = rig.data(earlier)
+    ops.reduce(rig.graph, rig.data(values), 0, op, rig.program, scale=scale, update=update, out=out)
+    if op == "log_add":
+        expected = np.logaddexp(np.logaddexp.reduce(values, 0) - 1.5, earlier if update else -np.inf)
+    else:
+        expected = -1.5 * NUMPY[op](values, 0) + update * earlier
+    np.testing.assert_allclose(rig.run(read=out, checked=True), expected, rtol=1e-5, atol=1e-5)
+
+
+def test_a_sum_is_scaled_before_it_is_rounded():
+    rig = Rig()
+    halves, integers = rig.data(np.full(1024, 1000, np.float16)), rig.data(np.int32([2**24, 1]))
+    results = [
+        ops.reduce(rig.graph, halves, 0, "add", rig.program, scale=1 / 1024),
+        ops.reduce(rig.graph, integers, 0, "add", rig.program, scale=3),
+        ops.reduce(rig.graph, integers[:1], 0, "add", rig.program, scale=0.25),
+    ]
+    assert rig.run(read=results) == [1000, 3 * 2**24 + 3, 2**22]
+
+
+@pytest.mark.parametrize(
+    ("op", "options", "message"),
+    [
+        ("max", {"scale": 2}, "can scale or update a sum, but not Max"),
+        ("add", {"update": True}, "needs an output to update"),
+        ("log_add", {"out_type": ipu.INT}, "LogAdd makes no sense"),
+    ],
+)
+def test_what_cannot_be_scaled_or_updated_is_refused(op, options, message):
+    rig = Rig()
+    with pytest.raises((ValueError, TypeError), match=message):
+        ops.reduce(rig.graph, rig.data(F32([1, 2])), 0, op, rig.program, **options)
+
+
+def test_a_compute_set_runs_the_operations_that_were_added_to_it_later():
+    rig, values = Rig(), np.arange(40, dtype=F32).reshape(10, 4)
+    x, doubled, total = rig.data(values), rig.variable((10, 4)), rig.data(np.zeros(4, F32))
+    cs, steps = rig.graph.add_compute_set("both"), ipu.Sequence()
+    loop = ipu.Repeat(3, ipu.Execute(cs))
+    rig.graph.add_vertex(cs, double, {"x": x, "y": doubled}, tile=0)
+    ops.reduce(rig.graph, doubled, 0, "add", steps, update=True, out=total)
+    rig.graph.add_to_compute_set(cs, steps)
+    same(rig.run(loop, read=total, checked=True), 6 * values.sum(0))
+    with pytest.raises(ipu.IpuError, match="only the steps of built-in operations"):
+        rig.graph.add_to_compute_set(cs, ipu.Execute(cs))

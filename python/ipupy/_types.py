@@ -134,6 +134,7 @@ class ReduceOp(enum.Enum):
     SQUARE_ADD = "SQUARE_ADD"
     LOGICAL_AND = "LOGICAL_AND"
     LOGICAL_OR = "LOGICAL_OR"
+    LOG_ADD = "LOG_ADD"
 
 
 class CollectiveOperator(enum.Enum):

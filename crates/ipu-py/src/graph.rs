@@ -323,6 +323,11 @@ impl Graph {
         crate::arguments::credited(|| ComputeSet(self.0.add_compute_set(name)))
     }
 
+    /// Makes the steps of built-in operations part of a compute set. They run after its own vertices.
+    fn add_to_compute_set(&self, cs: &ComputeSet, steps: AnyProgram) -> Result<()> {
+        Ok(self.0.add_to_compute_set(&cs.0, steps.0)?)
+    }
+
     /// Adds one vertex. Whatever is left out here can be set later.
     ///
     /// `perf_estimate` is in worker turns or, for a vertex that uses all workers, in tile cycles.

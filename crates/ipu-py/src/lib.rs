@@ -34,7 +34,7 @@ mod _native {
         graph::{ComputeSet, FieldRef, Graph, VertexRef},
         number::doubles_for_rounding,
         observer::begin_exit,
-        ops::{Formula, OperationCall, create_matmul_inputs, operators},
+        ops::{Formula, OperationCall, create_matmul_inputs, operators, pad},
         profile::{MemoryReport, Profile, StepProfile, compare_reports, load_report},
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, CrossReplicaCopy, Execute, Function, If, PrintTensor,

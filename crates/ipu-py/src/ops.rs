@@ -1,7 +1,7 @@
 //! The built-in operations. `ipupy.ops` gives them their Python signatures.
 
 use ipu_core::dynamic::{self, Operator, lock};
-use ipu_core::ops::{self, MatMulOptions, ReduceOp};
+use ipu_core::ops::{self, MatMulOptions, Padding, PaddingTiles, ReduceOp, ReduceOptions, Scalar, Scales};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -12,7 +12,7 @@ use crate::number::AnyNumber;
 use crate::program::Sequence;
 use crate::tensor::Tensor;
 
-choice!(ReduceOp { ADD = Add, MUL = Mul, MIN = Min, MAX = Max, SQUARE_ADD = SquareAdd, LOGICAL_AND = LogicalAnd, LOGICAL_OR = LogicalOr });
+choice!(ReduceOp { ADD = Add, MUL = Mul, MIN = Min, MAX = Max, SQUARE_ADD = SquareAdd, LOGICAL_AND = LogicalAnd, LOGICAL_OR = LogicalOr, LOG_ADD = LogAdd });
 
 /// The record of each element-wise operator, from which its Python functions are generated.
 #[pyfunction]
@@ -23,6 +23,8 @@ pub fn operators(py: Python<'_>) -> PyResult<Vec<Bound<'_, PyDict>>> {
         record.set_item("operands", operator.operands)?;
         record.set_item("doc", operator.doc)?;
         record.set_item("category", operator.category)?;
+        record.set_item("cpp_function", operator.cpp_function)?;
+        record.set_item("cpp_class", operator.cpp_class)?;
         Ok(record)
     };
     Operator::all().map(describe).collect()
@@ -60,6 +62,33 @@ impl Formula {
 /// An `out=`, as the core takes it.
 pub fn given(out: Option<&Tensor>) -> Option<&ipu_core::Tensor> {
     out.map(|out| &out.0)
+}
+
+fn scalar(value: &Bound<PyAny>) -> PyResult<Scalar> {
+    Ok(match value.cast::<Tensor>() {
+        Ok(tensor) => Scalar::Tensor(tensor.get().0.clone()),
+        Err(_) => Scalar::Number(value.extract::<AnyNumber>()?.0),
+    })
+}
+
+/// A view with padding around it.
+#[pyfunction]
+pub fn pad(
+    graph: &Graph,
+    t: &Tensor,
+    widths: Vec<(i64, i64)>,
+    mode: &str,
+    value: &Bound<PyAny>,
+) -> Result<Tensor> {
+    let value = scalar(value)?;
+    let padding = match (mode, &value) {
+        ("constant", Scalar::Number(number)) => Padding::Constant(&graph.0, *number, PaddingTiles::Nearest),
+        ("constant", Scalar::Tensor(element)) => Padding::Element(element),
+        ("edge", _) => Padding::Edge,
+        ("reflect", _) => Padding::Reflect,
+        _ => fail!(Value, "the mode of padding is \"constant\", \"edge\" or \"reflect\", not {mode:?}"),
+    };
+    Ok(Tensor(ops::pad(&t.0, &widths, padding)?))
 }
 
 /// The type of the partials, the type of the result, and the available proportion of memory.
@@ -138,11 +167,27 @@ impl OperationCall {
         t: &Tensor,
         dims: Integers,
         op: &Bound<PyAny>,
-        out_type: Option<AnyType>,
+        options: (Option<AnyType>, Option<Bound<PyAny>>, bool),
         out: Option<&Tensor>,
     ) -> Result<Tensor> {
-        let (dims, op, out_type) = (dims.dims()?, ReduceOp::parse(op)?, out_type.map(|given| given.0));
-        self.add(|call| call.reduce(&t.0, &dims, op, out_type, given(out))).map(Tensor)
+        let (dims, op, (out_type, scale, update)) = (dims.dims()?, ReduceOp::parse(op)?, options);
+        let mut options = ReduceOptions::default();
+        options.out_type = out_type.map(|given| given.0);
+        options.scale = scale.as_ref().map(scalar).transpose()?;
+        options.update = update;
+        self.add(|call| call.reduce_with(&t.0, &dims, op, &options, given(out))).map(Tensor)
+    }
+
+    fn scaled_add(
+        &self,
+        a: &Tensor,
+        b: &Tensor,
+        scale_a: Option<&Bound<PyAny>>,
+        scale_b: &Bound<PyAny>,
+    ) -> Result<()> {
+        let mut scales = Scales::new(scalar(scale_b)?);
+        scales.a = scale_a.map(scalar).transpose()?;
+        self.add(|call| call.scaled_add(&a.0, &b.0, &scales))
     }
 
     fn arg_max(&self, t: &Tensor, dim: Integer, out: Option<&Tensor>) -> Result<Tensor> {

@@ -23,7 +23,9 @@ from ._library import (
     multi_update_add,
     normal,
     one_hot,
+    pad,
     reduce,
+    scaled_add,
     softmax,
     softmax_cross_entropy,
     uniform,
@@ -42,10 +44,10 @@ __all__ = [
     "exp", "exp2", "expm1", "expr", "fill", "floor", "gelu", "gelu_erf", "gt", "gteq", "inv",
     "inv_std_dev_to_variance", "iota", "is_finite", "is_inf", "is_nan", "log", "log1p", "log_softmax",
     "logical_and", "logical_not", "logical_or", "lt", "lteq", "map", "matmul", "max", "min", "mul",
-    "multi_slice", "multi_update_add", "nearby_int", "neg", "neq", "normal", "one_hot", "popcount", "pow",
-    "reduce", "relu", "relu_grad", "rem", "round", "rsqrt", "select", "shift_left", "shift_right",
-    "shift_right_sign_extend", "sigmoid", "signum", "sin", "softmax", "softmax_cross_entropy", "sqrt",
-    "square", "sub", "tan", "tanh", "trunc", "uniform", "variance_to_inv_std_dev", "zero",
+    "multi_slice", "multi_update_add", "nearby_int", "neg", "neq", "normal", "one_hot", "pad", "popcount",
+    "pow", "reduce", "relu", "relu_grad", "rem", "round", "rsqrt", "scaled_add", "select", "shift_left",
+    "shift_right", "shift_right_sign_extend", "sigmoid", "signum", "sin", "softmax", "softmax_cross_entropy",
+    "sqrt", "square", "sub", "tan", "tanh", "trunc", "uniform", "variance_to_inv_std_dev", "zero",
 ]
 
 def abs(graph: Graph, a: Operand, prog: Sequence, *, out: Tensor | None = None, name: str = "abs") -> Tensor:

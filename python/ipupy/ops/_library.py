@@ -1,7 +1,7 @@
 """The operations that are more than one function of `expr`."""
 
 from collections.abc import Callable, Iterable
-from typing import overload
+from typing import Literal, overload
 
 from .. import _native
 from .._native import Graph, OperationCall, Sequence, Tensor
@@ -55,9 +55,50 @@ def reduce(
     out_type: TypeLike | None = None,
     out: Tensor | None = None,
     name: str = "reduce",
+    scale: Tensor | float | None = None,
+    update: bool = False,
 ) -> Tensor:
-    """Reduces over `dims`, which it drops. Sums of HALF accumulate in FLOAT."""
-    return OperationCall(graph, prog, name).reduce(t, dims, op, out_type, out)
+    """Reduces over `dims`, which it drops. Sums of HALF accumulate in FLOAT.
+
+    A sum is multiplied by `scale`, a number or a tensor of one element. With `update`, it is added to `out`.
+    """
+    return OperationCall(graph, prog, name).reduce(t, dims, op, (out_type, scale, update), out)
+
+
+def scaled_add(
+    graph: Graph,
+    a: Tensor,
+    b: Tensor,
+    scale_b: Tensor | float,
+    prog: Sequence,
+    *,
+    scale_a: Tensor | float | None = None,
+    name: str = "scaled_add",
+) -> Tensor:
+    """Sets `a` to `scale_a * a + scale_b * b`, and returns it. A scale is a number or a one-element tensor.
+
+    The types may differ. Floats are worked out in FLOAT; for integers, all is first cast to the type of `a`.
+    """
+    OperationCall(graph, prog, name).scaled_add(a, b, scale_a, scale_b)
+    return a
+
+
+def pad(
+    graph: Graph,
+    t: Tensor,
+    widths: Iterable[tuple[int, int]],
+    *,
+    mode: Literal["constant", "edge", "reflect"] = "constant",
+    value: Tensor | float | None = None,
+) -> Tensor:
+    """A view of `t` with `(before, after)` more elements along each dimension, as `numpy.pad` gives.
+
+    A negative width removes elements. Constant padding is `value` or 0, and lies with its nearest element.
+    """
+    if value is not None and mode != "constant":
+        raise ValueError(f"only constant padding takes a value, but the mode is {mode!r}")
+    pairs = [(before, after) for before, after in widths]
+    return _native.pad(graph, t, pairs, mode, 0 if value is None else value)
 
 
 def arg_max(

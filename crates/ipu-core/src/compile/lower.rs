@@ -105,11 +105,23 @@ impl Lowering<'_> {
                 nodes.push(self.control(program.op(), prefix)?);
                 Ok(())
             }
-            _ => {
-                let step = self.leaf(program)?;
-                self.code.sites.try_push(Site { step, prefix: prefix.clone() })
+            Op::Execute(set) if set.graph == self.context.root.identity => {
+                let set = &self.context.contents.compute_sets[set.index];
+                if set.len > 0 || set.attached.is_empty() {
+                    self.append_leaf(program, prefix)?;
+                }
+                match set.attached.is_empty() {
+                    true => Ok(()),
+                    false => self.append(&set.attached.clone().into(), prefix, nodes),
+                }
             }
+            _ => self.append_leaf(program, prefix),
         }
+    }
+
+    fn append_leaf(&mut self, program: &Program, prefix: &Arc<str>) -> Result<()> {
+        let step = self.leaf(program)?;
+        self.code.sites.try_push(Site { step, prefix: prefix.clone() })
     }
 
     fn control(&mut self, op: &Op, prefix: &Arc<str>) -> Result<Node> {

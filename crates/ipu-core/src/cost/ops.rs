@@ -21,6 +21,8 @@ const STRIDED_REDUCTION_TURNS: u64 = 24;
 /// The same for its general vertex, which takes a list of regions, and the turns for each of those.
 const GENERAL_REDUCTION_TURNS: u64 = 60;
 const TURNS_PER_REGION: u64 = 10;
+/// Turns for each term of a sum of logarithms, as PopLibs estimates them for its C++ vertex.
+const TURNS_PER_LOG_ADD: u64 = 12;
 
 // The rates of the element-wise operators are those of the instruction set, or PopLibs' estimates.
 pub(crate) const SIMPLE: Rate = Rate::Vector;
@@ -83,14 +85,18 @@ pub(crate) fn partial_sums(target: &Target, element_type: Type, inputs: usize, r
 ///
 /// With fewer results than workers, it may pay to share out the terms too, and to combine them in a second step.
 fn reduction(target: &Target, work: &Reduction, regions: u32) -> Cycles {
-    let Reduction { element_type, inputs, results, is_along_rows } = *work;
+    let Reduction { element_type, inputs, results, is_along_rows, is_log_add } = *work;
     let workers = target.num_worker_contexts as u64;
     let outputs = if is_along_rows { results as u64 } else { vectors(target, element_type, results) };
     let start = match is_along_rows || regions > 1 {
         true => GENERAL_REDUCTION_TURNS + TURNS_PER_REGION * u64::from(regions).div_ceil(workers),
         false => STRIDED_REDUCTION_TURNS,
     };
-    let terms = accumulating(target, element_type, inputs).div_ceil(outputs);
+    let turns = match is_log_add {
+        true => TURNS_PER_LOG_ADD * inputs as u64,
+        false => accumulating(target, element_type, inputs),
+    };
+    let terms = turns.div_ceil(outputs);
     let worker =
         |outputs: u64, terms: u64| Cycles(start) + (Cycles(TURNS_PER_RESULT) + Cycles(terms)) * outputs;
     let by_results = worker(outputs.div_ceil(workers), terms);

@@ -35,7 +35,7 @@ pub use self::axes::{dimension, dimensions, new_dimension};
 pub use self::engine::{ClaimedEngine, PromisedRun, SharedEngine};
 pub use self::ops::OperationCall;
 pub use self::placement::Placement;
-pub use crate::graph::{Argument, Column, with_source_line};
+pub use crate::graph::{Argument, Column, RegionPiece, RegionSplit, with_source_line};
 pub use crate::numeric::Values;
 pub use crate::ops::operators::Operator;
 pub use crate::profile::{Report, save_pending_report};

@@ -4,7 +4,7 @@ use super::axes::{dimension, dimensions};
 use crate::graph::{Graph, Sequence};
 use crate::numeric::{Number, Type};
 use crate::ops::builder::{Builder, build};
-use crate::ops::{self, Expr, MatMulOptions, ReduceOp};
+use crate::ops::{self, Expr, MatMulOptions, ReduceOp, ReduceOptions, Scales};
 use crate::support::error::Result;
 use crate::tensor::Tensor;
 
@@ -88,10 +88,28 @@ impl<'a> OperationCall<'a> {
         out_type: Option<Type>,
         out: Option<&Tensor>,
     ) -> Result<Tensor> {
+        self.reduce_with(tensor, dims, op, &ReduceOptions { out_type, ..ReduceOptions::default() }, out)
+    }
+
+    /// A reduction that may be scaled, and added to `out`. An update runs where `out` lies, so that has to be mapped.
+    pub fn reduce_with(
+        self,
+        tensor: &Tensor,
+        dims: &[i64],
+        op: ReduceOp,
+        options: &ReduceOptions,
+        out: Option<&Tensor>,
+    ) -> Result<Tensor> {
         let dims = dimensions(tensor, dims)?;
-        self.copied_to(out, "reduce", |builder| {
-            ops::reduce(builder.graph, tensor, &dims, op, out_type, &mut builder.steps, &builder.name)
-        })
+        self.writing(out.as_slice(), "reduce", |builder| builder.reduce_with(tensor, &dims, op, options, out))
+    }
+
+    /// Sets `a` to a multiple of itself plus a multiple of `b`, which broadcasts to its shape.
+    ///
+    /// The types may differ. If `a` holds floats, all is worked out in `float` and then rounded to its type. Otherwise
+    /// `b` and the scales are first cast to its type.
+    pub fn scaled_add(self, a: &Tensor, b: &Tensor, scales: &Scales) -> Result<()> {
+        build(self.graph, self.program, self.name, "scaled_add", |builder| builder.scaled_add(a, b, scales))
     }
 
     /// [`ops::arg_max`], with `out`.

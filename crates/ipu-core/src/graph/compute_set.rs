@@ -5,8 +5,8 @@
 
 use std::sync::Arc;
 
-use super::Graph;
 use super::argument::{Argument, Column};
+use super::{Graph, Sequence};
 use crate::numeric::{EquivalentDeviceType, Values};
 use crate::support::alloc::{Grow, filled};
 use crate::support::error::{Result, ensure, fail};
@@ -103,6 +103,8 @@ pub(crate) struct VertexSet {
     pub name: Arc<str>,
     pub batches: Vec<Batch>,
     pub len: usize,
+    /// Steps of built-in operations, which run after the vertices.
+    pub attached: Sequence,
 }
 
 impl VertexSet {
@@ -125,7 +127,12 @@ impl Graph {
         let index = sets.len();
         let name: Arc<str> =
             if name.is_empty() { format!("compute set {index}").into() } else { name.into() };
-        sets.push(Arc::new(VertexSet { name: name.clone(), batches: Vec::new(), len: 0 }));
+        sets.push(Arc::new(VertexSet {
+            name: name.clone(),
+            batches: Vec::new(),
+            len: 0,
+            attached: Sequence::new(),
+        }));
         ComputeSet { graph: self.root.identity, index, name, source_line: super::source_line::current() }
     }
 

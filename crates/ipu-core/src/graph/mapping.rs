@@ -2,13 +2,15 @@
 
 use std::ops::Range;
 
-use super::Graph;
 use super::tile_map::Assignment;
+use super::{Graph, RegionSplit};
+use crate::numeric::Type;
 use crate::support::alloc::Grow;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::{TileId, VarId};
 use crate::support::ranges::even_cut;
 use crate::support::text::counted;
+use crate::target::Target;
 use crate::tensor::{Region, Tensor};
 
 /// The options of [`Graph::map_linearly`].
@@ -21,6 +23,29 @@ pub struct LinearMapping {
     pub grain_size: Option<usize>,
     /// The tile of the first piece.
     pub offset: usize,
+    /// Whether the tiles, and so the offset, are counted from the last one down.
+    pub descending: bool,
+}
+
+impl LinearMapping {
+    /// The range that each tile would get of `len` elements, in the order of the elements.
+    pub fn pieces(
+        &self,
+        target: &Target,
+        element_type: Type,
+        len: usize,
+    ) -> Result<Vec<(Range<usize>, TileId)>> {
+        let num_tiles = target.num_tiles();
+        let mut split =
+            RegionSplit::new(self.grain_size.unwrap_or(target.vector_width(element_type)), num_tiles);
+        split.min_elements_per_part =
+            self.min_elements_per_tile.unwrap_or(DEFAULT_MIN_BYTES_PER_TILE / element_type.size());
+        let tile = |piece: usize| {
+            let place = (self.offset % num_tiles + piece) % num_tiles;
+            TileId::from(if self.descending { num_tiles - 1 - place } else { place })
+        };
+        Ok(split.parts(len)?.zip((0..).map(tile)).collect())
+    }
 }
 
 const DEFAULT_MIN_BYTES_PER_TILE: usize = 128;
@@ -57,23 +82,17 @@ impl Graph {
 
     /// Spreads the flattened tensor evenly over the tiles, exactly as PopLibs' `mapTensorLinearly` does.
     pub fn map_linearly(&self, tensor: &Tensor, options: &LinearMapping) -> Result<()> {
-        let element_type = tensor.element_type();
-        let grain = options.grain_size.unwrap_or(self.target.vector_width(element_type));
-        ensure!(grain > 0, Value, "the grain size for {} must be positive", tensor.describe());
-        let minimum =
-            options.min_elements_per_tile.unwrap_or(DEFAULT_MIN_BYTES_PER_TILE / element_type.size());
-        let (flat, num_tiles) = (tensor.flatten()?, self.target.num_tiles());
-        let grains = flat.num_elements().div_ceil(grain);
-        let mut grains_per_tile = grains.div_ceil(num_tiles);
-        if minimum > 0 {
-            grains_per_tile = grains_per_tile.max(grains.div_ceil((grains / minimum.div_ceil(grain)).max(1)));
-        }
-        let pieces = grains.div_ceil(grains_per_tile.max(1));
-        let cut = |piece| grain.saturating_mul(even_cut(grains, pieces, piece)).min(flat.num_elements());
-        let tile = |piece| TileId::from((options.offset % num_tiles + piece) % num_tiles);
+        ensure!(
+            options.grain_size != Some(0),
+            Value,
+            "the grain size for {} must be positive",
+            tensor.describe()
+        );
+        let flat = tensor.flatten()?;
+        let pieces = options.pieces(&self.target, tensor.element_type(), tensor.num_elements())?;
         self.map_parts(
             tensor,
-            (0..pieces).map(|piece| Ok((flat.slice(cut(piece)..cut(piece + 1), 0)?, tile(piece)))),
+            pieces.into_iter().map(|(elements, tile)| Ok((flat.slice(elements, 0)?, tile))),
         )
     }
 

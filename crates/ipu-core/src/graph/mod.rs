@@ -1,6 +1,7 @@
 //! What the user builds: variables and their tiles, vertices, and programs.
 
 mod argument;
+mod attached;
 mod compute_set;
 mod library;
 mod literals;
@@ -10,6 +11,7 @@ mod placement;
 mod program;
 mod shortcut;
 mod source_line;
+mod split;
 mod streams;
 mod tile_map;
 mod transaction;
@@ -33,6 +35,7 @@ pub(crate) use program::{CopyMethod, Leg, Op};
 pub use program::{Function, Program, Sequence, cycle_count};
 pub(crate) use shortcut::Shortcut;
 pub use source_line::with_source_line;
+pub use split::{RegionPiece, RegionSplit};
 pub use streams::{
     DataStream, DataStreamType, RemoteBuffer, RemoteBufferOptions, ReplicatedStreamMode, StreamOptions,
 };

@@ -32,7 +32,12 @@ impl Shortcut {
             columns: (0..FIELDS).map(column).collect(),
         };
         Shortcut {
-            vertices: VertexSet { name: name.into(), batches: vec![batch], len },
+            vertices: VertexSet {
+                name: name.into(),
+                batches: vec![batch],
+                len,
+                attached: super::Sequence::new(),
+            },
             spans_replicas: false,
         }
     }

@@ -120,6 +120,11 @@ impl Expr {
         Expr::new(NodeKind::Cast, [self], Some(element_type))
     }
 
+    /// The type of its value, or `None` if it is made of plain numbers, which take the type of what they meet.
+    pub fn element_type(&self) -> Option<Type> {
+        self.0.element_type
+    }
+
     pub(super) fn require(self, condition: Expr, message: String) -> Expr {
         Expr::new(NodeKind::Require(message), [self, condition], None)
     }

@@ -33,10 +33,13 @@ mod matmul;
 mod nn;
 pub(crate) mod operators;
 mod out;
+mod pad;
 pub(crate) mod partition;
 mod random;
 mod rearrange;
 pub(crate) mod reduce;
+mod scalar;
+mod scaled_add;
 mod slicing;
 pub(crate) mod vm;
 
@@ -45,8 +48,11 @@ pub use expr::Expr;
 pub use matmul::{MatMulOptions, create_matmul_inputs, matmul};
 pub use nn::{arg_max, log_softmax, one_hot, softmax, softmax_cross_entropy};
 pub use operators::{BinaryOp, UnaryOp};
+pub use pad::{Padding, PaddingTiles, pad};
 pub use random::{bernoulli, normal, uniform};
-pub use reduce::{ReduceOp, reduce};
+pub use reduce::{ReduceOp, ReduceOptions, reduce};
+pub use scalar::Scalar;
+pub use scaled_add::Scales;
 pub use slicing::{dynamic_slice, dynamic_update, multi_slice, multi_update_add};
 
 #[cfg(doc)]

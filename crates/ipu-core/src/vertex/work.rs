@@ -31,6 +31,8 @@ pub(crate) struct Reduction {
     pub results: usize,
     /// Whether the terms of a result lie next to each other, so that each result is finished on its own.
     pub is_along_rows: bool,
+    /// Whether each term takes an exponential and a logarithm.
+    pub is_log_add: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

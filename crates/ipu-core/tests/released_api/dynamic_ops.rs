@@ -2,9 +2,9 @@
 
 use std::fmt::Debug;
 
-use ipu_core::dynamic::{self, OperationCall, Operator, Placement, Values};
+use ipu_core::dynamic::{self, OperationCall, Operator, Placement, RegionPiece, RegionSplit, Values};
 use ipu_core::gcl::{Chunks, CollectiveOperator, CollectiveOptions};
-use ipu_core::ops::{Expr, MatMulOptions, Number, ReduceOp};
+use ipu_core::ops::{Expr, MatMulOptions, Number, Padding, ReduceOp, ReduceOptions, Scalar, Scales};
 use ipu_core::*;
 
 const _: fn(&Tensor, i64) -> Result<usize> = dynamic::dimension;
@@ -67,3 +67,15 @@ const _: fn(Call, &Chunks, &CollectiveOptions, Option<&Tensor>) -> Result<Tensor
     Call::all_gather_within_replica;
 const _: fn(Call, &Tensor, CollectiveOperator, &CollectiveOptions, Option<&Chunks>) -> Result<Chunks> =
     Call::reduce_scatter_within_replica;
+
+// Scaled and updating reductions, scaled additions, padding, and steps in a compute set
+const _: fn(Call, &Tensor, &[i64], ReduceOp, &ReduceOptions, Option<&Tensor>) -> Result<Tensor> =
+    Call::reduce_with;
+const _: fn(Call, &Tensor, &Tensor, &Scales) -> Result<()> = Call::scaled_add;
+const _: fn(Scalar) -> Scales = Scales::new;
+const _: fn(&Tensor, &[(i64, i64)], Padding) -> Result<Tensor> = ipu_core::ops::pad;
+const _: fn(&Expr) -> Option<Type> = Expr::element_type;
+const _: fn(&Graph, &ComputeSet, Sequence) -> Result<()> = Graph::add_to_compute_set;
+const _: fn(&Graph, &mut Vec<ComputeSet>, Sequence, &str) -> Result<()> = Graph::add_to_compute_sets;
+const _: fn(usize, usize) -> RegionSplit = RegionSplit::new;
+const _: fn(&RegionSplit, &[usize]) -> Result<Vec<RegionPiece>> = RegionSplit::pieces;

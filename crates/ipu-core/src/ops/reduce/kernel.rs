@@ -151,19 +151,28 @@ fn merge<T: Copy>(lanes: [T; LANES], combine: impl Fn(T, T) -> T) -> T {
     lanes[0]
 }
 
+/// Taking out the greater term first keeps the exponential from overflowing.
+fn log_add(a: f32, b: f32) -> f32 {
+    // The difference of two equal infinities would be a NaN.
+    let distance = if a == b { 0.0 } else { (a - b).abs() };
+    a.max(b) + (-distance).exp().ln_1p()
+}
+
 impl HostKernel for Reduce {
     fn run(&self, fields: Fields) -> Result<(), Cause> {
-        use ReduceOp::{Add, LogicalAnd, LogicalOr, Max, Min, Mul, SquareAdd};
+        use ReduceOp::{Add, LogAdd, LogicalAnd, LogicalOr, Max, Min, Mul, SquareAdd};
         for_class!(Class::of(self.before.result_type), T => match self.op {
             Add | SquareAdd => self.reduce(fields, 0.0, |a: T, b| a + b),
             Mul => self.reduce(fields, 1.0, |a: T, b| a * b),
             Min | LogicalAnd => self.reduce(fields, T::NAN, T::min),
             Max | LogicalOr => self.reduce(fields, T::NAN, T::max),
+            LogAdd => self.reduce(fields, T::NEG_INFINITY, log_add),
         }, match self.op {
             Add | SquareAdd => self.reduce(fields, 0, T::wrapping_add),
             Mul => self.reduce(fields, 1, T::wrapping_mul),
             Min | LogicalAnd => self.reduce(fields, T::MAX, T::min),
             Max | LogicalOr => self.reduce(fields, T::MIN, T::max),
+            LogAdd => unreachable!("a reduction refuses integers for it"),
         })
     }
 }

@@ -1,12 +1,14 @@
 //! Reductions, in stages: each tile reduces what it holds, and then the partial results are combined.
 
 mod kernel;
+mod scaled;
 mod stages;
 mod vertex;
 
 use std::ops::Range;
 
 pub(crate) use self::kernel::Order;
+pub use self::scaled::ReduceOptions;
 use self::stages::Partials;
 pub(crate) use self::vertex::Reducer;
 use super::Number;
@@ -38,6 +40,8 @@ pub enum ReduceOp {
     LogicalAnd,
     /// Whether any is true.
     LogicalOr,
+    /// The logarithm of the sum of the exponentials, which adds up probabilities that are given as logarithms.
+    LogAdd,
 }
 
 impl ReduceOp {
@@ -47,6 +51,7 @@ impl ReduceOp {
         match self {
             ReduceOp::Add | ReduceOp::SquareAdd | ReduceOp::LogicalOr => Number::Integer(0),
             ReduceOp::Mul | ReduceOp::LogicalAnd => Number::Integer(1),
+            ReduceOp::LogAdd => Number::Real(f64::NEG_INFINITY),
             ReduceOp::Min if element_type.is_float() => Number::Real(f64::INFINITY),
             ReduceOp::Max if element_type.is_float() => Number::Real(f64::NEG_INFINITY),
             ReduceOp::Min => Number::Integer(*range.end()),
@@ -147,6 +152,7 @@ impl Builder<'_> {
         let suits = match op {
             ReduceOp::LogicalAnd | ReduceOp::LogicalOr => given == Type::Bool,
             ReduceOp::Min | ReduceOp::Max => true,
+            ReduceOp::LogAdd => given.is_float() && out_type.is_float(),
             _ => out_type != Type::Bool,
         };
         ensure!(suits, Type, "{op:?} makes no sense from {} to {out_type}", tensor.describe());

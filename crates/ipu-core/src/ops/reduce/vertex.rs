@@ -21,6 +21,7 @@ pub(crate) struct Reducer {
     kind: VertexKind,
     draft: Draft,
     input_type: Type,
+    op: ReduceOp,
     order: Order,
 }
 
@@ -51,7 +52,7 @@ impl Reducer {
             Field::words("loops"),
         ];
         let kind = builtin(format!("ops::Reduce<{op:?},{from},{to}>"), fields, entry);
-        Ok(Reducer { draft: Draft::new(&kind), kind, input_type: from, order })
+        Ok(Reducer { draft: Draft::new(&kind), kind, input_type: from, op, order })
     }
 
     /// Adds a tile's vertex. The nests are over its inputs and its totals, which go to `outputs` one after another.
@@ -67,8 +68,11 @@ impl Reducer {
         let is_along_rows = |nest: &Nest| nest.axes.last().is_none_or(|inner| inner.strides[1] == 0);
         let (element_type, inputs) = (self.input_type, nests.iter().map(Nest::len).sum());
         let is_along_rows = nests.iter().max_by_key(|nest| nest.len()).is_some_and(is_along_rows);
+        let is_log_add = self.op == ReduceOp::LogAdd;
         let work = match self.order {
-            Order::Fastest => Work::Reduction(Reduction { element_type, inputs, results, is_along_rows }),
+            Order::Fastest => {
+                Work::Reduction(Reduction { element_type, inputs, results, is_along_rows, is_log_add })
+            }
             // Only a product needs its sums in order.
             Order::Sequential => Work::PartialSums { element_type, inputs, results },
         };
