@@ -42,9 +42,14 @@ def step_function(record):
 
 
 def exports(head, records):
-    """`__all__`, which has the operators and all that the module takes from `_library`."""
+    """`__all__`, which has the operators and all that the module takes from its private files."""
     imports = [node for node in ast.parse(head).body if isinstance(node, ast.ImportFrom)]
-    others = [alias.name for node in imports if node.module == "_library" for alias in node.names]
+    others = [
+        alias.name
+        for node in imports
+        if node.level == 1 and (node.module or "").startswith("_")
+        for alias in node.names
+    ]
     names = sorted(["ReduceOp", "expr", *others, *(record["name"] for record in records)])
     listed = textwrap.fill(", ".join(f'"{name}"' for name in names) + ",", 106)
     return f"__all__ = [\n{textwrap.indent(listed, '    ')}\n]\n"

@@ -16,6 +16,7 @@ mod observer;
 mod ops;
 mod profile;
 mod program;
+mod random;
 mod streams;
 mod target;
 mod tensor;
@@ -41,6 +42,7 @@ mod _native {
             Program, Repeat, RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef,
             cycle_count,
         },
+        random::RandomCall,
         streams::{DataStream, RemoteBuffer, StreamReader, StreamWriter},
         target::{IpuModel, Target},
         tensor::{Tensor, concat, stack},

@@ -1,7 +1,10 @@
 //! The built-in operations. `ipupy.ops` gives them their Python signatures.
 
 use ipu_core::dynamic::{self, Operator, lock};
-use ipu_core::ops::{self, MatMulOptions, Padding, PaddingTiles, ReduceOp, ReduceOptions, Scalar, Scales};
+use ipu_core::ops::{
+    self, Activation, Loss, LossScales, MatMulOptions, Padding, PaddingTiles, ReduceOp, ReduceOptions,
+    Scalar, Scales, SortOrder, TopKOptions, Update,
+};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
@@ -13,6 +16,9 @@ use crate::program::Sequence;
 use crate::tensor::Tensor;
 
 choice!(ReduceOp { ADD = Add, MUL = Mul, MIN = Min, MAX = Max, SQUARE_ADD = SquareAdd, LOGICAL_AND = LogicalAnd, LOGICAL_OR = LogicalOr, LOG_ADD = LogAdd });
+choice!(Activation { SIGMOID = Sigmoid, HARD_SIGMOID = HardSigmoid, RELU = Relu, TANH = Tanh, GELU = Gelu, GELU_ERF = GeluErf, SWISH = Swish, SOFTMAX = Softmax, SCALED_SOFTMAX = ScaledSoftmax });
+choice!(Loss { SUM_SQUARED = SumSquared, CROSS_ENTROPY = CrossEntropy });
+choice!(Update { REPLACE = Replace, ADD = Add, MUL = Mul, MAX = Max });
 
 /// The record of each element-wise operator, from which its Python functions are generated.
 #[pyfunction]
@@ -91,6 +97,10 @@ pub fn pad(
     Ok(Tensor(ops::pad(&t.0, &widths, padding)?))
 }
 
+fn sort_order(descending: bool) -> SortOrder {
+    if descending { SortOrder::Descending } else { SortOrder::Ascending }
+}
+
 /// The type of the partials, the type of the result, and the available proportion of memory.
 type MatMulArguments = (AnyType, Option<AnyType>, f64);
 
@@ -130,6 +140,28 @@ impl OperationCall {
         Ok(credited(|| {
             operation(dynamic::OperationCall::new(&self.graph, &mut lock(&self.program.get().0), &self.name))
         })??)
+    }
+
+    /// Adds an operation that has two results. `what` names them, for the error that `out` is no pair.
+    fn add_pair(
+        &self,
+        out: Option<&Bound<PyAny>>,
+        what: &str,
+        operation: impl FnOnce(
+            dynamic::OperationCall,
+            [Option<&ipu_core::Tensor>; 2],
+        ) -> ipu_core::Result<(ipu_core::Tensor, ipu_core::Tensor)>,
+    ) -> Result<(Tensor, Tensor)> {
+        // A Tensor of two rows is a sequence too, but its rows are not what the caller meant.
+        let is_tensor = out.is_some_and(|out| out.is_instance_of::<Tensor>());
+        let pair = out.map(|out| out.extract::<[Option<PyRef<Tensor>>; 2]>()).transpose();
+        let (Ok(pair), false) = (pair, is_tensor) else {
+            fail!(Type, "out is a pair for {what}, each a Tensor or None")
+        };
+        let pair = pair.unwrap_or_default();
+        let (first, second) =
+            self.add(|call| operation(call, pair.each_ref().map(|out| given(out.as_deref()))))?;
+        Ok((Tensor(first), Tensor(second)))
     }
 }
 
@@ -257,39 +289,98 @@ impl OperationCall {
         labels: &Tensor,
         out: Option<&Bound<PyAny>>,
     ) -> Result<(Tensor, Tensor)> {
-        // A Tensor of two rows is a sequence too, but its rows are not what the caller meant.
-        let is_tensor = out.is_some_and(|out| out.is_instance_of::<Tensor>());
-        let pair = out.map(|out| out.extract::<[Option<PyRef<Tensor>>; 2]>()).transpose();
-        let (Ok(pair), false) = (pair, is_tensor) else {
-            fail!(Type, "out is a pair for the loss and the gradient, each a Tensor or None")
-        };
-        let pair = pair.unwrap_or_default();
-        let out = pair.each_ref().map(|out| given(out.as_deref()));
-        let (loss, gradient) = self.add(|call| call.softmax_cross_entropy(&logits.0, &labels.0, out))?;
-        Ok((Tensor(loss), Tensor(gradient)))
+        self.add_pair(out, "the loss and the gradient", |call, out| {
+            call.softmax_cross_entropy(&logits.0, &labels.0, out)
+        })
     }
 
-    fn uniform(
+    fn arg_min(&self, t: &Tensor, dim: Integer, out: Option<&Tensor>) -> Result<Tensor> {
+        let dim = dim.dim()?;
+        self.add(|call| call.arg_min(&t.0, dim, given(out))).map(Tensor)
+    }
+
+    fn matmul_acc(
         &self,
-        like: &Tensor,
-        low: AnyNumber,
-        high: AnyNumber,
+        c: &Tensor,
+        scale: &Formula,
+        a: &Tensor,
+        b: &Tensor,
+        options: MatMulArguments,
+    ) -> Result<()> {
+        self.add(|call| call.matmul_acc(&c.0, &scale.0, [&a.0, &b.0], &matmul_options(options)))
+    }
+
+    fn multi_update(&self, t: &Tensor, updates: &Tensor, rows: &Tensor, op: &Bound<PyAny>) -> Result<()> {
+        let how = Update::parse(op)?;
+        self.add(|call| call.multi_update(&t.0, &updates.0, &rows.0, how))
+    }
+
+    fn sort(&self, t: &Tensor, dim: Integer, descending: bool, out: Option<&Tensor>) -> Result<Tensor> {
+        let dim = dim.dim()?;
+        self.add(|call| call.sort(&t.0, dim, sort_order(descending), given(out))).map(Tensor)
+    }
+
+    fn sort_key_value(
+        &self,
+        keys: &Tensor,
+        values: &Tensor,
+        dim: Integer,
+        descending: bool,
+        out: Option<&Bound<PyAny>>,
+    ) -> Result<(Tensor, Tensor)> {
+        let (dim, order) = (dim.dim()?, sort_order(descending));
+        self.add_pair(out, "the keys and the values", |call, out| {
+            call.sort_key_value(&keys.0, &values.0, dim, order, out)
+        })
+    }
+
+    fn top_k(
+        &self,
+        t: &Tensor,
+        k: Integer,
+        dim: Integer,
+        largest: bool,
+        out: Option<&Bound<PyAny>>,
+    ) -> Result<(Tensor, Tensor)> {
+        let (k, dim, mut options) = (k.count("k")?, dim.dim()?, TopKOptions::default());
+        options.largest = largest;
+        self.add_pair(out, "the values and the indices", |call, out| {
+            call.top_k(&t.0, None, k, dim, &options, out)
+        })
+    }
+
+    fn activation(&self, t: &Tensor, kind: &Bound<PyAny>, out: Option<&Tensor>) -> Result<Tensor> {
+        let kind = Activation::parse(kind)?;
+        self.add(|call| call.activation(&t.0, kind, given(out))).map(Tensor)
+    }
+
+    fn activation_grad(
+        &self,
+        t: &Tensor,
+        gradient: &Tensor,
+        kind: &Bound<PyAny>,
         out: Option<&Tensor>,
     ) -> Result<Tensor> {
-        self.add(|call| call.uniform(&like.0, low.0, high.0, given(out))).map(Tensor)
+        let kind = Activation::parse(kind)?;
+        self.add(|call| call.activation_grad(&t.0, &gradient.0, kind, given(out))).map(Tensor)
     }
 
-    fn normal(
+    fn loss(
         &self,
-        like: &Tensor,
-        mean: AnyNumber,
-        std_dev: AnyNumber,
-        out: Option<&Tensor>,
-    ) -> Result<Tensor> {
-        self.add(|call| call.normal(&like.0, mean.0, std_dev.0, given(out))).map(Tensor)
+        outputs: &Tensor,
+        labels: &Tensor,
+        kind: &Bound<PyAny>,
+        scales: [Option<PyRef<Tensor>>; 2],
+        out: Option<&Bound<PyAny>>,
+    ) -> Result<(Tensor, Tensor)> {
+        let (kind, mut options) = (Loss::parse(kind)?, LossScales::default());
+        [options.deltas, options.outputs] = scales.map(|scale| given(scale.as_deref()).cloned());
+        self.add_pair(out, "the loss and the deltas", |call, out| {
+            call.loss(&outputs.0, &labels.0, kind, &options, out)
+        })
     }
 
-    fn bernoulli(&self, like: &Tensor, probability: f64, out: Option<&Tensor>) -> Result<Tensor> {
-        self.add(|call| call.bernoulli(&like.0, probability, given(out))).map(Tensor)
+    fn count_correct(&self, outputs: &Tensor, labels: &Tensor, count: &Tensor) -> Result<()> {
+        self.add(|call| call.count_correct(&outputs.0, &labels.0, &count.0))
     }
 }

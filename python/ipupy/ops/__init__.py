@@ -9,7 +9,7 @@ from .._types import ReduceOp
 from . import expr
 from ._library import (
     arg_max,
-    bernoulli,
+    arg_min,
     cast,
     create_matmul_inputs,
     dynamic_slice,
@@ -19,18 +19,21 @@ from ._library import (
     log_softmax,
     map,
     matmul,
+    matmul_acc,
     multi_slice,
+    multi_update,
     multi_update_add,
-    normal,
     one_hot,
     pad,
     reduce,
     scaled_add,
     softmax,
     softmax_cross_entropy,
-    uniform,
     zero,
 )
+from ._random import bernoulli, dropout, log_uniform, normal, set_seed, truncated_normal, uniform
+from ._sorting import sort, sort_key_value, top_k
+from ._training import activation, activation_grad, count_correct, loss
 from .expr import Operand
 
 # The rest is generated from the operators' records by `make operators`. Do not edit it.
@@ -38,16 +41,18 @@ from .expr import Operand
 # ruff: noqa: E501, RUF100
 
 __all__ = [
-    "ReduceOp", "abs", "add", "arg_max", "asin", "atan2", "bernoulli", "bitwise_and", "bitwise_not",
-    "bitwise_or", "bitwise_xnor", "bitwise_xor", "cast", "cbrt", "ceil", "clamp", "cos",
-    "count_leading_zeros", "create_matmul_inputs", "div", "dynamic_slice", "dynamic_update", "eq", "erf",
-    "exp", "exp2", "expm1", "expr", "fill", "floor", "gelu", "gelu_erf", "gt", "gteq", "inv",
-    "inv_std_dev_to_variance", "iota", "is_finite", "is_inf", "is_nan", "log", "log1p", "log_softmax",
-    "logical_and", "logical_not", "logical_or", "lt", "lteq", "map", "matmul", "max", "min", "mul",
-    "multi_slice", "multi_update_add", "nearby_int", "neg", "neq", "normal", "one_hot", "pad", "popcount",
-    "pow", "reduce", "relu", "relu_grad", "rem", "round", "rsqrt", "scaled_add", "select", "shift_left",
+    "ReduceOp", "abs", "activation", "activation_grad", "add", "arg_max", "arg_min", "asin", "atan2",
+    "bernoulli", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xnor", "bitwise_xor", "cast", "cbrt",
+    "ceil", "clamp", "cos", "count_correct", "count_leading_zeros", "create_matmul_inputs", "div", "dropout",
+    "dynamic_slice", "dynamic_update", "eq", "erf", "exp", "exp2", "expm1", "expr", "fill", "floor", "gelu",
+    "gelu_erf", "gt", "gteq", "inv", "inv_std_dev_to_variance", "iota", "is_finite", "is_inf", "is_nan",
+    "log", "log1p", "log_softmax", "log_uniform", "logical_and", "logical_not", "logical_or", "loss", "lt",
+    "lteq", "map", "matmul", "matmul_acc", "max", "min", "mul", "multi_slice", "multi_update",
+    "multi_update_add", "nearby_int", "neg", "neq", "normal", "one_hot", "pad", "popcount", "pow", "reduce",
+    "relu", "relu_grad", "rem", "round", "rsqrt", "scaled_add", "select", "set_seed", "shift_left",
     "shift_right", "shift_right_sign_extend", "sigmoid", "signum", "sin", "softmax", "softmax_cross_entropy",
-    "sqrt", "square", "sub", "tan", "tanh", "trunc", "uniform", "variance_to_inv_std_dev", "zero",
+    "sort", "sort_key_value", "sqrt", "square", "sub", "tan", "tanh", "top_k", "trunc", "truncated_normal",
+    "uniform", "variance_to_inv_std_dev", "zero",
 ]
 
 def abs(graph: Graph, a: Operand, prog: Sequence, *, out: Tensor | None = None, name: str = "abs") -> Tensor:

@@ -108,6 +108,13 @@ def arg_max(
     return OperationCall(graph, prog, name).arg_max(t, dim, out)
 
 
+def arg_min(
+    graph: Graph, t: Tensor, dim: int, prog: Sequence, *, out: Tensor | None = None, name: str = "arg_min"
+) -> Tensor:
+    """The first index of the least element along `dim`, as UNSIGNED_INT. It ignores NaN."""
+    return OperationCall(graph, prog, name).arg_min(t, dim, out)
+
+
 def matmul(
     graph: Graph,
     a: Tensor,
@@ -126,6 +133,24 @@ def matmul(
     """
     options = partials_type, out_type, available_memory_proportion
     return OperationCall(graph, prog, name).matmul(a, b, options, out)
+
+
+def matmul_acc(
+    graph: Graph,
+    c: Tensor,
+    a: Tensor,
+    b: Tensor,
+    prog: Sequence,
+    *,
+    scale: Operand = 1,
+    partials_type: TypeLike = Type.FLOAT,
+    available_memory_proportion: float = 0.6,
+    name: str = "matmul_acc",
+) -> Tensor:
+    """Adds `scale` times the `matmul` of `a` and `b` to `c`, and returns `c`."""
+    options = partials_type, None, available_memory_proportion
+    OperationCall(graph, prog, name).matmul_acc(c, Expr(scale).formula, a, b, options)
+    return c
 
 
 def dynamic_slice(
@@ -168,6 +193,20 @@ def multi_slice(
 ) -> Tensor:
     """`t[rows]`, for rows that are known only at run time."""
     return OperationCall(graph, prog, name).multi_slice(t, rows, out)
+
+
+def multi_update(
+    graph: Graph,
+    t: Tensor,
+    updates: Tensor,
+    rows: Tensor,
+    prog: Sequence,
+    *,
+    op: str = "replace",
+    name: str = "multi_update",
+) -> None:
+    """Sets `t[rows[i]]` to `updates[i]`, in order. With add, mul or max as `op`, it combines the two."""
+    OperationCall(graph, prog, name).multi_update(t, updates, rows, op)
 
 
 def multi_update_add(
@@ -234,47 +273,6 @@ def softmax_cross_entropy(
     Both are zero where the label is masked, as for `one_hot`. `out` has a tensor or None for each.
     """
     return OperationCall(graph, prog, name).softmax_cross_entropy(logits, labels, out)
-
-
-def uniform(
-    graph: Graph,
-    like: Tensor,
-    low: float,
-    high: float,
-    prog: Sequence,
-    *,
-    out: Tensor | None = None,
-    name: str = "uniform",
-) -> Tensor:
-    """Uniform from `low` to `high`, both included, with the type, shape and tiles of `like`."""
-    return OperationCall(graph, prog, name).uniform(like, low, high, out)
-
-
-def normal(
-    graph: Graph,
-    like: Tensor,
-    mean: float,
-    std_dev: float,
-    prog: Sequence,
-    *,
-    out: Tensor | None = None,
-    name: str = "normal",
-) -> Tensor:
-    """Normally distributed, with the type, shape and tiles of `like`."""
-    return OperationCall(graph, prog, name).normal(like, mean, std_dev, out)
-
-
-def bernoulli(
-    graph: Graph,
-    like: Tensor,
-    probability: float,
-    prog: Sequence,
-    *,
-    out: Tensor | None = None,
-    name: str = "bernoulli",
-) -> Tensor:
-    """1 with a given probability and otherwise 0, with the type, shape and tiles of `like`."""
-    return OperationCall(graph, prog, name).bernoulli(like, probability, out)
 
 
 @overload

@@ -24,6 +24,10 @@ const TURNS_PER_REGION: u64 = 10;
 /// Turns for each term of a sum of logarithms, as PopLibs estimates them for its C++ vertex.
 const TURNS_PER_LOG_ADD: u64 = 12;
 
+/// Turns to compare two keys and branch on the result, and then to load and store one array's element. Assumed.
+const COMPARISON_TURNS: u64 = 3;
+const MOVE_TURNS: u64 = 2;
+
 // The rates of the element-wise operators are those of the instruction set, or PopLibs' estimates.
 pub(crate) const SIMPLE: Rate = Rate::Vector;
 /// Also `exp` and `log`.
@@ -46,6 +50,9 @@ pub(crate) fn vertex(target: &Target, work: &Work, regions: u32) -> Cycles {
         }
         Work::Indexing { element_type, indices, elements } => {
             indexing(target, element_type, indices, elements)
+        }
+        Work::Sort { rows, len, kept, arrays, is_merge } => {
+            sorting(len, kept, arrays, is_merge) * rows as u64
         }
         Work::Product { inputs, partials, sizes, whole_depth } => {
             MatrixUnit::new(target, inputs, partials).product(target, inputs, sizes, whole_depth)
@@ -108,6 +115,12 @@ fn reduction(target: &Target, work: &Reduction, regions: u32) -> Cycles {
 /// Every index is examined, and every element that is moved is loaded and stored.
 fn indexing(target: &Target, element_type: Type, indices: usize, elements: usize) -> Cycles {
     Cycles(TURNS_PER_RESULT) * indices as u64 + Cycles(2) * vectors(target, element_type, elements)
+}
+
+/// One row of a merge sort, which stops merging wherever it has the `kept` elements that it needs.
+fn sorting(len: usize, kept: usize, arrays: usize, is_merge: bool) -> Cycles {
+    let placed = if is_merge { kept } else { len * (kept.next_power_of_two().ilog2() as usize).max(1) };
+    Cycles(TURNS_PER_RESULT) + Cycles(COMPARISON_TURNS + MOVE_TURNS * arrays as u64) * placed as u64
 }
 
 /// Assumed to load and store in turn, where a copy does both at once.

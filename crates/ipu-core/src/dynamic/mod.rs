@@ -29,6 +29,8 @@ mod axes;
 mod engine;
 mod ops;
 mod ops_collectives;
+mod ops_networks;
+mod ops_ordering;
 mod placement;
 
 pub use self::axes::{dimension, dimensions, new_dimension};

@@ -66,6 +66,20 @@ impl<'a> OperationCall<'a> {
         })
     }
 
+    /// The same for an operation that has two results, whose `out`s must not overlap.
+    pub(super) fn both_copied_to(
+        self,
+        out: [Option<&Tensor>; 2],
+        default_name: &str,
+        add: impl FnOnce(&mut Builder) -> Result<(Tensor, Tensor)>,
+    ) -> Result<(Tensor, Tensor)> {
+        let outs: Vec<&Tensor> = out.into_iter().flatten().collect();
+        self.writing(&outs, default_name, |builder| {
+            let (first, second) = add(builder)?;
+            Ok((builder.deliver(first, out[0])?, builder.deliver(second, out[1])?))
+        })
+    }
+
     /// [`ops::map`], or [`ops::map_into`] if there is an `out`, to whose shape the result is broadcast.
     pub fn map(self, expr: &Expr, out: Option<&Tensor>) -> Result<Tensor> {
         match out {
@@ -208,11 +222,8 @@ impl<'a> OperationCall<'a> {
         labels: &Tensor,
         out: [Option<&Tensor>; 2],
     ) -> Result<(Tensor, Tensor)> {
-        let outs: Vec<&Tensor> = out.into_iter().flatten().collect();
-        self.writing(&outs, "softmax_cross_entropy", |builder| {
-            let (loss, gradient) =
-                ops::softmax_cross_entropy(builder.graph, logits, labels, &mut builder.steps, &builder.name)?;
-            Ok((builder.deliver(loss, out[0])?, builder.deliver(gradient, out[1])?))
+        self.both_copied_to(out, "softmax_cross_entropy", |builder| {
+            ops::softmax_cross_entropy(builder.graph, logits, labels, &mut builder.steps, &builder.name)
         })
     }
 

@@ -42,10 +42,12 @@ impl From<usize> for Expr {
 numbers!(Bool: bool; Integer: i8, u8, i16, u16, i32, u32, i64, u64; Real: f16, f32, f64;);
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Distribution {
+pub(super) enum RawDistribution {
     /// From 0 up to 1.
     Unit,
     Normal,
+    /// Within a distance of 0, which the operand gives as the bits of a double.
+    TruncatedNormal,
     /// From 0 to the operand, or over all 64 bits.
     UpTo,
 }
@@ -58,7 +60,7 @@ pub(super) enum NodeKind {
     /// Differs with the seed, the replica, the execution and this number.
     RandomKey(u64),
     /// Of a position, a key and perhaps a bound.
-    Random(Distribution),
+    Random(RawDistribution),
     Unary(UnaryOp),
     Binary(BinaryOp),
     Select,

@@ -25,10 +25,12 @@
 //! Numerics are PopLibs', not NumPy's: shapes broadcast, but types never promote; integers wrap, and their
 //! division truncates.
 
+mod activation;
 pub(crate) mod builder;
 pub(crate) mod draft;
 mod elementwise;
 mod expr;
+mod loss;
 mod matmul;
 mod nn;
 pub(crate) mod operators;
@@ -41,19 +43,31 @@ pub(crate) mod reduce;
 mod scalar;
 mod scaled_add;
 mod slicing;
+pub(crate) mod sort;
 pub(crate) mod vm;
 
+pub use activation::{Activation, activation, activation_grad};
 pub use elementwise::{cast, fill, iota, map, map_into, zero};
 pub use expr::Expr;
-pub use matmul::{MatMulOptions, create_matmul_inputs, matmul};
-pub use nn::{arg_max, log_softmax, one_hot, softmax, softmax_cross_entropy};
+pub use loss::{Loss, LossScales, count_correct, loss};
+pub use matmul::{
+    MatMulOptions, MatMulPart, create_matmul_inputs, create_matmul_tensor, describe_matmul_plan, matmul,
+    matmul_acc,
+};
+pub use nn::{arg_max, arg_min, log_softmax, one_hot, softmax, softmax_cross_entropy};
 pub use operators::{BinaryOp, UnaryOp};
 pub use pad::{Padding, PaddingTiles, pad};
-pub use random::{bernoulli, normal, uniform};
+pub use random::{
+    Distribution, DropoutOptions, RandomOptions, Seed, bernoulli, draw, dropout, normal, set_seed, uniform,
+};
 pub use reduce::{ReduceOp, ReduceOptions, reduce};
 pub use scalar::Scalar;
 pub use scaled_add::Scales;
-pub use slicing::{dynamic_slice, dynamic_update, multi_slice, multi_update_add};
+pub use slicing::{
+    Update, Windows, create_sliceable_tensor, dynamic_slice, dynamic_update, multi_slice, multi_update,
+    multi_update_add, slice_windows, update_windows,
+};
+pub use sort::{SortOrder, TopKOptions, sort, sort_key_value, top_k};
 
 #[cfg(doc)]
 use crate::graph::Sequence;

@@ -16,28 +16,37 @@ pub fn arg_max(
     program: &mut Sequence,
     name: &str,
 ) -> Result<Tensor> {
-    ensure!(tensor.dim(dim)? > 0, Value, "dimension {dim} of {} has no greatest element", tensor.describe());
-    build(graph, program, name, "arg_max", |builder| {
-        let greatest = Expr::from(builder.along("max", tensor, dim, ReduceOp::Max, tensor.element_type())?);
-        // The greatest differs from itself only if all are NaN.
-        let is_greatest = Expr::from(tensor).eq(&greatest).logical_or(greatest.clone().neq(&greatest));
-        let candidates = builder.map(
-            &Expr::index_along(tensor.shape(), dim).cast(Type::UnsignedInt).select(u32::MAX, is_greatest),
-        )?;
-        builder.part("first", |builder| builder.reduce(&candidates, &[dim], ReduceOp::Min, Type::UnsignedInt))
-    })
+    build(graph, program, name, "arg_max", |builder| Ok(builder.extreme(tensor, dim, ReduceOp::Max)?.1))
+}
+
+/// The first index of the least element along `dim`, which it drops, as an `unsigned int`. It ignores NaN.
+pub fn arg_min(
+    graph: &Graph,
+    tensor: &Tensor,
+    dim: usize,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    build(graph, program, name, "arg_min", |builder| Ok(builder.extreme(tensor, dim, ReduceOp::Min)?.1))
+}
+
+/// The last dimension of `scores`, whose other dimensions have to be those of `labels`.
+pub(super) fn class_dimension(scores: &Tensor, labels: &Tensor) -> Result<usize> {
+    let fits = scores.rank() == labels.rank() + 1 && scores.shape().starts_with(labels.shape());
+    ensure!(fits, Value, "{} needs one label for each row, unlike {}", scores.describe(), labels.describe());
+    Ok(labels.rank())
 }
 
 /// Class labels, as expressions that broadcast along a last dimension of classes.
-struct Labels {
+pub(super) struct Labels {
     /// Whether the class is the example's label.
-    is_label: Expr,
+    pub is_label: Expr,
     /// Whether the example is to be left out, if labels of this type can say so.
-    is_masked: Option<Expr>,
+    pub is_masked: Option<Expr>,
 }
 
 impl Labels {
-    fn new(labels: &Tensor, classes: usize) -> Result<Labels> {
+    pub fn new(labels: &Tensor, classes: usize) -> Result<Labels> {
         let labels = labels.expand(&[labels.rank()])?;
         // PopLibs' `MASKED_LABEL_CODE` has all of 32 bits set.
         let is_masked = match labels.element_type() {
@@ -85,8 +94,32 @@ impl Softmax {
 }
 
 impl Builder<'_> {
+    /// The greatest or the least element along a dimension, which it drops, and the first index of that.
+    pub(crate) fn extreme(&mut self, tensor: &Tensor, dim: usize, op: ReduceOp) -> Result<(Tensor, Tensor)> {
+        let (part, which) = if op == ReduceOp::Max { ("max", "greatest") } else { ("min", "least") };
+        ensure!(
+            tensor.dim(dim)? > 0,
+            Value,
+            "dimension {dim} of {} has no {which} element",
+            tensor.describe()
+        );
+        let extreme = self.along(part, tensor, dim, op, tensor.element_type())?;
+        // The extreme differs from itself only if all are NaN.
+        let is_extreme = Expr::from(tensor).eq(&extreme).logical_or(Expr::from(&extreme).neq(&extreme));
+        let indices = Expr::index_along(tensor.shape(), dim).cast(Type::UnsignedInt);
+        let candidates = self.map(&indices.select(u32::MAX, is_extreme))?;
+        let first = self
+            .part("first", |builder| builder.reduce(&candidates, &[dim], ReduceOp::Min, Type::UnsignedInt))?;
+        Ok((extreme.squeeze(&[dim])?, first))
+    }
+
+    /// The softmax along a dimension, in `float`.
+    pub(super) fn probabilities(&mut self, tensor: &Tensor, dim: usize) -> Result<Expr> {
+        Ok(self.softmax(tensor, dim)?.probabilities())
+    }
+
     /// Reduces along one dimension, and keeps it with length 1.
-    fn along(
+    pub(super) fn along(
         &mut self,
         part: &str,
         tensor: &Tensor,
@@ -125,7 +158,7 @@ pub fn softmax(
     name: &str,
 ) -> Result<Tensor> {
     build(graph, program, name, "softmax", |builder| {
-        let probabilities = builder.softmax(tensor, dim)?.probabilities();
+        let probabilities = builder.probabilities(tensor, dim)?;
         builder.map(&probabilities.cast(tensor.element_type()))
     })
 }
@@ -154,9 +187,7 @@ pub fn softmax_cross_entropy(
     program: &mut Sequence,
     name: &str,
 ) -> Result<(Tensor, Tensor)> {
-    let last = labels.rank();
-    let fits = logits.rank() == last + 1 && logits.shape().starts_with(labels.shape());
-    ensure!(fits, Value, "{} needs one label for each row, unlike {}", logits.describe(), labels.describe());
+    let last = class_dimension(logits, labels)?;
     build(graph, program, name, "softmax_cross_entropy", |builder| {
         let Labels { is_label, is_masked } = Labels::new(labels, logits.shape()[last])?;
         let softmax = builder.softmax(logits, last)?;

@@ -16,6 +16,7 @@ use crate::compile::{
 use crate::support::alloc::filled;
 use crate::support::error::{Cause, Result};
 use crate::support::observer::{Unobserved, Watch};
+use crate::vertex::generator::{Executions, Generator};
 use crate::vertex::kernel::{Call, Locals, ReplicaSpan};
 use crate::vertex::record::Address;
 
@@ -29,7 +30,8 @@ struct Storage {
     replica_bytes: usize,
     locals: Locals,
     first_replica: usize,
-    seed: u64,
+    /// For each replica.
+    generators: Vec<Generator>,
 }
 
 #[derive(Default)]
@@ -37,7 +39,7 @@ struct StepState {
     /// One for each group of vertices, or one for a copy.
     paces: Vec<Pace>,
     /// For each replica.
-    executions: Vec<u64>,
+    executions: Vec<Executions>,
     /// For each replica, the table that a built-in step's addresses go by. Any other step has none of its own.
     bases: Vec<Vec<usize>>,
     /// Whether each vertex is called once for all replicas.
@@ -53,7 +55,7 @@ impl StepState {
         };
         StepState {
             paces: vec![Pace::default(); dispatch.groups.len()],
-            executions: vec![0; storage.bases.len()],
+            executions: vec![Executions::default(); storage.bases.len()],
             bases: storage.bases.iter().filter(|_| !dispatch.slots.is_empty()).map(own_table).collect(),
             spans_replicas: false,
         }
@@ -101,7 +103,7 @@ impl FastMachine {
             replica_bytes,
             locals: Locals::default(),
             first_replica: replicas.start,
-            seed,
+            generators: Generator::for_replicas(seed, replicas.clone()),
         };
         let state = |shortcut: &PlannedShortcut| StepState {
             spans_replicas: shortcut.spans_replicas,
@@ -206,7 +208,7 @@ impl Storage {
                 })?;
             }
         }
-        replicas.iter().for_each(|&replica| executions[replica] += 1);
+        replicas.iter().for_each(|&replica| executions[replica].add_one(&self.generators[replica]));
         Ok(())
     }
 
@@ -217,7 +219,7 @@ impl Storage {
         task: &Task,
         bases: &[usize],
         (replica, span): (usize, ReplicaSpan),
-        execution: u64,
+        executions: Executions,
         thread: Thread,
     ) -> Result<(), Cause> {
         let call = Call {
@@ -229,8 +231,8 @@ impl Storage {
             locals: &self.locals,
             replica: self.first_replica + replica,
             span,
-            seed: self.seed,
-            execution,
+            generator: &self.generators[replica],
+            execution: executions.count(&self.generators[replica]),
             owner: Some(&self.owner),
             tile_offsets: &[],
             is_stopped: thread.is_stopped,

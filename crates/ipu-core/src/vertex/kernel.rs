@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use rustc_hash::FxHashMap;
 
+use super::generator::Generator;
 use super::native::Native;
 use super::record::Arguments;
 use crate::numeric::{Type, mix};
@@ -287,11 +288,11 @@ pub struct Call<'a> {
     pub(crate) tile: TileId,
     pub(crate) replica: usize,
     pub(crate) span: ReplicaSpan,
-    pub(crate) seed: u64,
+    pub(crate) generator: &'a Generator,
     /// The vertex's number within its compute set.
     pub(crate) number: u32,
     pub(crate) locals: &'a Locals,
-    /// How often this compute set has run on this replica since the load.
+    /// How often this compute set has run on this replica since the load, or since the seed was set.
     pub(crate) execution: u64,
     pub(crate) owner: Option<&'a Arc<dyn Any + Send + Sync>>,
     /// In checked mode, where each tensor begins in its variable's share of the tile, in bytes.
@@ -308,10 +309,7 @@ pub struct Call<'a> {
 impl<'a> Call<'a> {
     /// Differs with the seed, the replica, the execution and `parts`.
     pub(crate) fn random_key<const N: usize>(&self, parts: [u64; N]) -> u64 {
-        [self.replica as u64, self.execution]
-            .into_iter()
-            .chain(parts)
-            .fold(mix(self.seed), |key, part| mix(key ^ part))
+        std::iter::once(self.execution).chain(parts).fold(self.generator.key(), |key, part| mix(key ^ part))
     }
 
     /// The vertex's fields.

@@ -2,6 +2,7 @@
 
 pub(crate) mod builtin;
 mod closure;
+pub(crate) mod generator;
 pub(crate) mod kernel;
 pub(crate) mod native;
 mod parameters;

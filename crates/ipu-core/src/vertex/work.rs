@@ -54,6 +54,16 @@ pub(crate) enum Work {
         indices: usize,
         elements: usize,
     },
+    /// Putting rows in order. With `is_merge`, each row comes as two parts that are in order already.
+    Sort {
+        rows: usize,
+        /// The length of a row, and how much of it is kept.
+        len: usize,
+        kept: usize,
+        /// The keys, and each array that moves with them.
+        arrays: usize,
+        is_merge: bool,
+    },
     Product {
         inputs: Type,
         partials: Type,

@@ -8,11 +8,11 @@ use std::ops::Range;
 
 use self::kernel::Product;
 use self::plan::{Axes, COLUMNS, GROUPS, INNER, MatMulPlan, MatMulProblem, ROWS};
-use super::ReduceOp;
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, cuboids};
 use super::reduce::{Order, Reducer};
+use super::{Expr, ReduceOp};
 use crate::graph::{Graph, Port, Sequence};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure, fail};
@@ -77,7 +77,7 @@ fn problem<'a>(
     } else {
         (proportion * target.bytes_per_tile() as f64) as usize
     };
-    Ok(MatMulProblem { target, sizes, inputs, partials, budget })
+    Ok(MatMulProblem { target, sizes, inputs, partials, output: options.out_type.unwrap_or(inputs), budget })
 }
 
 fn grouped(tensor: &Tensor) -> Result<Tensor> {
@@ -139,8 +139,7 @@ pub fn matmul(
     );
     [a, b].into_iter().try_for_each(|operand| graph.check_owns(operand))?;
     let problem = problem(graph.target(), a.element_type(), a.shape(), b.shape(), options)?;
-    let out_type = options.out_type.unwrap_or(a.element_type());
-    let shape = [&a.shape()[..a.rank() - 1], &[problem.sizes[COLUMNS]]].concat();
+    let (out_type, shape) = (problem.output, problem.result_shape(a.shape()));
     build(graph, program, name, "matmul", |builder| {
         if problem.sizes.contains(&0) {
             let out = builder.linear_variable(out_type, &shape)?;
@@ -172,48 +171,112 @@ pub fn create_matmul_inputs(
     options: &MatMulOptions,
 ) -> Result<(Tensor, Tensor)> {
     let problem = problem(graph.target(), element_type, shapes[0], shapes[1], options)?;
-    graph.transaction(|| add_operands(graph, &problem, shapes, names))
+    graph.transaction(|| {
+        let a = add_part(graph, &problem, MatMulPart::Left, shapes[0], names[0])?;
+        Ok((a, add_part(graph, &problem, MatMulPart::Right, shapes[1], names[1])?))
+    })
 }
 
-fn add_operands(
+/// One of the three tensors of a product.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum MatMulPart {
+    /// The left operand.
+    Left,
+    /// The right operand.
+    Right,
+    /// The result.
+    Output,
+}
+
+/// Adds one of the tensors of a [`matmul`] whose operands have `element_type` and `shapes`, laid out for its plan.
+pub fn create_matmul_tensor(
+    graph: &Graph,
+    part: MatMulPart,
+    element_type: Type,
+    shapes: [&[usize]; 2],
+    name: &str,
+    options: &MatMulOptions,
+) -> Result<Tensor> {
+    let problem = problem(graph.target(), element_type, shapes[0], shapes[1], options)?;
+    let shape = match part {
+        MatMulPart::Left => shapes[0].to_vec(),
+        MatMulPart::Right => shapes[1].to_vec(),
+        MatMulPart::Output => problem.result_shape(shapes[0]),
+    };
+    graph.transaction(|| add_part(graph, &problem, part, &shape, name))
+}
+
+/// A description of how [`matmul`] splits a product of operands with `element_type` and `shapes`.
+pub fn describe_matmul_plan(
+    graph: &Graph,
+    element_type: Type,
+    shapes: [&[usize]; 2],
+    options: &MatMulOptions,
+) -> Result<String> {
+    let problem = problem(graph.target(), element_type, shapes[0], shapes[1], options)?;
+    if problem.sizes.contains(&0) {
+        return Ok("The product is empty, and needs no plan.\n".to_owned());
+    }
+    Ok(problem.plan(graph)?.to_string())
+}
+
+/// Adds `scale` times the product of `a` and `b` to `sum`. `scale` is a number, or a tensor that broadcasts.
+///
+/// The product has the type of `sum`, unless the options give it another.
+pub fn matmul_acc(
+    graph: &Graph,
+    sum: &Tensor,
+    scale: impl Into<Expr>,
+    [a, b]: [&Tensor; 2],
+    options: &MatMulOptions,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<()> {
+    let sum_type = sum.element_type();
+    ensure!(sum_type.is_float(), Type, "a product cannot be added to {}", sum.describe());
+    let options = MatMulOptions { out_type: options.out_type.or(Some(sum_type)), ..options.clone() };
+    build(graph, program, name, "matmul_acc", |builder| {
+        let product = matmul(graph, a, b, &options, &mut builder.steps, &builder.name)?;
+        builder.check_fits(sum_type, product.shape(), sum)?;
+        let wide = |term: Expr| term.cast(Type::Float);
+        let total = wide(sum.into()) + wide(scale.into()) * wide(product.into());
+        builder.part("add", |builder| builder.map_into(&total.cast(sum_type), sum))
+    })
+}
+
+/// Adds a variable, and spreads each of its blocks over the tiles that use that block.
+fn add_part(
     graph: &Graph,
     problem: &MatMulProblem,
-    shapes: [&[usize]; 2],
-    names: [&str; 2],
-) -> Result<(Tensor, Tensor)> {
-    let element_type = problem.inputs;
-    let a = graph.add_variable(element_type, shapes[0], names[0])?;
-    let b = graph.add_variable(element_type, shapes[1], names[1])?;
+    part: MatMulPart,
+    shape: &[usize],
+    name: &str,
+) -> Result<Tensor> {
+    let (element_type, axes, shared) = match part {
+        MatMulPart::Left => (problem.inputs, A, COLUMNS),
+        MatMulPart::Right => (problem.inputs, B, ROWS),
+        MatMulPart::Output => (problem.output, OUT, INNER),
+    };
+    let variable = graph.add_variable(element_type, shape, name)?;
     if problem.sizes.contains(&0) {
-        [&a, &b].into_iter().try_for_each(|operand| graph.map_linearly(operand, &Default::default()))?;
-        return Ok((a, b));
+        return graph.map_linearly(&variable, &Default::default()).map(|()| variable);
     }
-    let plan = problem.plan(graph)?;
-    for (operand, axes, shared) in [(grouped(&a)?, A, COLUMNS), (grouped(&b)?, B, ROWS)] {
-        let mut parts = Vec::new();
-        for (_, step) in pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial)
-            .filter(|(index, _)| index[shared] == 0)
-        {
-            let users = plan.parallel[shared];
-            let mut counts = plan.parallel;
-            counts[shared] = 1;
-            for (mut index, block) in pieces(plan.grains, step, counts) {
-                let block = project(&block, axes).of(&operand)?.flatten()?;
-                for user in 0..users {
-                    index[shared] = user;
-                    let share = even_piece(
-                        block.num_elements(),
-                        graph.target().vector_width(element_type),
-                        users,
-                        user,
-                    );
-                    parts.push(Ok((block.slice(share, 0)?, tile_number(&plan, index).into())));
-                }
+    let (plan, whole, mut parts) = (problem.plan(graph)?, grouped(&variable)?, Vec::new());
+    let (users, grain) = (plan.parallel[shared], graph.target().vector_width(element_type));
+    let mut counts = plan.parallel;
+    counts[shared] = 1;
+    let steps = pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial);
+    for (_, step) in steps.filter(|(index, _)| index[shared] == 0) {
+        for (mut index, block) in pieces(plan.grains, step, counts) {
+            let block = project(&block, axes).of(&whole)?.flatten()?;
+            for user in 0..users {
+                index[shared] = user;
+                let share = even_piece(block.num_elements(), grain, users, user);
+                parts.push(Ok((block.slice(share, 0)?, tile_number(&plan, index).into())));
             }
         }
-        graph.map_parts(&operand, parts)?;
     }
-    Ok((a, b))
+    graph.map_parts(&whole, parts).map(|()| variable)
 }
 
 impl Builder<'_> {

@@ -1,5 +1,7 @@
 //! Choosing how to split a matrix product over the tiles, and over time.
 
+use std::fmt;
+
 use crate::cost::exchange::{transfer, words};
 use crate::cost::ops::{MatrixUnit, partial_sums};
 use crate::cost::workers::launch;
@@ -26,6 +28,7 @@ pub(super) struct MatMulProblem<'a> {
     pub sizes: Axes<usize>,
     pub inputs: Type,
     pub partials: Type,
+    pub output: Type,
     /// The bytes of temporaries that a tile may hold.
     pub budget: usize,
 }
@@ -42,6 +45,14 @@ pub(super) struct MatMulPlan {
     bytes: usize,
 }
 
+impl fmt::Display for MatMulPlan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "Splits of the groups, the rows, the inner dimension and the columns")?;
+        writeln!(f, "  over tiles: {:?}\n  over time:  {:?}", self.parallel, self.serial)?;
+        writeln!(f, "Estimated cycles: {}\nTemporary bytes on a tile: {}", self.cycles.0, self.bytes)
+    }
+}
+
 fn largest_piece(len: usize, grain: usize, pieces: usize) -> usize {
     len.min(grain * len.div_ceil(grain).div_ceil(pieces))
 }
@@ -56,6 +67,10 @@ fn useful_splits(len: usize, grain: usize, most: usize) -> Vec<(usize, usize)> {
 }
 
 impl MatMulProblem<'_> {
+    pub fn result_shape(&self, left_shape: &[usize]) -> Vec<usize> {
+        [&left_shape[..left_shape.len() - 1], &[self.sizes[COLUMNS]]].concat()
+    }
+
     pub fn unit(&self) -> MatrixUnit {
         MatrixUnit::new(self.target, self.inputs, self.partials)
     }

@@ -5,15 +5,17 @@
 //! and zeros for the rest, and those are combined.
 
 mod kernel;
+mod windows;
 
 use std::ops::Range;
 
 use self::kernel::Indexing;
+pub use self::windows::{Windows, create_sliceable_tensor, slice_windows, update_windows};
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, partition};
 use super::vm::{Formula, unsigned};
-use super::{Expr, ReduceOp};
+use super::{BinaryOp, Expr, ReduceOp};
 use crate::graph::{Graph, Port, Sequence};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
@@ -51,12 +53,51 @@ pub fn multi_update_add(
     program: &mut Sequence,
     name: &str,
 ) -> Result<()> {
+    let name = if name.is_empty() { "multi_update_add" } else { name };
+    multi_update(graph, table, updates, rows, Update::Add, program, name)
+}
+
+/// How an update meets what is there already.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Update {
+    /// It takes its place. Of several updates to one place, the last stays.
+    Replace,
+    /// The two are added.
+    Add,
+    /// The two are multiplied.
+    Mul,
+    /// The greater stays.
+    Max,
+}
+
+impl Update {
+    fn operator(self) -> Option<BinaryOp> {
+        match self {
+            Update::Replace => None,
+            Update::Add => Some(BinaryOp::Add),
+            Update::Mul => Some(BinaryOp::Mul),
+            Update::Max => Some(BinaryOp::Max),
+        }
+    }
+}
+
+/// Updates the part of `table` at each of `rows`, which may repeat, with the corresponding one of `updates`.
+pub fn multi_update(
+    graph: &Graph,
+    table: &Tensor,
+    updates: &Tensor,
+    rows: &Tensor,
+    how: Update,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<()> {
     let indices = checked_indices(rows, table.dim(0)?, "rows")?;
     check_update(table, updates, &[rows.shape(), &table.shape()[1..]].concat())?;
-    build(graph, program, name, "multi_update_add", |builder| {
+    build(graph, program, name, "multi_update", |builder| {
         builder.check_inputs([table, updates, rows])?;
         let indices = builder.indices(indices)?;
-        builder.scatter(table, updates, &indices, true)
+        builder.scatter(table, updates, &indices, how)
     })
 }
 
@@ -196,28 +237,25 @@ impl Builder<'_> {
         if !rest.is_empty() {
             self.update(&slab, update, rest)?;
         }
-        self.scatter(&to_front(tensor, *dim)?, &to_front(&slab, *dim)?, indices, false)
+        self.scatter(&to_front(tensor, *dim)?, &to_front(&slab, *dim)?, indices, Update::Replace)
     }
 
     /// The table's own blocks if they form a grid, unless narrow new ones mean less to move in all.
     fn grid(&self, table: &Tensor, indices: usize) -> Result<Grid> {
-        let (rows, columns) = (table.shape()[0], table.shape()[1]);
+        let rows = table.shape()[0];
         ensure!(
             rows <= u32::MAX as usize,
             Value,
             "{} has too many rows to index with 32 bits",
             table.describe()
         );
-        let tiles = self.target().num_tiles().min(table.num_elements().div_ceil(MIN_BLOCK)).max(1);
-        let strips = columns.div_ceil(self.target().vector_width(table.element_type())).clamp(1, tiles);
-        let bands = (tiles / strips).min(rows);
-
+        let narrow = self.narrow_grid(table);
         let own = partition(self.graph, table, &self.name)?;
         let mut own_bands: Vec<Range<usize>> = own.iter().map(|(_, cuboid)| cuboid.0[0].clone()).collect();
         own_bands.sort_unstable_by_key(|band| (band.start, band.end));
         own_bands.dedup();
         if own_bands.windows(2).all(|pair| pair[0].end == pair[1].start)
-            && own_bands.len() * indices <= bands * indices + rows
+            && own_bands.len() * indices <= narrow.bands * indices + rows
         {
             let band = |cuboid: &Cuboid| own_bands.partition_point(|band| band.start < cuboid.0[0].start);
             return Ok(Grid {
@@ -225,6 +263,15 @@ impl Builder<'_> {
                 blocks: own.into_iter().map(|(tile, cuboid)| (band(&cuboid), tile, cuboid)).collect(),
             });
         }
+        Ok(narrow)
+    }
+
+    /// Blocks as narrow as a vector, so that as few as can be have a part in each element of a result.
+    fn narrow_grid(&self, table: &Tensor) -> Grid {
+        let (rows, columns) = (table.shape()[0], table.shape()[1]);
+        let tiles = self.target().num_tiles().min(table.num_elements().div_ceil(MIN_BLOCK)).max(1);
+        let strips = columns.div_ceil(self.target().vector_width(table.element_type())).clamp(1, tiles);
+        let bands = (tiles / strips).min(rows);
         let block = |n: usize| {
             (
                 n / strips,
@@ -236,7 +283,7 @@ impl Builder<'_> {
                 ),
             )
         };
-        Ok(Grid { bands, blocks: (0..bands * strips).map(block).collect() })
+        Grid { bands, blocks: (0..bands * strips).map(block).collect() }
     }
 
     /// Adds a vertex for each tile that has blocks. `rows` gives each block its rows, one for each index.
@@ -320,7 +367,7 @@ impl Builder<'_> {
         combined.reinterpret(table.element_type())?.reshape(&shape)
     }
 
-    fn scatter(&mut self, table: &Tensor, updates: &Tensor, indices: &Tensor, adds: bool) -> Result<()> {
+    fn scatter(&mut self, table: &Tensor, updates: &Tensor, indices: &Tensor, how: Update) -> Result<()> {
         if indices.num_elements() == 0 || table.num_elements() == 0 {
             return Ok(());
         }
@@ -329,7 +376,8 @@ impl Builder<'_> {
         } else {
             updates.clone()
         };
-        let element_type = if adds { table.element_type() } else { unsigned(table.element_type()) };
+        let element_type =
+            if how == Update::Replace { unsigned(table.element_type()) } else { table.element_type() };
         let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(element_type)?;
         let updates = as_matrix(&updates, indices.num_elements(), table)?.reinterpret(element_type)?;
         let [update, old] = [(); 2].map(|()| Expr::from(Tensor::placeholder(element_type)));
@@ -338,7 +386,7 @@ impl Builder<'_> {
             &matrix,
             indices,
             &grid,
-            Some(if adds { update + old } else { update }),
+            Some(how.operator().map_or(update.clone(), |op| Expr::binary(op, update, old))),
             |_, _, columns| updates.slice(columns.clone(), 1),
         )
     }

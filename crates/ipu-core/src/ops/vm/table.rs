@@ -8,7 +8,7 @@ use super::loops::{Class, Loop, each, for_class};
 use super::simd::round_to_half;
 use crate::numeric::Type;
 use crate::numeric::mix;
-use crate::ops::expr::Distribution;
+use crate::ops::expr::RawDistribution;
 use crate::ops::{BinaryOp, UnaryOp};
 
 fn gelu(x: f64) -> f64 {
@@ -182,19 +182,40 @@ fn random_bits(position: u64, key: u64) -> u64 {
     mix(mix(position) ^ key)
 }
 
+fn fraction(word: u32) -> f64 {
+    (f64::from(word) + 0.5) / 2f64.powi(32)
+}
+
 /// Box and Muller's transform of two 32-bit fractions.
 fn normal(bits: u64) -> f32 {
-    let fraction = |word: u32| (f64::from(word) + 0.5) / 2f64.powi(32);
     ((-2.0 * fraction(bits as u32).ln()).sqrt() * (TAU * fraction((bits >> 32) as u32)).cos()) as f32
 }
 
-pub fn random(distribution: Distribution) -> Loop {
+/// Draws until a number is accepted. Each try succeeds more than half of the time, so the tries never run out in practice.
+fn truncated_normal(first_bits: u64, limit: f64) -> f32 {
+    const TRIES: u64 = 64;
+    let attempt = |bits: u64| {
+        if limit >= 1.0 {
+            return Some(normal(bits)).filter(|drawn| f64::from(drawn.abs()) <= limit);
+        }
+        // Few normal numbers fall within a narrow limit, so uniform ones are thinned out by the density instead.
+        let drawn = (2.0 * fraction(bits as u32) - 1.0) * limit;
+        (fraction((bits >> 32) as u32) <= (-0.5 * drawn * drawn).exp()).then_some(drawn as f32)
+    };
+    (0..TRIES).find_map(|number| attempt(random_bits(number, first_bits))).unwrap_or(0.0)
+}
+
+pub fn random(distribution: RawDistribution) -> Loop {
     match distribution {
-        Distribution::Unit => {
+        RawDistribution::Unit => {
             each!(|position: u64, key: u64| (random_bits(position, key) >> 40) as f32 / (1 << 24) as f32)
         }
-        Distribution::Normal => each!(|position: u64, key: u64| normal(random_bits(position, key))),
-        Distribution::UpTo => each!(|position: u64, key: u64, most: u64| ((random_bits(position, key)
+        RawDistribution::Normal => each!(|position: u64, key: u64| normal(random_bits(position, key))),
+        RawDistribution::TruncatedNormal => each!(|position: u64, key: u64, limit: u64| truncated_normal(
+            random_bits(position, key),
+            f64::from_bits(limit)
+        )),
+        RawDistribution::UpTo => each!(|position: u64, key: u64, most: u64| ((random_bits(position, key)
             as u128
             * (most as u128 + 1))
             >> 64) as u64),

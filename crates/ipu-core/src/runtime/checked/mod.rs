@@ -24,6 +24,7 @@ use crate::support::error::{Error, Result};
 use crate::support::observer::Watch;
 use crate::support::threads::lock;
 use crate::tensor::Region;
+use crate::vertex::generator::Generator;
 use crate::vertex::kernel::{Call, Locals, ReplicaSpan, Role};
 
 pub(super) struct CheckedMachine {
@@ -34,7 +35,8 @@ pub(super) struct CheckedMachine {
     pool: Pool,
     locals: Locals,
     first_replica: usize,
-    seed: u64,
+    /// For each replica.
+    generators: Vec<Generator>,
     audit: Audit,
 }
 
@@ -77,6 +79,7 @@ impl CheckedMachine {
         seed: u64,
     ) -> Result<CheckedMachine> {
         check_host_holds(executable.storage.bytes.saturating_mul(replicas.len()))?;
+        let generators = Generator::for_replicas(seed, replicas.clone());
         let first_replica = replicas.start;
         let replicas = replicas.map(|index| Replica::load(executable, index)).collect::<Result<Vec<_>>>()?;
         let peak_bytes = replicas[0].tiles.iter().map(|tile| lock(tile).held_bytes()).collect();
@@ -87,7 +90,7 @@ impl CheckedMachine {
             pool: Pool::new(threads),
             locals: Locals::default(),
             first_replica,
-            seed,
+            generators,
             audit: Audit { moved_bytes: 0, peak_bytes },
         })
     }
@@ -149,8 +152,8 @@ impl CheckedMachine {
                     locals: &self.locals,
                     replica: self.first_replica + index,
                     span: ReplicaSpan::ONE,
-                    seed: self.seed,
-                    execution: replica.executions[step],
+                    generator: &self.generators[index],
+                    execution: replica.executions[step].count(&self.generators[index]),
                     owner: None,
                     tile_offsets: &[],
                     is_stopped: thread.is_stopped,
@@ -159,7 +162,7 @@ impl CheckedMachine {
             };
             self.pool.run_group(group, group.table.tasks.len(), &mut Pace::default(), watch, run)?;
         }
-        self.replicas[index].executions[step] += 1;
+        self.replicas[index].executions[step].add_one(&self.generators[index]);
         let warnings = std::mem::take(&mut *lock(&self.locals.warnings));
         warnings.iter().try_for_each(|text| watch.observer.warn(text).map_err(Error::Interrupted))
     }

@@ -11,6 +11,7 @@ use crate::support::ids::{TileId, VarId};
 use crate::support::observer::Watch;
 use crate::support::threads::lock;
 use crate::tensor::Region;
+use crate::vertex::generator::Executions;
 
 /// Visits the places of a region's elements in order, each with the range of its bytes within the region.
 ///
@@ -68,7 +69,7 @@ pub(super) struct Replica {
     /// The site of its latest step.
     site: Option<usize>,
     /// For each step.
-    pub executions: Vec<u64>,
+    pub executions: Vec<Executions>,
 }
 
 impl Replica {
@@ -78,7 +79,7 @@ impl Replica {
             tiles: (0..executable.target.num_tiles()).map(|_| Mutex::default()).collect(),
             is_held: vec![false; executable.variables.len()],
             site: None,
-            executions: vec![0; executable.code.steps.len()],
+            executions: vec![Executions::default(); executable.code.steps.len()],
         };
         for (lifetime, var) in executable.lifetimes.iter().zip((0..).map(VarId)) {
             if *lifetime == Lifetime::Always {

@@ -1,0 +1,77 @@
+//! One tile's part of a sort, on the host.
+
+use crate::numeric::Type;
+use crate::support::error::Cause;
+use crate::vertex::builtin::{Fields, HostKernel};
+use crate::vertex::view::{Run, RunMut, View};
+
+/// Joins the rows of one or two blocks, sorts each, and keeps a stretch of it.
+///
+/// Its fields are the place where that stretch begins, and then the blocks and the result of each array.
+pub(super) struct Sorting {
+    pub key_type: Type,
+    pub is_descending: bool,
+    /// The keys come first. If there is a second array it holds positions, which decide between equal keys.
+    pub arrays: usize,
+}
+
+fn append_bits(run: Run, bits: &mut Vec<u64>) {
+    match run.element_type().size() {
+        1 => bits.extend(run.iter::<u8>().map(u64::from)),
+        2 => bits.extend(run.iter::<u16>().map(u64::from)),
+        4 => bits.extend(run.iter::<u32>().map(u64::from)),
+        _ => bits.extend(run.iter::<u64>()),
+    }
+}
+
+fn write_bits(mut run: RunMut, bits: impl Iterator<Item = u64>) {
+    match run.as_run().element_type().size() {
+        1 => run.write(bits.map(|bits| bits as u8)),
+        2 => run.write(bits.map(|bits| bits as u16)),
+        4 => run.write(bits.map(|bits| bits as u32)),
+        _ => run.write(bits),
+    }
+}
+
+/// Turns a key's bits into a number with the same order. The two zeros are equal, and a NaN is above all else.
+fn ranking(key_type: Type) -> impl Fn(u64) -> u64 {
+    let sign = 1u64 << (8 * key_type.size() - 1);
+    let infinity = match key_type {
+        Type::Half => Some(half::f16::INFINITY.to_bits().into()),
+        Type::Float => Some(f32::INFINITY.to_bits().into()),
+        _ => None::<u64>,
+    };
+    let is_signed = key_type.is_integer() && *key_type.integer_range().start() < 0;
+    move |bits| match (infinity, bits & !sign) {
+        (Some(infinity), magnitude) if magnitude > infinity => u64::MAX,
+        (Some(_), magnitude) if bits & sign != 0 => sign - magnitude,
+        (Some(_), magnitude) => sign + magnitude,
+        (None, _) if is_signed => bits ^ sign,
+        (None, _) => bits,
+    }
+}
+
+impl HostKernel for Sorting {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let skipped = fields.words()[0] as usize;
+        let mut arrays: Vec<(Vec<View>, _)> =
+            (0..self.arrays).map(|_| (fields.inputs().collect(), fields.output())).collect();
+        let (rank, flip) = (ranking(self.key_type), if self.is_descending { u64::MAX } else { 0 });
+        let (mut rows, mut order) = (vec![Vec::new(); self.arrays], Vec::new());
+        for row in 0..arrays[0].1.shape()[0] {
+            for ((blocks, _), bits) in arrays.iter().zip(&mut rows) {
+                bits.clear();
+                blocks.iter().for_each(|block| append_bits(block.index(row).run(), bits));
+            }
+            let position = |index: usize| rows.get(1).map_or(0, |positions| positions[index]);
+            order.clear();
+            order.extend(rows[0].iter().enumerate().map(|(i, &key)| (rank(key) ^ flip, position(i), i)));
+            // This sort finds stretches that are in order already, so it merges two blocks in linear time.
+            order.sort();
+            for ((_, result), bits) in arrays.iter_mut().zip(&rows) {
+                write_bits(result.index(row).run(), order[skipped..].iter().map(|entry| bits[entry.2]));
+            }
+        }
+        Ok(())
+    }
+}
