@@ -302,12 +302,13 @@ impl OperationCall {
     fn matmul_acc(
         &self,
         c: &Tensor,
-        scale: &Formula,
+        scale: &Bound<PyAny>,
         a: &Tensor,
         b: &Tensor,
         options: MatMulArguments,
     ) -> Result<()> {
-        self.add(|call| call.matmul_acc(&c.0, &scale.0, [&a.0, &b.0], &matmul_options(options)))
+        let scale = scalar(scale)?;
+        self.add(|call| call.matmul_acc(&c.0, &scale, [&a.0, &b.0], &matmul_options(options)))
     }
 
     fn multi_update(&self, t: &Tensor, updates: &Tensor, rows: &Tensor, op: &Bound<PyAny>) -> Result<()> {

@@ -142,14 +142,14 @@ def matmul_acc(
     b: Tensor,
     prog: Sequence,
     *,
-    scale: Operand = 1,
+    scale: Tensor | float = 1,
     partials_type: TypeLike = Type.FLOAT,
     available_memory_proportion: float = 0.6,
     name: str = "matmul_acc",
 ) -> Tensor:
     """Adds `scale` times the `matmul` of `a` and `b` to `c`, and returns `c`."""
     options = partials_type, None, available_memory_proportion
-    OperationCall(graph, prog, name).matmul_acc(c, Expr(scale).formula, a, b, options)
+    OperationCall(graph, prog, name).matmul_acc(c, scale, a, b, options)
     return c
 
 

@@ -2,7 +2,7 @@
 
 use super::ops::OperationCall;
 use crate::ops::{
-    self, Activation, Distribution, DropoutOptions, Expr, Loss, LossScales, MatMulOptions, RandomOptions,
+    self, Activation, Distribution, DropoutOptions, Loss, LossScales, MatMulOptions, RandomOptions, Scalar,
     Seed,
 };
 use crate::support::error::Result;
@@ -13,7 +13,7 @@ impl OperationCall<'_> {
     pub fn matmul_acc(
         self,
         sum: &Tensor,
-        scale: &Expr,
+        scale: &Scalar,
         operands: [&Tensor; 2],
         options: &MatMulOptions,
     ) -> Result<()> {

@@ -64,5 +64,6 @@ mod ops;
 mod profile;
 mod ring;
 mod tensor;
+mod training;
 mod types;
 mod vertex;

@@ -12,7 +12,7 @@ use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, cuboids};
 use super::reduce::{Order, Reducer};
-use super::{Expr, ReduceOp};
+use super::{Expr, ReduceOp, Scalar};
 use crate::graph::{Graph, Port, Sequence};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure, fail};
@@ -220,13 +220,13 @@ pub fn describe_matmul_plan(
     Ok(problem.plan(graph)?.to_string())
 }
 
-/// Adds `scale` times the product of `a` and `b` to `sum`. `scale` is a number, or a tensor that broadcasts.
+/// Adds `scale` times the product of `a` and `b` to `sum`.
 ///
 /// The product has the type of `sum`, unless the options give it another.
 pub fn matmul_acc(
     graph: &Graph,
     sum: &Tensor,
-    scale: impl Into<Expr>,
+    scale: &Scalar,
     [a, b]: [&Tensor; 2],
     options: &MatMulOptions,
     program: &mut Sequence,
@@ -239,7 +239,7 @@ pub fn matmul_acc(
         let product = matmul(graph, a, b, &options, &mut builder.steps, &builder.name)?;
         builder.check_fits(sum_type, product.shape(), sum)?;
         let wide = |term: Expr| term.cast(Type::Float);
-        let total = wide(sum.into()) + wide(scale.into()) * wide(product.into());
+        let total = wide(sum.into()) + wide(scale.as_expr("a scale")?) * wide(product.into());
         builder.part("add", |builder| builder.map_into(&total.cast(sum_type), sum))
     })
 }

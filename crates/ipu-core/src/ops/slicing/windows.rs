@@ -32,6 +32,8 @@ pub struct Windows {
     pub has_padding: bool,
     /// Whether an offset that is out of range counts as 0. Otherwise it fails the vertex.
     pub remaps_out_of_range: bool,
+    /// With `float`, the updates to a tensor of `half` are combined in that, and the tensor is rounded once.
+    pub partials_type: Option<Type>,
 }
 
 impl Windows {
@@ -44,6 +46,7 @@ impl Windows {
             is_grouped: false,
             has_padding: false,
             remaps_out_of_range: false,
+            partials_type: None,
         }
     }
 
@@ -178,16 +181,26 @@ pub fn update_windows(
         builder.check_inputs([updates])?;
         let lookup = builder.look_up(tensor, windows)?;
         check_update(tensor, updates, lookup.shape_for_user(windows))?;
-        let mut updates = updates.clone();
-        if let Some(scale) = scale {
-            let own_type = updates.element_type();
+        let own_type = tensor.element_type();
+        let is_widened =
+            own_type == Type::Half && windows.partials_type == Some(Type::Float) && how != Update::Replace;
+        let partials_type = if is_widened { Type::Float } else { own_type };
+        let mut updates = updates.reshape(&lookup.shape)?.dim_shuffle(&lookup.order)?;
+        if scale.is_some() || is_widened {
             let wide = if own_type.is_float() { Type::Float } else { own_type };
-            let scaled =
-                Expr::from(&updates).cast(wide) * Expr::from(only_element(scale, "a scale")?).cast(wide);
-            updates = builder.part("scale", |builder| builder.map(&scaled.cast(own_type)))?;
+            let mut scaled = Expr::from(&updates).cast(wide);
+            if let Some(scale) = scale {
+                scaled = scaled * Expr::from(only_element(scale, "a scale")?).cast(wide);
+            }
+            updates = builder.part("scale", |builder| builder.map(&scaled.cast(partials_type)))?;
         }
-        let updates = updates.reshape(&lookup.shape)?.dim_shuffle(&lookup.order)?;
-        builder.scatter(&lookup.table, &updates, &lookup.rows, how)
+        if !is_widened {
+            return builder.scatter(&lookup.table, &updates, &lookup.rows, how);
+        }
+        let partials = builder
+            .part("partials", |builder| builder.map(&Expr::from(&lookup.table).cast(partials_type)))?;
+        builder.scatter(&partials, &updates, &lookup.rows, how)?;
+        builder.part("round", |builder| builder.map_into(&Expr::from(partials).cast(own_type), &lookup.table))
     })
 }
 
