@@ -3,16 +3,20 @@ PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 # Makes cargo and maturin agree on the interpreter, so that neither rebuilds after the other.
 export PYO3_PYTHON := $(BIN)/python
+# The package's build backend wraps maturin, which would warn of that.
+export MATURIN_NO_MISSING_BUILD_BACKEND_WARNING := 1
 
+SDK := python/ipupy/_sdk
 CODELET_HEADERS := crates/ipu-core/include
 CPP_WARNINGS := -Wall -Wextra -Werror
-CPP_FILES = $(shell find crates/*/include benches examples tests validation -type f \
+CPP_FILES = $(shell find crates benches examples tests validation -type f ! -name abi.h ! -path '*/build/*' \
 	\( -path '*/include/*' -o -name '*.[ch]' -o -name '*.[ch]pp' \))
 
-.PHONY: demo test develop lint operators snapshot sanitise validate bench growth check-installs clean
+.PHONY: demo test develop lint operators abi snapshot sanitise validate bench growth check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
+	crates/ipu-c/install.sh $(SDK)
 	env -u PYO3_PYTHON .venv-demo/bin/maturin build --release --interpreter .venv-demo/bin/python --out dist
 	.venv-demo/bin/pip install --quiet "$$(echo dist/*.whl)[jit]"
 	.venv-demo/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
@@ -22,8 +26,9 @@ test: develop lint
 	cargo test --locked
 	$(BIN)/pytest -q
 
-# Installs the package into .venv, in place.
+# Installs the package into .venv, in place, with the C++ SDK.
 develop: .venv/ready
+	crates/ipu-c/install.sh $(SDK)
 	VIRTUAL_ENV=$(CURDIR)/.venv $(BIN)/maturin develop --release --locked --quiet
 
 lint: develop
@@ -43,6 +48,10 @@ lint: develop
 operators: develop
 	$(BIN)/python tools/generate_operators.py
 	$(BIN)/python tests/api_snapshot.py
+
+# Generates the C header of the C++ SDK from the crate ipu-c.
+abi:
+	IPUPY_WRITE_ABI=1 cargo test --locked -p ipu-c --test abi
 
 # Adds new public Python names to tests/released_api.txt. It refuses to drop or change an old one.
 snapshot: develop
@@ -68,7 +77,7 @@ growth: develop
 	$(BIN)/python benches/growth.py
 
 clean:
-	rm -rf .venv .venv-demo dist target python/ipupy/*.so
+	rm -rf .venv .venv-demo dist target python/ipupy/*.so $(SDK)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv

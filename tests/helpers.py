@@ -6,11 +6,13 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import ipupy as ipu
 import numpy as np
 
 F32 = np.float32
+SDK = Path(ipu.__file__).with_name("_sdk")
 # CI installs both compilers, so it leaves neither out.
 COMPILERS = [name for name in ("g++", "clang++") if shutil.which(name) or os.environ.get("CI")]
 

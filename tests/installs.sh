@@ -7,7 +7,7 @@ scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 git clone --quiet "$checkout" source
-cp source/examples/heat.py source/tests/bare_install.py .
+cp -R source/examples/cpp source/examples/heat.py source/tests/bare_install.py .
 # One directory for all builds, so that the dependencies compile once.
 export CARGO_TARGET_DIR="$scratch/target"
 
@@ -19,19 +19,31 @@ environment() {
     "$1/bin/pip" install --quiet "$2"
 }
 
+# Builds the C++ examples after a command that enables an SDK, and runs them in a shell that has none.
+cpp_examples() {
+    bash -ec "$1; make --quiet --always-make --directory cpp"
+    (cd cpp && ./heat && ./layer)
+}
+
 environment builder "maturin>=1.9,<2"
-(cd source && ../builder/bin/maturin build --quiet --release --locked --out ../dist)
+builder/bin/pip wheel --quiet --no-deps --wheel-dir dist ./source
 (cd source && ../builder/bin/maturin sdist --out ../dist)
 
 environment bare dist/*.whl
 env PATH="$scratch/bare/bin" python bare_install.py
 
-environment wheel "$(echo dist/*.whl)[jit]"
-wheel/bin/python heat.py
+environment "the wheel" "$(echo dist/*.whl)[jit]"
+"the wheel/bin/python" heat.py
+cpp_examples 'eval "$("the wheel/bin/ipupy" sdk)"'
 environment sdist "$(echo dist/*.tar.gz)[jit]"
 sdist/bin/python heat.py
+cpp_examples 'eval "$(sdist/bin/ipupy sdk)"'
 environment git "ipupy[jit] @ git+file://$scratch/source"
 git/bin/python heat.py
+
+echo "== the C++ SDK alone"
+source/crates/ipu-c/install.sh "the sdk"
+cpp_examples '. "the sdk/enable.sh"'
 
 echo "== crate"
 (cd source && cargo package --locked --package ipu-core --all-features) 2> package.log || { cat package.log; exit 1; }

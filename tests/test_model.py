@@ -63,7 +63,6 @@ def test_a_misspelt_attribute_gets_the_nearest():
         ("tile_clock_frequency", 0),
         ("host_latency_seconds", -1),
         ("ipu_version", "bow"),
-        ("compile_ipu_code", True),
         ("global_exchange_constraints", [(0.0, [(0, 1)])]),
     ],
 )

@@ -19,4 +19,5 @@ def test_the_generated_files_are_up_to_date():
 
 def test_a_new_record_reaches_every_generated_file():
     hypot = {"name": "hypot", "operands": ["a", "b"], "doc": "The length.", "category": "Arithmetic"}
-    assert stale([*_native.operators(), hypot]) == ["__init__.py", "api.md", "expr.py"]
+    hypot |= {"cpp_function": "popops::hypot", "cpp_class": "Hypot"}
+    assert stale([*_native.operators(), hypot]) == ["__init__.py", "api.md", "expr.py", "operator_names.hpp"]

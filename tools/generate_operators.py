@@ -1,4 +1,4 @@
-"""Writes what follows from the operators' records in the core: Python's functions, and the API index.
+"""Writes what follows from the operators' records in the core: Python's functions, C++'s names, and the API index.
 
 `make operators` runs it, and tests/test_operator_records.py fails while its output is out of date.
 """
@@ -15,6 +15,37 @@ PYTHON_MARK = "# The rest is generated from the operators' records by `make oper
 INDEX_START, INDEX_END = "<!-- `make operators` generates this table. -->\n", "\n| [Other operations]"
 # Callers pass these operands by names that differ from the record's.
 STEP_PARAMETERS = {"relu_grad": ["a", "b"]}
+# The enumerators of `popops::expr` that are not the record's name in capitals.
+CPP_ENUMERATORS = {
+    "abs": "ABSOLUTE",
+    "div": "DIVIDE",
+    "eq": "EQUAL",
+    "exp": "EXPONENT",
+    "exp2": "EXPONENT2",
+    "expm1": "EXPONENT_MINUS_ONE",
+    "gt": "GREATER_THAN",
+    "gteq": "GREATER_THAN_EQUAL",
+    "inv": "INVERSE",
+    "log": "LOGARITHM",
+    "log1p": "LOGARITHM_ONE_PLUS",
+    "lt": "LESS_THAN",
+    "lteq": "LESS_THAN_EQUAL",
+    "max": "MAXIMUM",
+    "min": "MINIMUM",
+    "mul": "MULTIPLY",
+    "neg": "NEGATE",
+    "neq": "NOT_EQUAL",
+    "pow": "POWER",
+    "rem": "REMAINDER",
+    "sub": "SUBTRACT",
+}
+CPP_HEAD = """\
+// The names of the element-wise operators in popops, as lists that apply a macro to each.
+// `make operators` generates this file from the operators' records. Do not edit it.
+#pragma once
+
+// clang-format off
+"""
 
 
 def parameters(operands):
@@ -73,6 +104,27 @@ def index(page, records):
     return page
 
 
+def cpp_names(records):
+    """For each number of operands: the enumerators, the classes of `popops::expr` and the functions of `popops`."""
+    macros = []
+    for arity, kind in enumerate(["UNARY", "BINARY", "TERNARY"], 1):
+        lists = {"OPERATORS": [], "CLASSES": [], "FUNCTIONS": []}
+        for record in records:
+            name, function, cpp_class = record["name"], record["cpp_function"], record["cpp_class"]
+            if len(record["operands"]) != arity or not (function or cpp_class):
+                continue
+            enumerator = CPP_ENUMERATORS.get(name, name.upper())
+            lists["OPERATORS"].append(f'{enumerator}, "{name}"')
+            if cpp_class:
+                lists["CLASSES"].append(f"{cpp_class}, {enumerator}")
+            if function and function.startswith("popops::"):
+                lists["FUNCTIONS"].append(f"{function.removeprefix('popops::')}, {enumerator}")
+        for suffix, entries in lists.items():
+            lines = [f"#define IPUPY_{kind}_{suffix}(X)", *(f"  X({entry})" for entry in entries)]
+            macros.append(" \\\n".join(lines) + "\n")
+    return CPP_HEAD + "\n".join(macros)
+
+
 def generated_files(records):
     """The text that each file should have, by its path."""
     records = sorted(records, key=lambda record: record["name"])
@@ -85,6 +137,7 @@ def generated_files(records):
         steps: module(heads[steps], [exports(heads[steps], records), *map(step_function, records)]),
         expressions: module(heads[expressions], map(expression_function, records)),
         page: index(page.read_text(encoding="utf-8"), records),
+        ROOT / "crates/ipu-c/sdk/include/ipupy/poplibs/operator_names.hpp": cpp_names(records),
     }
 
 

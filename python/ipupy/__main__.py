@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import shlex
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -40,6 +41,13 @@ def _compare(options: argparse.Namespace) -> str:
     return _native.compare_reports(options.a, options.b)
 
 
+def _sdk(_: argparse.Namespace) -> str:
+    folder = Path(__file__).resolve().with_name("_sdk")
+    if not (folder / "enable.sh").exists():
+        raise FileNotFoundError("this copy of ipupy was built without the C++ SDK; install it again with pip")
+    return f'ipupy_sdk={shlex.quote(str(folder))}; . "$ipupy_sdk/enable.sh"'
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser("ipupy", description="An open simulator of the Graphcore IPU.")
     parser.add_argument("--version", action="version", version=_native.__version__)
@@ -68,6 +76,9 @@ def _parser() -> argparse.ArgumentParser:
         "-D", dest="define", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro"
     )
     codelets.set_defaults(command=_codelets)
+
+    sdk = commands.add_parser("sdk", help='set a shell up to build Poplar programs: eval "$(ipupy sdk)"')
+    sdk.set_defaults(command=_sdk)
     return parser
 
 

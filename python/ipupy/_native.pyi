@@ -41,6 +41,7 @@ __all__ = [
     "Formula",
     "Function",
     "Graph",
+    "HostFunction",
     "IPUModel",
     "If",
     "MemoryReport",
@@ -264,6 +265,11 @@ class FieldRef(_Handle): ...
 class Function(_Handle): ...
 
 @final
+class HostFunction:
+    @property
+    def handle(self) -> str: ...
+
+@final
 class DataStream(_Handle):
     @property
     def handle(self) -> str: ...
@@ -376,6 +382,9 @@ class Graph:
     def connect(self, field: FieldRef, t: Tensor | Iterable[Tensor]) -> None: ...
     def set_perf_estimate(self, v: VertexRef, cycles: _Int) -> None: ...
     def add_function(self, program: Program) -> Function: ...
+    def add_host_function(
+        self, handle: str, inputs: list[tuple[Type, int]], outputs: list[tuple[Type, int]]
+    ) -> HostFunction: ...
     def create_virtual_graph(self, begin: _Int, end: _Int) -> Graph: ...
     def add_host_to_device_fifo(
         self,
@@ -446,7 +455,12 @@ class Switch(Program):
 
 @final
 class Call(Program):
-    def __new__(cls, function: Function) -> Self: ...
+    def __new__(
+        cls,
+        function: Function | HostFunction,
+        inputs: list[Tensor] | None = None,
+        outputs: list[Tensor] | None = None,
+    ) -> Self: ...
 
 @final
 class Block(Program):
@@ -497,6 +511,9 @@ class Engine:
     def run(self, program: _Int | str = 0) -> None: ...
     def run_async(self, program: _Int | str = 0) -> Future[None]: ...
     def connect_stream(self, handle: str | DataStream, array: ArrayLike) -> None: ...
+    def connect_host_function(
+        self, handle: str, fn: Callable[..., object], replica: _Int | None = None
+    ) -> None: ...
     def connect_stream_to_callback(
         self, handle: str | DataStream, fn: Callable[..., object], replica: _Int | None = None
     ) -> None: ...

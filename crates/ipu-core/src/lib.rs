@@ -53,13 +53,14 @@ pub use compile::{ProgramRef, Programs};
 pub use cost::{Activity, EstimateSource, StepKind};
 pub use device::{AttributeId, Device, DeviceManager, DeviceOptions};
 pub use graph::{
-    ComputeSet, DataStream, DataStreamType, FieldRef, Function, Graph, LinearMapping, Program, RemoteBuffer,
-    RemoteBufferOptions, ReplicatedStreamMode, Sequence, StreamOptions, VertexRef, Vertices, cycle_count,
+    ComputeSet, DataStream, DataStreamType, FieldRef, FloatFormat, Function, Graph, HostFunction,
+    LinearMapping, PrintFormat, Program, RemoteBuffer, RemoteBufferOptions, ReplicatedStreamMode, Sequence,
+    StreamOptions, VertexRef, Vertices, cycle_count,
 };
 pub use half::f16;
 pub use numeric::{Bool, Element, EquivalentDeviceType, Type, equivalent_device_type};
 pub use profile::{Comparison, ComparisonRow, Profile, StepProfile};
-pub use runtime::{Engine, EngineOptions, StreamReader, StreamWriter, Transport};
+pub use runtime::{Engine, EngineOptions, HostArgument, StreamReader, StreamWriter, Transport};
 pub use support::error::{Cause, Error, Result};
 pub use support::ids::{Cycles, TileId};
 pub use support::limits;

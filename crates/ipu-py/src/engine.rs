@@ -219,6 +219,22 @@ impl Engine {
         })
     }
 
+    /// Has `fn` carry out a host function. It gets an array for each input, and returns its output or a tuple of them.
+    #[pyo3(signature = (handle, r#fn, replica = None))]
+    fn connect_host_function(
+        &self,
+        handle: &str,
+        r#fn: Bound<PyAny>,
+        replica: Option<Integer>,
+    ) -> Result<()> {
+        let replica = optional_count(replica, "replica")?;
+        if !r#fn.is_callable() {
+            fail!(Type, "host function {handle:?} must be callable, unlike {}", r#fn.get_type().name()?);
+        }
+        let body = crate::host_function::body(self.keeper.keep(&r#fn));
+        self.connecting(|engine| Ok(engine.connect_host_function(handle, replica, body)?))
+    }
+
     /// The host's end of the stream's ring, a StreamWriter or a StreamReader, for use while a program runs.
     #[pyo3(signature = (handle, replica = None))]
     fn open_stream(&self, py: Python, handle: Handle, replica: Option<Integer>) -> Result<Py<PyAny>> {

@@ -13,6 +13,7 @@ use crate::codelets;
 use crate::device::Device;
 use crate::error::{Result, fail};
 use crate::host::{self, HostArray};
+use crate::host_function::{HostFunction, formats};
 use crate::lengths;
 use crate::program::{AnyProgram, Function};
 use crate::streams::{DataStream, RemoteBuffer, fifo_options};
@@ -407,6 +408,16 @@ impl Graph {
     /// Makes a function of a program, for `Call`.
     fn add_function(&self, program: AnyProgram) -> Function {
         Function(self.0.add_function(program.0))
+    }
+
+    /// Declares a function of the host's, from the type and the number of elements of each input and output.
+    fn add_host_function(
+        &self,
+        handle: &str,
+        inputs: Vec<(AnyType, Integer)>,
+        outputs: Vec<(AnyType, Integer)>,
+    ) -> Result<HostFunction> {
+        Ok(HostFunction(self.0.add_host_function(handle, &formats(inputs)?, &formats(outputs)?)?))
     }
 
     /// The same graph, restricted to the tiles [begin, end), which it numbers from 0.

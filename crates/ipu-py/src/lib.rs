@@ -8,6 +8,7 @@ mod error;
 mod gcl;
 mod graph;
 mod host;
+mod host_function;
 mod kept;
 mod lengths;
 mod mpi;
@@ -33,6 +34,7 @@ mod _native {
         engine::{Engine, PendingRun},
         gcl::CollectiveCall,
         graph::{ComputeSet, FieldRef, Graph, VertexRef},
+        host_function::HostFunction,
         number::doubles_for_rounding,
         observer::begin_exit,
         ops::{Formula, OperationCall, create_matmul_inputs, operators, pad},

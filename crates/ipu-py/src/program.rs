@@ -125,7 +125,9 @@ programs! {
     /// Runs the one of `cases`, a dict by value, that `control` selects, or else `default`.
     Switch(control: &Tensor, cases: &Bound<PyMapping>, default: Option<AnyProgram> = None) => ipu_core::Program::switch(&control.0, by_value(cases)?, or_nothing(default))?;
     /// Runs a function, whose code the tiles hold once however many calls there are.
-    Call(function: &Function) => ipu_core::Program::call(&function.0)?;
+    ///
+    /// A host function also takes the tensors that are its `inputs` and `outputs`.
+    Call(function: &Bound<PyAny>, inputs: Option<Vec<PyRef<Tensor>>> = None, outputs: Option<Vec<PyRef<Tensor>>> = None) => crate::host_function::call(function, inputs, outputs)?;
     /// Runs `program`, whose steps the profile then lists under `name`. It costs nothing.
     Block(program: AnyProgram, name: &str) => ipu_core::Program::block(program.0, name)?;
     /// Makes all tiles wait for each other.

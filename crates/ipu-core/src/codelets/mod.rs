@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 pub use self::build::cache::cache_directory;
+use self::build::cache::{digest, publish_bytes};
 use self::catalogue::Catalogue;
 pub use self::package::write_package;
 use self::source_file::SourceFile;
@@ -85,6 +86,12 @@ impl Graph {
         }
         self.codelets::<Catalogue>().add(files);
         Ok(())
+    }
+
+    /// Like [`Graph::add_codelets`], for the text of a source.
+    pub fn add_codelet_source(&self, source: &str, options: &CodeletOptions) -> Result<()> {
+        let path = cache_directory()?.join(format!("source-{}.cpp", digest([source.as_bytes()])));
+        self.add_codelets(publish_bytes(path, || Ok(source))?, options)
     }
 
     /// The kind of vertex with a C++ name, such as `"ns::Add<half, true>"`.

@@ -89,6 +89,7 @@ pub(crate) enum Operation {
     Print {
         title: String,
         tensor: Box<Access>,
+        format: Option<crate::graph::PrintFormat>,
     },
     Abort {
         predicate: Option<Box<Access>>,

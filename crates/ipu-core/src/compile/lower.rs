@@ -263,10 +263,10 @@ impl Context<'_> {
                 tensor.check_not_constant("a WriteUndef")?;
                 (format!("discard {}", tensor.name()), Operation::Discard(tensor.elements()?))
             }
-            Op::Print { title, tensor } => {
+            Op::Print { title, tensor, format } => {
                 let name = format!("print {title}");
                 let tensor = self.step_access(tensor, &name)?;
-                (name, Operation::Print { title: title.clone(), tensor })
+                (name, Operation::Print { title: title.clone(), tensor, format: *format })
             }
             Op::Abort { predicate, message } => {
                 let name =

@@ -17,6 +17,7 @@ const MAX_NAME_BYTES: usize = 80;
 pub struct DeviceManager {
     target: Target,
     name: String,
+    is_shared: bool,
 }
 
 impl DeviceManager {
@@ -30,7 +31,13 @@ impl DeviceManager {
         Ok(DeviceManager {
             target: Target::new(model.clone(), TargetType::Ipu, false)?,
             name: name.to_owned(),
+            is_shared: true,
         })
+    }
+
+    /// A machine that takes no locks, so that any number of programs can each have all of its chips.
+    pub fn unshared(model: &IpuModel) -> Result<DeviceManager> {
+        Ok(DeviceManager { is_shared: false, ..DeviceManager::new(model, &model.ipu_version.to_string())? })
     }
 
     /// The chips of each device, in order of id.
@@ -69,7 +76,8 @@ impl DeviceManager {
             constraint.flows.retain(|(from, to)| chips.contains(from) && chips.contains(to));
             constraint.flows.iter_mut().for_each(|flow| *flow = (flow.0 - chips.start, flow.1 - chips.start));
         }
-        let origin = Origin { machine: Some(self.name.clone()), chips, machine_chips: self.target.num_ipus };
+        let shared_as = self.is_shared.then(|| self.name.clone());
+        let origin = Origin { is_managed: true, shared_as, chips, machine_chips: self.target.num_ipus };
         Ok(Device::new(Target::new(model, TargetType::Ipu, false)?, id, origin))
     }
 

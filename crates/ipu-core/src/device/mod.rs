@@ -40,6 +40,13 @@ impl IpuModel {
     }
 }
 
+impl Target {
+    /// Makes a private device that has just this target.
+    pub fn create_device(&self) -> Result<Device> {
+        Ok(Device::private(self.clone(), u32::MAX))
+    }
+}
+
 /// What a device can tell about itself: only what a simulator knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -59,8 +66,9 @@ pub enum AttributeId {
 /// Which chips a device is.
 #[derive(Clone)]
 struct Origin {
-    /// The name of its manager, unless it is private.
-    machine: Option<String>,
+    is_managed: bool,
+    /// The name under which processes share its machine, if they do.
+    shared_as: Option<String>,
     chips: Range<usize>,
     machine_chips: usize,
 }
@@ -89,7 +97,12 @@ impl Device {
     }
 
     fn private(target: Target, id: u32) -> Device {
-        let origin = Origin { machine: None, chips: 0..target.num_ipus, machine_chips: target.num_ipus };
+        let origin = Origin {
+            is_managed: false,
+            shared_as: None,
+            chips: 0..target.num_ipus,
+            machine_chips: target.num_ipus,
+        };
         Device::new(target, id, origin)
     }
 
@@ -155,7 +168,7 @@ impl Device {
             let take = |machine| {
                 self.driver_ids().into_iter().map(|chip| ChipLock::try_take(machine, chip)).collect()
             };
-            state.locks = self.origin.machine.as_deref().map_or(Ok(Some(Vec::new())), take)?;
+            state.locks = self.origin.shared_as.as_deref().map_or(Ok(Some(Vec::new())), take)?;
         }
         Ok(state.locks.is_some())
     }
@@ -164,7 +177,7 @@ impl Device {
     pub fn detach(&self) -> Result<()> {
         let mut state = lock(self.state()?);
         state.locks = None;
-        state.loaded.take_if(|_| self.origin.machine.is_some());
+        state.loaded.take_if(|_| self.origin.is_managed);
         Ok(())
     }
 
@@ -176,7 +189,7 @@ impl Device {
 
     fn check_has_driver(&self, question: &str) -> Result<()> {
         self.check_not_null()?;
-        ensure!(self.origin.machine.is_some(), Device, "{question} needs a device from a DeviceManager");
+        ensure!(self.origin.is_managed, Device, "{question} needs a device from a DeviceManager");
         ensure!(self.is_attached(), Device, "{question} needs device {} to be attached", self.id);
         Ok(())
     }
@@ -246,7 +259,7 @@ impl Device {
     pub(crate) fn check_suits(&self, target: &Target, replicas: usize) -> Result<()> {
         self.check_not_null()?;
         ensure!(
-            self.origin.machine.is_none() || self.is_attached(),
+            !self.origin.is_managed || self.is_attached(),
             Device,
             "device {} is not attached; attach it first",
             self.id

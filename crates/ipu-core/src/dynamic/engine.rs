@@ -2,13 +2,17 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut, Range};
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use crate::compile::ProgramRef;
 use crate::graph::DataStream;
 use crate::numeric::{Type, Values};
-use crate::runtime::{Audit, Callback, Engine, HostBuffer, RunUnderWay, Runs, StreamWriter, TransferFormat};
+use crate::runtime::{
+    Audit, Callback, Engine, HostBuffer, ProfiledRuns, RunUnderWay, Runs, StreamWriter, TransferFormat,
+};
 use crate::support::error::{Result, fail};
+use crate::support::ids::Cycles;
 use crate::support::memory_report::MemoryReport;
 use crate::support::threads::lock;
 
@@ -246,6 +250,26 @@ impl ClaimedEngine {
     /// Like [`Engine::copy_from_remote_buffer`], into a buffer of exactly the right size.
     pub fn read_remote_row(&self, handle: &str, bytes: &mut [u8], row: usize, replica: usize) -> Result<()> {
         self.fetch_row(handle, bytes, row, replica)
+    }
+
+    /// Chooses which runs the profile covers from now on.
+    pub fn profile_runs(&mut self, runs: ProfiledRuns) {
+        self.profiling.runs = runs;
+    }
+
+    /// Forgets the runs that the profile covers.
+    pub fn reset_profile(&mut self) {
+        self.profiling.tally = None;
+    }
+
+    /// Has the profile saved in `folder`, as `IPUPY_REPORT` does. That variable goes first.
+    pub fn save_profile_in(&mut self, folder: PathBuf) {
+        self.profiling.folder = Some(folder);
+    }
+
+    /// The length of all runs so far.
+    pub fn elapsed_cycles(&self) -> Cycles {
+        self.profiling.elapsed
     }
 
     /// What checked mode has moved and held. There is none unless the Engine is checked and loaded.

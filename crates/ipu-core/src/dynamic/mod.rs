@@ -41,7 +41,7 @@ pub use crate::graph::{Argument, Column, RegionPiece, RegionSplit, with_source_l
 pub use crate::numeric::Values;
 pub use crate::ops::operators::Operator;
 pub use crate::profile::{Report, save_pending_report};
-pub use crate::runtime::{Audit, Callback, HostBuffer, TransferFormat, check_shape};
+pub use crate::runtime::{Audit, Callback, HostBuffer, ProfiledRuns, TransferFormat, check_shape};
 pub use crate::support::files::write_atomically;
 pub use crate::support::text::suggestion;
 pub use crate::support::threads::lock;

@@ -254,6 +254,13 @@ impl Graph {
         })
     }
 
+    /// What a field has been given.
+    pub fn argument_of(&self, field: &FieldRef) -> Result<Argument> {
+        self.with_batch(&field.vertex, |batch| {
+            Ok(batch.columns[batch.kind.field_index(&field.name)?].get(field.vertex.index)?.into_owned())
+        })
+    }
+
     /// The kind of the vertex that a field belongs to.
     pub fn kind_of(&self, field: &FieldRef) -> Result<VertexKind> {
         self.with_batch(&field.vertex, |batch| Ok(batch.kind.clone()))
@@ -273,6 +280,11 @@ impl Graph {
             batch.estimates.each(batch.tiles.len())?[vertex.index] = Some(cycles);
             Ok(())
         })
+    }
+
+    /// The cycles that have been stated for a vertex, if any.
+    pub fn perf_estimate(&self, vertex: &VertexRef) -> Result<Option<u64>> {
+        self.with_batch(vertex, |batch| Ok(batch.estimates.get(vertex.index)))
     }
 
     pub(super) fn vertex_tile(&self, kind: &VertexKind, tile: TileId) -> Result<TileId> {

@@ -5,7 +5,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use super::{ComputeSet, DataStream, Graph, LibrarySet, Shortcut};
+use super::{ComputeSet, DataStream, Graph, LibrarySet, PrintFormat, Shortcut};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::{Identity, TileId};
@@ -83,6 +83,7 @@ pub(crate) enum Op {
     Print {
         title: String,
         tensor: Tensor,
+        format: Option<PrintFormat>,
     },
     Abort {
         predicate: Option<Tensor>,
@@ -290,7 +291,12 @@ impl Program {
 
     /// Prints `tensor` to standard error, or to the Engine's [`Observer`](crate::Observer).
     pub fn print_tensor(title: &str, tensor: &Tensor) -> Program {
-        Program::leaf(Op::Print { title: title.to_owned(), tensor: tensor.clone() })
+        Program::leaf(Op::Print { title: title.to_owned(), tensor: tensor.clone(), format: None })
+    }
+
+    /// Like [`Program::print_tensor`], in rows and aligned columns, as Poplar prints.
+    pub fn print_tensor_with(title: &str, tensor: &Tensor, format: PrintFormat) -> Program {
+        Program::leaf(Op::Print { title: title.to_owned(), tensor: tensor.clone(), format: Some(format) })
     }
 
     /// Ends the run with [`Error::Program`](crate::Error::Program).
@@ -409,6 +415,13 @@ impl Sequence {
         let program = program.into();
         self.extent = self.extent.holding(program.extent)?;
         self.programs.push(program);
+        Ok(())
+    }
+
+    /// Appends each program of `other`, so that joining many sequences does not nest them.
+    pub fn append(&mut self, other: &Sequence) -> Result<()> {
+        self.extent = other.programs.iter().try_fold(self.extent, |all, part| all.holding(part.extent))?;
+        self.programs.extend_from_slice(&other.programs);
         Ok(())
     }
 

@@ -60,12 +60,12 @@ pub fn save_pending_report() {
     save_pending_if(|_| true);
 }
 
-/// Makes a run or an estimate the latest.
-pub(crate) fn remember(executable: &Arc<Executable>, tally: &Tally) {
+/// Makes a run or an estimate the latest. Without `IPUPY_REPORT`, it is saved only if there is an `own_folder`.
+pub(crate) fn remember(executable: &Arc<Executable>, tally: &Tally, own_folder: Option<&Path>) {
     extern "C" fn at_exit() {
         save_pending_report();
     }
-    let Some(folder) = folder() else { return };
+    let Some(folder) = folder().or(own_folder.map(PathBuf::from)) else { return };
     // SAFETY: the handler takes no arguments, and uses only statics, which outlive it.
     EXIT_HANDLER.call_once(|| _ = unsafe { libc::atexit(at_exit) });
     let pending =

@@ -112,7 +112,11 @@ impl Profile {
         // The sites of one step within one block are listed as one, with their counts.
         let mut places = FxHashMap::default();
         let mut executed = Vec::<Vec<(usize, u64)>>::new();
-        let mut segments = code.segments_of(tally.program);
+        let mut segments: Vec<_> =
+            tally.programs.iter().flat_map(|&program| code.segments_of(program)).collect();
+        // Programs share the segments of the functions that they call.
+        let mut seen = rustc_hash::FxHashSet::default();
+        segments.retain(|segment| seen.insert(segment.0));
         segments.retain(|&segment| tally.executed_sites(executable, segment).next().is_some());
         let mut in_order_of_sites = segments.clone();
         in_order_of_sites.sort_unstable_by_key(|segment| segment.0);

@@ -17,10 +17,11 @@ pub(crate) struct Counted {
     pub busy: Vec<u64>,
 }
 
-/// What one replica has done in a run.
+/// What one replica has done in a run, or in several.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Tally {
-    pub program: usize,
+    /// In the order in which they first ran.
+    pub programs: Vec<usize>,
     /// How far each IPU has come.
     pub clocks: Vec<Cycles>,
     /// How often each segment ran.
@@ -35,11 +36,30 @@ impl Tally {
     /// Of a run that is about to begin.
     pub fn new(executable: &Executable, program: usize) -> Tally {
         Tally {
-            program,
+            programs: vec![program],
             clocks: vec![Cycles(0); executable.target.num_ipus],
             counts: vec![0; executable.code.segments.len()],
             counted: BTreeMap::new(),
             unfinished: 0..0,
+        }
+    }
+
+    /// Adds a run that began when this had ended.
+    pub fn add(&mut self, run: Tally) {
+        let start = self.cycles();
+        self.clocks = run.clocks.into_iter().map(|clock| start + clock).collect();
+        self.counts.iter_mut().zip(run.counts).for_each(|(count, more)| *count += more);
+        for (site, more) in run.counted {
+            let counted = self.counted.entry(site).or_default();
+            counted.cycles += more.cycles;
+            counted.busy.resize(more.busy.len(), 0);
+            counted.busy.iter_mut().zip(more.busy).for_each(|(busy, more)| *busy += more);
+        }
+        self.unfinished = run.unfinished;
+        for program in run.programs {
+            if !self.programs.contains(&program) {
+                self.programs.push(program);
+            }
         }
     }
 

@@ -11,6 +11,7 @@ use super::fast::FastMachine;
 use super::host_data::{check_bytes, check_replica_axis, check_shape};
 use super::interpreter::Interpreter;
 use super::peers::{MeetingReason, Peers, Transport};
+use super::profiling::Profiling;
 use super::streams::{Runs, Streams};
 use crate::compile::{Access, Executable, Options, ProgramRef, Programs, SegmentId, compile};
 use crate::device::{Device, Lease};
@@ -76,8 +77,9 @@ pub struct Engine {
     replicas: Range<usize>,
     peers: Option<Peers>,
     loaded: Option<Loaded>,
-    /// What the slowest replica did in the latest run.
-    latest_run: Option<Tally>,
+    /// What the slowest replica has done in the run that is ending.
+    ending_run: Option<Tally>,
+    pub(crate) profiling: Profiling,
     outlines: BTreeMap<usize, ProgramOutline>,
 }
 
@@ -160,7 +162,8 @@ impl Engine {
             replicas,
             peers,
             loaded: None,
-            latest_run: None,
+            ending_run: None,
+            profiling: Profiling::default(),
             outlines: BTreeMap::new(),
         })
     }
@@ -196,8 +199,8 @@ impl Engine {
         let outcome = self.run_here(program);
         self.release_streams(program);
         let outcome = self.conclude(outcome.map(|()| program));
-        if let Some(tally) = &self.latest_run {
-            autosave::remember(&self.executable, tally);
+        if let Some(run) = self.ending_run.take() {
+            self.profiling.record(&self.executable, run);
         }
         under_way.end(&outcome);
         outcome
@@ -220,9 +223,9 @@ impl Engine {
     /// Tells the other processes which program has ended here, or why none has, and hears the same from them.
     fn conclude(&mut self, outcome: Result<usize>) -> Result<()> {
         let Some(peers) = &mut self.peers else { return outcome.map(drop) };
-        let tally = serde_json::to_vec(&self.latest_run).unwrap_or_default();
+        let tally = serde_json::to_vec(&self.ending_run).unwrap_or_default();
         let (_, tallies) = peers.conclude(outcome, |&program| (MeetingReason::Ended { program }, tally))?;
-        self.latest_run =
+        self.ending_run =
             Tally::slowest(tallies.iter().filter_map(|bytes| serde_json::from_slice(bytes).ok()));
         Ok(())
     }
@@ -249,7 +252,7 @@ impl Engine {
             tallies: &mut tallies,
         };
         let outcome = interpreter.run(&code.programs[program].node, &replicas);
-        self.latest_run = Tally::slowest(tallies.into_iter());
+        self.ending_run = Tally::slowest(tallies.into_iter());
         outcome
     }
 
@@ -351,7 +354,7 @@ impl Engine {
     ///
     /// If that failed, it has all the steps that were finished before the one that failed.
     pub fn profile(&self) -> Result<Profile> {
-        let Some(run) = &self.latest_run else {
+        let Some(run) = &self.profiling.tally else {
             fail!(Device, "the Engine has not run yet; run it, or use estimate")
         };
         Profile::new(&self.executable, run)
@@ -367,7 +370,7 @@ impl Engine {
     ) -> Result<Profile> {
         let program = self.executable.code.find_program(program.into())?;
         let tally = Tally::estimated(&self.executable, program, iterations)?;
-        Profile::new(&self.executable, &tally).inspect(|_| autosave::remember(&self.executable, &tally))
+        Profile::new(&self.executable, &tally).inspect(|_| autosave::remember(&self.executable, &tally, None))
     }
 
     /// The memory that each tile needs for all of the programs.

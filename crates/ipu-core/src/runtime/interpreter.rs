@@ -7,8 +7,10 @@ use smallvec::SmallVec;
 use super::Machine;
 use super::peers::Peers;
 use super::print::format_tensor;
+use super::print_table::format_table;
 use super::streams::{DeviceSide, Streams};
 use crate::compile::{Access, Action, Executable, Node, Operation, SegmentId};
+use crate::graph::PrintFormat;
 use crate::profile::{CountedStep, Tally};
 use crate::support::alloc::filled;
 use crate::support::error::{Error, Result, fail};
@@ -208,8 +210,8 @@ impl<'a> Interpreter<'a> {
                     DeviceSide { executable: self.executable, machine: self.machine, step, copy, replicas };
                 self.streams.copy(device, self.watch)
             }
-            Operation::Print { title, tensor } => {
-                replicas.iter().try_for_each(|&replica| self.print(title, tensor, replica))
+            Operation::Print { title, tensor, format } => {
+                replicas.iter().try_for_each(|&replica| self.print(title, tensor, *format, replica))
             }
             Operation::Abort { predicate, message } => {
                 replicas.iter().try_for_each(|&replica| self.abort(predicate.as_deref(), message, replica))
@@ -227,10 +229,20 @@ impl<'a> Interpreter<'a> {
         }
     }
 
-    fn print(&mut self, title: &str, access: &Access, replica: usize) -> Result<()> {
+    fn print(
+        &mut self,
+        title: &str,
+        access: &Access,
+        format: Option<PrintFormat>,
+        replica: usize,
+    ) -> Result<()> {
         let mut bytes = filled(0, access.transfers.bytes)?;
         self.machine.read(self.executable, access, replica, &mut bytes)?;
-        let values = format_tensor(access.tensor.element_type(), access.tensor.shape(), &bytes);
+        let (element_type, shape) = (access.tensor.element_type(), access.tensor.shape());
+        let values = match format {
+            Some(format) => format_table(&format, element_type, shape, &bytes),
+            None => format_tensor(element_type, shape, &bytes),
+        };
         self.watch
             .observer
             .print(&format!("{title}{}: {values}", self.label(replica)))

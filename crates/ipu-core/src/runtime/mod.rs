@@ -6,17 +6,22 @@ mod cross_replica;
 mod engine;
 mod fast;
 mod host_data;
+mod host_functions;
 mod interpreter;
 mod peers;
 mod pool;
 mod print;
+mod print_table;
+mod profiling;
 mod streams;
 mod strided;
 
 pub use checked::Audit;
 pub use engine::{Engine, EngineOptions};
 pub use host_data::{TransferFormat, check_shape};
+pub use host_functions::HostArgument;
 pub use peers::Transport;
+pub use profiling::ProfiledRuns;
 pub use streams::{Callback, HostBuffer, StreamReader, StreamWriter};
 pub(crate) use streams::{RunUnderWay, Runs};
 

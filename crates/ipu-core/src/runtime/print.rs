@@ -31,7 +31,7 @@ fn format_part(element_type: Type, shape: &[usize], bytes: &[u8], abridged: bool
     format!("[{}]", parts.join(", "))
 }
 
-fn format_element(element_type: Type, bytes: &[u8]) -> String {
+pub(super) fn format_element(element_type: Type, bytes: &[u8]) -> String {
     match element_type {
         Type::Float => format!("{:?}", bytemuck::pod_read_unaligned::<f32>(bytes)),
         Type::Half => format!("{:?}", bytemuck::pod_read_unaligned::<f16>(bytes).to_f32()),

@@ -185,7 +185,7 @@ attributes! {
     max_immediate_offset_in_run_instr: usize = 262_140, within 0..=LARGE;
     /// The narrowest store, in bytes.
     atomic_store_granularity: usize = 4, within 1..=SMALL;
-    /// Must be false: there is no compiler for the IPU's instruction set here.
+    /// In Poplar, whether code counts towards a tile's memory. Here it always does, so either value gives the same.
     compile_ipu_code: bool = false;
     /// The bandwidth between the host and each IPU.
     host_bytes_per_second: f64 = 3.3e9, within 1.0..=1e18;
@@ -233,11 +233,6 @@ impl IpuModel {
 
     pub(super) fn validate_each(&self) -> Result<()> {
         self.check_ranges()?;
-        ensure!(
-            !self.compile_ipu_code,
-            Value,
-            "compile_ipu_code must be false: this simulator has no IPU compiler, and runs vertices on the host"
-        );
         for constraint in &self.global_exchange_constraints {
             check_range("the bandwidth in global_exchange_constraints", constraint.bandwidth, 1.0..=1e21)?;
         }

@@ -7,6 +7,7 @@ mod arrange;
 mod nest;
 mod region;
 mod resolve;
+mod storage;
 mod unordered;
 mod views;
 
@@ -137,9 +138,8 @@ impl Tensor {
 
     /// Fails, in the name of `writer`, unless all elements can be written at once.
     pub(crate) fn check_writeable(&self, writer: &str) -> Result<()> {
-        let broadcast = self.num_elements() > 0 && self.dims().any(|dim| dim.len > 1 && dim.stride == 0);
         ensure!(
-            !broadcast && !self.elements()?.has_repeats()?,
+            !self.contains_aliases()?,
             DataRace,
             "{writer} writes {}, in which an element appears more than once, as in a broadcast",
             self.describe()
