@@ -153,7 +153,7 @@ public:
   void setPrintTensorStream(std::ostream &stream) {
     std::ostream *out = &stream;
     ipupy_engine_print_to(raw(), ipupy::callback([out](void *const *arguments) {
-                            *out << StringRef(*static_cast<IpupyText *>(arguments[0]));
+                            *out << StringRef(*static_cast<IpupyText *>(arguments[0])) << '\n';
                           }));
     ipupy::check();
   }
