@@ -6,7 +6,7 @@ import ipupy as ipu
 import numpy as np
 from ipupy import ops
 
-from .machines import NO_SYNC_DELAY, POPLAR_HOST, estimate, new_graph
+from .machines import NO_SYNC_DELAY, POPLAR_HOST, TIMER, estimate, new_graph
 from .rows import Outcome, Outcomes
 
 CODELETS = Path(__file__).with_name("codelets.cpp")
@@ -149,22 +149,25 @@ def adder() -> Outcomes:
     yield Outcome("adder-mem-max-tile", peak.max())
 
 
+def count_one_vertex(chip: str, vertex: str, arrays: dict[str, int], numbers: dict[str, float]) -> int:
+    """It has to run, since an estimate cannot count instructions."""
+    device = ipu.IPUModel(chip, tiles_per_ipu=1).create_device()
+    graph = ipu.Graph(device)
+    graph.add_codelets(CODELETS)
+    step = graph.add_compute_set(vertex)
+    fields = {name: graph.add_variable(ipu.FLOAT, length, tiles=0) for name, length in arrays.items()}
+    graph.add_vertex(step, vertex, {**fields, **numbers}, tile=0)
+    engine = ipu.Engine(graph, ipu.Execute(step), count_instructions=True)
+    engine.load(device)
+    engine.run()
+    return engine.profile().total_cycles
+
+
 def counted() -> Outcomes:
-    """These have to run, since an estimate cannot count instructions."""
     for id, slices in ("pi-cpp-1000", 1000), ("pi-cpp-max", 2_917_776):
-        device = ipu.IPUModel("bow", tiles_per_ipu=1).create_device()
-        graph = ipu.Graph(device)
-        graph.add_codelets(CODELETS)
-        step = graph.add_compute_set("pi")
-        fields = {
-            "slices": graph.add_constant(ipu.UNSIGNED_INT, slices, tiles=0),
-            "out": graph.add_variable(ipu.FLOAT, (), tiles=0),
-        }
-        graph.add_vertex(step, "Pi", fields, tile=0)
-        engine = ipu.Engine(graph, ipu.Execute(step), count_instructions=True)
-        engine.load(device)
-        engine.run()
-        yield Outcome(id, engine.profile().total_cycles, counted=True)
+        yield Outcome(id, count_one_vertex("bow", "Pi", {"out": 1}, {"slices": slices}), counted=True)
+    cycles = count_one_vertex("ipu2", "RowUpdate", {"row": 256, "other": 256}, {"scale": 0.5})
+    yield Outcome("householder-256", cycles, timer=TIMER, counted=True)
 
     device = ipu.IPUModel("ipu2").create_device()
     graph = ipu.Graph(device)

@@ -1,5 +1,6 @@
 // Plain scalar loops, like those that were timed on the chip: of Graphcore's matrix-vector tutorial, and of a
 // well-known way to compute pi.
+#include <ipudef.h>
 #include <poplar/Vertex.hpp>
 
 using namespace poplar;
@@ -38,5 +39,19 @@ struct Pi : Vertex {
       sum += 4 / (1 + x * x);
     }
     *out = sum * step;
+  }
+};
+
+// Takes a multiple of one row from another, with the elements shared among the workers.
+struct RowUpdate : MultiVertex {
+  InOut<Vector<float>> row;
+  Input<Vector<float>> other;
+  Input<float> scale;
+
+  void compute(unsigned worker) {
+    auto *pairs = reinterpret_cast<float2 *>(&row[0]);
+    const auto *others = reinterpret_cast<const float2 *>(&other[0]);
+    const float factor = *scale;
+    for (unsigned i = worker; i < row.size() / 2; i += numWorkers()) pairs[i] -= factor * others[i];
   }
 };

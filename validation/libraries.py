@@ -3,13 +3,12 @@
 from collections.abc import Callable
 
 import ipupy as ipu
+import numpy as np
 from ipupy import ops
+from numpy.typing import NDArray
 
-from .machines import estimate, new_graph
-from .rows import Outcome, Outcomes, read_rows
-
-# What tessellate-ipu's timer adds to a measurement: the row timer-overhead.
-TIMER = 45
+from .machines import MK1_TILES, TIMER, estimate, mk1_graph, mk1_tiles, new_graph
+from .rows import Outcome, Outcomes, named
 
 # For each benchmark: the operation, the shape, the dimensions reduced, and the tiles.
 REDUCTIONS = {
@@ -19,12 +18,6 @@ REDUCTIONS = {
     "resnet50_tr_bs1_bm128L0A0_reduce": ("add", (4, 3136, 8), (1,), 1472),
     "resnet50_tr_bs1_bm64L0A0_reduce": ("add", (4, 6272, 8), (1,), 1200),
 }
-
-
-def named(prefix: str) -> list[tuple[str, str]]:
-    """Each timed row of a family, and the rest of its id, which holds its sizes."""
-    ids = [row.id for row in read_rows() if row.id.startswith(prefix) and row.unit != "bytes"]
-    return [(id, id.removeprefix(prefix)) for id in ids]
 
 
 def cycles_and_memory(id: str, profile: ipu.Profile) -> Outcomes:
@@ -70,9 +63,25 @@ def reductions() -> Outcomes:
         graph = new_graph("ipu2", tiles_per_ipu=tiles, reserved_bytes_per_tile=0)
         yield from cycles_and_memory(f"poplibs-ipu2-{name}", reduction(graph, op, shape, dims))
 
-    graph, program = new_graph("ipu1"), ipu.Sequence()
-    ops.reduce(graph, graph.add_variable(ipu.FLOAT, 1216, tiles=range(1216)), 0, "add", program)
-    yield Outcome("jia-reduce-1216", estimate(graph, program).total_cycles)
+
+def time_sum(tiles: NDArray[np.int64], each: int) -> int:
+    graph, program = mk1_graph(tiles), ipu.Sequence()
+    ops.reduce(graph, graph.add_variable(ipu.FLOAT, (tiles.size, each), tiles=tiles), (0, 1), "add", program)
+    return estimate(graph, program).total_cycles
+
+
+def sums() -> Outcomes:
+    for id, case in named("jia-reduce-"):
+        match case.split("-"):
+            case ["onetile", floats]:
+                yield Outcome(id, time_sum(np.arange(1), int(floats)))
+            case ["diameter", ipus]:
+                yield Outcome(id, time_sum(MK1_TILES * np.arange(int(ipus)), 1))
+            case ["bandwidth", floats, group]:
+                tiles = mk1_tiles(group)
+                yield Outcome(id, time_sum(tiles, int(floats)), work=4 * int(floats) * tiles.size)
+            case [group]:
+                yield Outcome(id, time_sum(mk1_tiles(group), 1))
 
 
 def product(

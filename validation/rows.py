@@ -7,9 +7,9 @@ from pathlib import Path
 
 import ipupy as ipu
 
-SECONDS = {"ns": 1e-9, "us": 1e-6}
+SECONDS = {"ns": 1e-9, "us": 1e-6, "s": 1.0}
 # In bytes or floating-point operations a second.
-RATES = {"GB/s": 1e9, "Gb/s": 1e9 / 8, "TFLOP/s": 1e12}
+RATES = {"GB/s": 1e9, "Gb/s": 1e9 / 8, "TFLOP/s": 1e12, "items/s": 1.0}
 
 
 @dataclass(frozen=True)
@@ -33,12 +33,15 @@ Outcomes = Iterator[Outcome]
 @dataclass(frozen=True)
 class Row:
     id: str
+    kind: str
     chip: str
     measured_on: str
     value: str
     unit: str
     experiment: str
     source: str
+    held_out: str
+    """Not empty if no constant was chosen with this row's error in view."""
     left_out: str
 
     @property
@@ -58,3 +61,9 @@ class Row:
 def read_rows() -> list[Row]:
     with Path(__file__).with_name("measurements.csv").open(encoding="utf-8", newline="") as file:
         return [Row(**fields) for fields in csv.DictReader(file)]
+
+
+def named(prefix: str) -> list[tuple[str, str]]:
+    """Each timed row of a family, and the rest of its id, which holds its sizes."""
+    ids = [row.id for row in read_rows() if row.id.startswith(prefix) and row.unit != "bytes"]
+    return [(id, id.removeprefix(prefix)) for id in ids]

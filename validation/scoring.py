@@ -5,16 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import applications, libraries, transfers
+from . import applications, libraries, stencils, transfers, transformer
 from .rows import Row, read_rows
 
 EXPERIMENTS = [
     transfers.fabric,
+    transfers.patterns,
     transfers.links,
     transfers.host,
     libraries.elementwise,
     libraries.timer,
     libraries.reductions,
+    libraries.sums,
     libraries.matrix_unit,
     libraries.dense,
     libraries.gemm,
@@ -23,6 +25,10 @@ EXPERIMENTS = [
     applications.halo,
     applications.adder,
     applications.counted,
+    stencils.blur,
+    stencils.halos_as_copies,
+    transformer.products,
+    transformer.softmax,
 ]
 
 

@@ -6,10 +6,9 @@ import ipupy as ipu
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .machines import NO_SYNC_DELAY, estimate, new_graph
-from .rows import Outcome, Outcomes
+from .machines import MK1_TILES, NEIGHBOURS, NO_SYNC_DELAY, estimate, mk1_graph, mk1_tiles, new_graph
+from .rows import Outcome, Outcomes, named
 
-MK1_TILES = 1216
 # For peak rates: most of a Mk1 tile, or half of that where a tile both sends and receives.
 LARGE_WORDS = 48 * 1024
 # Tiles or pairs to sample, where the source goes through all of them.
@@ -45,26 +44,46 @@ def fabric() -> Outcomes:
     yield Outcome("jia-p2p-latency-loaded", time_copy(new_graph("ipu1"), ring, np.roll(ring, 1)))
     cycles = time_copy(new_graph("ipu1"), *pairs[0], LARGE_WORDS)
     yield Outcome("jia-p2p-bandwidth", cycles, work=4 * LARGE_WORDS)
-    yield Outcome("jia-gather-1216", time_copy(new_graph("ipu1"), tiles, np.zeros_like(tiles)))
-    # The source does not say which two tiles, so these are the first.
-    yield Outcome("jia-alltoall-2", time_copy(new_graph("ipu1"), [0, 1], [1, 0]))
 
     # A word sent to all tiles ends at the farthest, which spares trying each pair.
     graph = new_graph("ipu1", **NO_SYNC_DELAY)
     senders = np.linspace(0, MK1_TILES - 1, SAMPLES, dtype=int)
     programs = (copy(graph, sender, np.delete(tiles, sender)) for sender in senders)
     yield Outcome("jia-worst-pair", max(time_each(graph, programs)))
-    # The published broadcast to 16 tiles is faster than a sync and one message, so it excludes the sync.
-    for count in 16, MK1_TILES:
-        yield Outcome(f"jia-bcast-{count}", time_copy(new_graph("ipu1", **NO_SYNC_DELAY), 0, tiles[1:count]))
+    # One word takes a cycle to send, which these two leave out.
+    nearest, farthest = time_each(graph, [copy(graph, 0, 1), copy(graph, 0, 36)])
+    yield Outcome("jia-column-min", nearest - 1)
+    yield Outcome("jia-column-max", farthest - 1)
+
+
+def patterns() -> Outcomes:
+    """The source does not say which tiles take part, so they are the first, and tile 0 is the root."""
+    for id, group in named("jia-bcast-"):
+        tiles = mk1_tiles(group.removeprefix("bandwidth-"))
+        words = 100 * 1024 // 4 if "bandwidth" in id else 1
+        yield Outcome(id, time_copy(mk1_graph(tiles), 0, tiles[tiles > 0], words), work=4 * words * tiles.size)
+    for id, group in named("jia-gather-"):
+        tiles = mk1_tiles(group)
+        yield Outcome(id, time_copy(mk1_graph(tiles), tiles, np.zeros_like(tiles)))
+    for id, group in named("jia-scatter-"):
+        tiles = mk1_tiles(group)
+        yield Outcome(id, time_copy(mk1_graph(tiles), np.zeros_like(tiles), tiles))
+    for id, group in named("jia-alltoall-"):
+        tiles = mk1_tiles(group)
+        graph = new_graph("ipu1")
+        old, new = (graph.add_variable(ipu.FLOAT, (tiles.size, tiles.size), tiles=tiles) for _ in range(2))
+        yield Outcome(id, estimate(graph, ipu.Copy(old.T, new)).total_cycles)
+    for route in "card", "indirect":
+        receivers = np.random.default_rng(0).permutation(mk1_tiles(route))
+        cycles = time_copy(mk1_graph(receivers), np.arange(MK1_TILES), receivers)
+        yield Outcome(f"jia-link-latency-{route}-loaded", cycles)
 
 
 def links() -> Outcomes:
     def from_first_ipu(to: int, words: int = 1) -> int:
         return time_copy(new_graph("ipu1", num_ipus=16), 0, to * MK1_TILES, words)
 
-    # IPUs 0 and 1 share a card, 2 is along the rail from 0, and 3 is diagonally opposite.
-    for route, to in ("card", 1), ("direct", 2), ("indirect", 3):
+    for route, to in NEIGHBOURS.items():
         yield Outcome(f"jia-link-latency-{route}", from_first_ipu(to))
         yield Outcome(f"jia-link-p2p-{route}", from_first_ipu(to, LARGE_WORDS), work=4 * LARGE_WORDS)
     yield Outcome("jia-link-hop", (from_first_ipu(14) - from_first_ipu(2)) / 6)

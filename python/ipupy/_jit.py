@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import callconv, cgutils, compiler, compiler_machinery, lowering, typed_passes, types
 from numba.extending import intrinsic, models, register_model
 from numba.np.arrayobj import populate_array
@@ -148,6 +148,7 @@ class Compiler:
     def __init__(self, function: Callable[..., object], fields: Sequence["Field"]) -> None:
         self.function, self.fields = function, fields
         self.entries: dict[tuple[tuple[Form, ...], bool], Any] = {}
+        self.counting_engines: dict[tuple[tuple[Form, ...], bool], tuple[Any, Any]] = {}
 
     def __call__(self, forms: Sequence[Form], checked: bool) -> int:
         key = tuple(forms), checked
@@ -155,6 +156,21 @@ class Compiler:
             variant = key, [(field.role, str(field.element_type)) for field in self.fields]
             self.entries.setdefault(key, load_or_compile(self.function, variant, lambda: self._compile(*key)))
         return int(self.entries[key].address)
+
+    def counting(
+        self, forms: Sequence[Form], checked: bool, edit: Callable[[str], str], counter: str
+    ) -> tuple[int, int]:
+        """The addresses of an entry whose LLVM code has gone through `edit`, and of the counter that it adds to."""
+        key = tuple(forms), checked
+        if key not in self.counting_engines:
+            # Code from the cache has no LLVM text, so this compiles afresh.
+            entry = self._compile(*key)
+            host = binding.Target.from_default_triple().create_target_machine(jit=True)
+            engine = binding.create_mcjit_compiler(binding.parse_assembly(edit(entry.inspect_llvm())), host)
+            engine.finalize_object()
+            self.counting_engines.setdefault(key, (entry, engine))
+        entry, engine = self.counting_engines[key]
+        return engine.get_function_address(entry.native_name), engine.get_global_value_address(counter)
 
     def _compile(self, forms: Sequence[Form], checked: bool) -> Any:
         arguments = tuple(map(_numba_type, self.fields, forms))

@@ -136,6 +136,7 @@ class _Attributes:
     compile_ipu_code: bool
     host_bytes_per_second: float
     host_latency_seconds: float
+    link_bytes_per_second: float
     reserved_bytes_per_tile: int
 
 @final
@@ -247,6 +248,7 @@ class VertexKind:
         code: Callable[..., object],
         jit: bool,
         all_workers: bool,
+        timed: bool = False,
     ) -> Self: ...
 
 @final
@@ -368,7 +370,7 @@ class Graph:
         fields: dict[str, Any] | None = None,
         *,
         tile: _Int | None = None,
-        perf_estimate: _Int | None = None,
+        perf_estimate: _Int | Callable[..., Any] | None = None,
     ) -> VertexRef: ...
     def add_vertices(
         self,
@@ -377,7 +379,7 @@ class Graph:
         fields: dict[str, Any],
         *,
         tiles: ArrayLike,
-        perf_estimate: ArrayLike | None = None,
+        perf_estimate: ArrayLike | Callable[..., Any] | None = None,
     ) -> None: ...
     def connect(self, field: FieldRef, t: Tensor | Iterable[Tensor]) -> None: ...
     def set_perf_estimate(self, v: VertexRef, cycles: _Int) -> None: ...
@@ -545,6 +547,8 @@ class Profile(_Report):
     def total_cycles(self) -> int: ...
     @property
     def seconds(self) -> float: ...
+    @property
+    def guessed_share(self) -> float: ...
     @property
     def tile_cycles(self) -> dict[str, NDArray[np.int64]]: ...
     @property

@@ -2,6 +2,8 @@
 
 import functools
 import inspect
+import math
+import numbers
 import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeAlias, TypeVar, overload
@@ -71,6 +73,7 @@ class Vertex(VertexKind):
     """A kind of vertex, as `@vertex` makes it. Calling it calls the function, which helps to test it."""
 
     __wrapped__: Callable[..., object]
+    _description: tuple[list[Field], bool, bool]
 
     def __new__(
         cls, function: Callable[..., object], jit: bool, all_workers: bool, scope: dict[str, Any]
@@ -94,7 +97,25 @@ class Vertex(VertexKind):
             code = Compiler(function, fields)
         self = super().__new__(cls, name, fields, code, jit, all_workers)
         functools.update_wrapper(self, function)
+        self._description = fields, jit, all_workers
         return self
+
+    def _timed_by(self, estimate: Callable[..., Any]) -> VertexKind:
+        """The same vertex, which first asks `estimate` how long each call takes."""
+        function, (fields, jit, all_workers) = self.__wrapped__, self._description
+        if jit:
+            raise TypeError(
+                f'vertex "{function.__name__}" has jit=True, so its perf_estimate cannot be a function; '
+                "give a number, or use count_instructions"
+            )
+
+        def timed(*arguments: object) -> tuple[int, object]:
+            time = estimate(*arguments)
+            if not isinstance(time, numbers.Real) or not 0 <= float(time) < 2**62:
+                raise ValueError(f"its perf_estimate returned {time!r}, and not a number of turns")
+            return math.ceil(time), function(*arguments)
+
+        return VertexKind(function.__name__, fields, timed, False, all_workers, True)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.__wrapped__(*args, **kwargs)

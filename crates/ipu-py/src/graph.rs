@@ -95,6 +95,17 @@ fn estimate(cycles: Integer) -> PyResult<u64> {
     cycles.count("a perf estimate").map(|cycles| cycles as u64)
 }
 
+type Given<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
+
+/// Where the estimate is a function, returns a kind that calls it, and no other estimate.
+fn with_estimate<'a, 'py>(kind: &Bound<'py, PyAny>, estimate: Given<'a, 'py>) -> Result<(Bound<'py, PyAny>, Given<'a, 'py>)> {
+    match estimate.filter(|estimate| estimate.is_callable()) {
+        None => Ok((kind.clone(), estimate)),
+        Some(function) if kind.hasattr("_timed_by")? => Ok((kind.call_method1("_timed_by", (function,))?, None)),
+        Some(_) => fail!(Type, "only a plain Python vertex takes a function as its perf_estimate; use count_instructions"),
+    }
+}
+
 impl Graph {
     fn kind_of<'a>(&self, kind: &'a Bound<PyAny>) -> Result<Cow<'a, VertexKind>> {
         match (kind.cast::<VertexKind>(), kind.cast::<PyString>()) {
@@ -331,17 +342,19 @@ impl Graph {
 
     /// Adds one vertex. Whatever is left out here can be set later.
     ///
-    /// `perf_estimate` is in worker turns or, for a vertex that uses all workers, in tile cycles.
+    /// `perf_estimate` is in worker turns or, for a vertex that uses all workers, in tile cycles. For a plain Python
+    /// vertex it may be a function, which gets the vertex's arguments before each call.
     #[pyo3(signature = (cs, kind, fields = None, *, tile = None, perf_estimate = None))]
-    fn add_vertex(
+    fn add_vertex<'py>(
         &self,
         cs: &ComputeSet,
-        kind: &Bound<PyAny>,
+        kind: &Bound<'py, PyAny>,
         fields: Option<&Bound<PyDict>>,
         tile: Option<Integer>,
-        perf_estimate: Option<Integer>,
+        perf_estimate: Option<&Bound<'py, PyAny>>,
     ) -> Result<VertexRef> {
-        let given = self.kind_of(kind)?;
+        let (kind, perf_estimate) = with_estimate(kind, perf_estimate)?;
+        let given = self.kind_of(&kind)?;
         let VertexKind { kind, defaults, .. } = &*given;
         let mut arguments: SmallVec<[Argument; 6]> = defaults.iter().cloned().collect();
         for (name, value) in fields.into_iter().flatten() {
@@ -349,7 +362,7 @@ impl Graph {
             arguments[index] = vertex::argument(kind, index, &value)?;
         }
         let tile = tile.map(Integer::tile).transpose()?;
-        let perf_estimate = perf_estimate.map(estimate).transpose()?;
+        let perf_estimate = perf_estimate.map(|cycles| Ok::<_, PyErr>(estimate(cycles.extract()?)?)).transpose()?;
         Ok(VertexRef(self.0.add_connected_vertex(&cs.0, kind, &mut arguments, tile, perf_estimate)?))
     }
 
@@ -357,15 +370,16 @@ impl Graph {
     ///
     /// A plain value or an estimate is one for all, or an array with one each.
     #[pyo3(signature = (cs, kind, fields, *, tiles, perf_estimate = None))]
-    fn add_vertices(
+    fn add_vertices<'py>(
         &self,
         cs: &ComputeSet,
-        kind: &Bound<PyAny>,
+        kind: &Bound<'py, PyAny>,
         fields: &Bound<PyDict>,
         tiles: &Bound<PyAny>,
-        perf_estimate: Option<&Bound<PyAny>>,
+        perf_estimate: Option<&Bound<'py, PyAny>>,
     ) -> Result<()> {
-        let given = self.kind_of(kind)?;
+        let (kind, perf_estimate) = with_estimate(kind, perf_estimate)?;
+        let given = self.kind_of(&kind)?;
         let VertexKind { kind, defaults, .. } = &*given;
         let (tiles, shape) = self.tiles(tiles, ipu_core::limits::MAX_VERTICES)?;
         if shape.len() != 1 {

@@ -102,6 +102,12 @@ report!(Profile {
         self.0.seconds()
     }
 
+    /// The share of the steps' cycles that rests on guesses, from 0 to 1.
+    #[getter]
+    fn guessed_share(&self) -> f64 {
+        self.0.guessed_share()
+    }
+
     /// For each activity, the cycles of each tile of a replica. On every tile they add up to the total.
     #[getter]
     fn tile_cycles<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {

@@ -87,8 +87,14 @@ template <class C, class T> constexpr auto operand(const T &x) {
 }
 
 #ifndef __FLT16_MAX__
+// Counting finds each operation on halves by its call.
+#ifdef IPUPY_COUNTED
+#define IPUPY_OPERATION __attribute__((noinline)) constexpr
+#else
+#define IPUPY_OPERATION constexpr
+#endif
 #define IPUPY_ARITHMETIC(op)                                                                                 \
-  template <class A, class B, class C = Mixed<A, B>> constexpr C operator op(const A &a, const B &b) {       \
+  template <class A, class B, class C = Mixed<A, B>> IPUPY_OPERATION C operator op(const A &a, const B &b) {       \
     return C(operand<C>(a) op operand<C>(b));                                                                \
   }                                                                                                          \
   template <class A, class B, class = Mixed<A, B>, class = std::enable_if_t<!FieldTraits<A>::is_wrapper>>    \
@@ -97,7 +103,7 @@ template <class C, class T> constexpr auto operand(const T &x) {
     return a;                                                                                                \
   }
 #define IPUPY_COMPARISON(op)                                                                                 \
-  template <class A, class B, class C = Mixed<A, B>> constexpr bool operator op(const A &a, const B &b) {    \
+  template <class A, class B, class C = Mixed<A, B>> IPUPY_OPERATION bool operator op(const A &a, const B &b) {    \
     return operand<C>(a) op operand<C>(b);                                                                   \
   }
 IPUPY_ARITHMETIC(+)
@@ -112,6 +118,7 @@ IPUPY_COMPARISON(>)
 IPUPY_COMPARISON(>=)
 #undef IPUPY_ARITHMETIC
 #undef IPUPY_COMPARISON
+#undef IPUPY_OPERATION
 constexpr Half operator+(Half x) { return x; }
 constexpr Half operator-(Half x) {
   return bit_cast<Half>(std::uint16_t(bit_cast<std::uint16_t>(x) ^ 0x8000));

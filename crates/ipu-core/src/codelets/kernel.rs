@@ -162,8 +162,9 @@ impl CppEntry {
         statics.map(swap);
         let outcome = outcome?;
         if self.variant.counted {
-            tile.cycles += outcome.turns * self.kernel.chip.workers as u64;
-            lock(&call.locals.turns).insert((call.replica, call.number), outcome.turns);
+            let cycles = outcome.turns * self.kernel.chip.workers as u64;
+            tile.cycles += cycles;
+            call.report_time(if self.kernel.class().base == Base::Vertex { outcome.turns } else { cycles });
         }
         Ok(outcome)
     }

@@ -25,6 +25,8 @@ pub(crate) struct Executable {
     pub replication_factor: Option<usize>,
     pub floorplan: Floorplan,
     pub options: Options,
+    /// Whether any vertex may give its own time as it runs.
+    pub has_reported_times: bool,
     pub variables: Vec<Variable>,
     pub streams: Vec<DataStream>,
     pub code: Code,

@@ -116,6 +116,7 @@ pub(crate) fn compile(
         replication_factor: root.replication_factor,
         floorplan,
         options,
+        has_reported_times: options.count_instructions || actions.iter().any(Action::has_reported_times),
         storage: StoragePlan::new(&contents.variables, &lifetimes, &shortcuts.list),
         variables: contents.variables,
         streams: contents.streams,

@@ -18,6 +18,7 @@ use crate::support::error::Result;
 use crate::support::ids::{Cycles, TileId};
 use crate::support::per_tile::PerTile;
 use crate::tensor::Tensor;
+use crate::vertex::kernel::Declaration;
 
 pub(crate) struct Costs {
     /// For each step.
@@ -32,8 +33,9 @@ pub(crate) struct VertexEstimate {
     /// In turns of one worker or, if it uses all workers, in cycles.
     pub time: u64,
     pub all_workers: bool,
-    /// If it is `Counted`, the time is only a fallback.
     pub source: EstimateSource,
+    /// Whether the vertex gives its time at each call, so that `time` is only a fallback.
+    pub is_reported: bool,
 }
 
 fn elements_in(batch: &Batch, vertex: usize) -> u64 {
@@ -102,7 +104,7 @@ impl Context<'_> {
     /// Those of a user's compute set, in order.
     pub fn estimates<'s>(&'s self, set: &'s VertexSet) -> impl Iterator<Item = VertexEstimate> + 's {
         set.batches.iter().flat_map(move |batch| {
-            let all_workers = batch.kind.declaration().all_workers;
+            let Declaration { all_workers, reports_time: is_reported, .. } = *batch.kind.declaration();
             batch.tiles.iter().enumerate().map(move |(vertex, &tile)| {
                 let (time, source) = match batch.estimates.get(vertex) {
                     Some(given) => (given, EstimateSource::Given),
@@ -111,7 +113,7 @@ impl Context<'_> {
                         EstimateSource::Guessed,
                     ),
                 };
-                VertexEstimate { tile, time, all_workers, source }
+                VertexEstimate { tile, time, all_workers, source, is_reported }
             })
         })
     }
@@ -125,7 +127,7 @@ impl Context<'_> {
 impl Timer<'_> {
     fn phases(&mut self, operation: &Operation, plan: &Plan) -> Vec<Phase> {
         let Context { target, floorplan, .. } = self.context;
-        let mut phases = match (operation, &plan.outside) {
+        let mut phases = match (operation, plan.outside.as_deref()) {
             (Operation::Vertices(set), _) => {
                 let compute = self.user_compute(&self.context.contents.compute_sets[*set]);
                 self.around(compute, plan, CopyMethod::PieceByPiece)
@@ -143,8 +145,10 @@ impl Timer<'_> {
                 .concat()
             }
             (Operation::HostCopy(copy), Some(outside)) => self.host_copy(&copy.stream, outside),
-            (Operation::CrossReplica { .. }, Some(outside)) if !outside.flows.is_empty() => {
-                vec![links::phase(&self.context.root.system, floorplan, &outside.on_links, &outside.flows)]
+            (Operation::CrossReplica { .. }, Some(Outside { on_links, flows, on_chip, .. })) => {
+                let system = &self.context.root.system;
+                let across = (!flows.is_empty()).then(|| links::phase(system, target, floorplan, on_links, flows));
+                across.into_iter().chain((!on_chip.is_empty()).then(|| exchange::phase(target, floorplan, on_chip))).collect()
             }
             (Operation::Sync, _) => vec![exchange::sync(target, floorplan)],
             (Operation::Abort { predicate: Some(predicate), .. }, _) => {
@@ -210,7 +214,7 @@ impl Timer<'_> {
                 };
                 let flows = (0..root.system.num_ipus).step_by(target.num_ipus).flat_map(in_replica).collect();
                 exchanges
-                    .push(Phase { suffix, ..links::phase(&root.system, floorplan, &loads.on_links, &flows) });
+                    .push(Phase { suffix, ..links::phase(&root.system, target, floorplan, &loads.on_links, &flows) });
             }
             if !loads.on_chip.is_empty() {
                 exchanges.push(Phase { suffix, ..exchange::phase(target, floorplan, &loads.on_chip) });

@@ -83,8 +83,13 @@ pub(crate) fn phase(target: &Target, floorplan: &Floorplan, loads: &[(TileId, Lo
     let pool = if target.supports_super_tile_send_receive { target.tiles_per_super_tile } else { 1 };
     let mut width_in = vec![1; sent.len()];
     let mut width_out = vec![pool as u64; sent.len()];
+    let mut rest = loads;
     for tiles in loads.chunk_by(|a, b| a.0.index() / pool == b.0.index() / pool) {
-        let is_pooled = tiles.len() == pool && tiles[1..].iter().all(|(_, load)| load.is_like_previous);
+        let is_alike = |tiles: &[(TileId, Load)]| tiles.iter().all(|(_, load)| load.is_like_previous);
+        // The sender of a broadcast need not receive it, and lends its bus to its partner.
+        let is_beside_sender = tiles[0].1.words_in == 0 && rest.get(2..=pool).is_some_and(is_alike);
+        let is_pooled = tiles.len() == pool && (is_alike(&tiles[1..]) || is_beside_sender);
+        rest = &rest[tiles.len()..];
         for (tile, load) in tiles {
             match is_pooled {
                 true => width_in[tile.index() - first] = pool as u64,

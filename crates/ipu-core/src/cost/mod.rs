@@ -7,6 +7,7 @@ pub(crate) mod code;
 mod delays;
 pub(crate) mod exchange;
 pub(crate) mod host;
+pub(crate) mod issue;
 pub(crate) mod links;
 pub(crate) mod ops;
 mod superstep;

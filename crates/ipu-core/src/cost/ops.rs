@@ -1,5 +1,6 @@
 //! The time of the built-in operations' vertices, in tile cycles with all workers busy.
 
+use super::exchange::words;
 use super::workers::launch;
 use crate::numeric::Type;
 use crate::support::ids::Cycles;
@@ -30,8 +31,9 @@ const MOVE_TURNS: u64 = 2;
 
 // The rates of the element-wise operators are those of the instruction set, or PopLibs' estimates.
 pub(crate) const SIMPLE: Rate = Rate::Vector;
-/// Also `exp` and `log`.
+/// Also `exp`.
 pub(crate) const DIVIDE: Rate = Rate::TurnsPerElement(3);
+pub(crate) const LOGARITHM: Rate = Rate::TurnsPerElement(6);
 /// Also `tanh`.
 pub(crate) const ROOT: Rate = Rate::TurnsPerElement(5);
 /// A short polynomial around one of the above. Assumed.
@@ -44,7 +46,7 @@ pub(crate) const TRIGONOMETRIC: Rate = Rate::TurnsPerElement(2300);
 pub(crate) fn vertex(target: &Target, work: &Work, regions: u32) -> Cycles {
     let working = match *work {
         Work::Elementwise { ref arithmetic, elements } => elementwise(target, arithmetic, elements),
-        Work::Reduction(ref work) => return reduction(target, work, regions),
+        Work::Reduction(ref work) => return launch(target) + reduction(target, work, regions),
         Work::PartialSums { element_type, inputs, results } => {
             partial_sums(target, element_type, inputs, results)
         }
@@ -108,7 +110,9 @@ fn reduction(target: &Target, work: &Reduction, regions: u32) -> Cycles {
         |outputs: u64, terms: u64| Cycles(start) + (Cycles(TURNS_PER_RESULT) + Cycles(terms)) * outputs;
     let by_results = worker(outputs.div_ceil(workers), terms);
     let sharers = (workers / outputs).max(1);
-    let by_terms = worker(1, terms.div_ceil(sharers)) + worker(1, sharers);
+    // The vertex for a lone total adds one word a turn [jia-reduce-onetile-2432].
+    let lone_terms = if results == 1 { terms.max(words(inputs * element_type.size())) } else { terms };
+    let by_terms = worker(1, lone_terms.div_ceil(sharers)) + worker(1, sharers);
     (if sharers > 1 { by_results.min(by_terms) } else { by_results }) * workers
 }
 

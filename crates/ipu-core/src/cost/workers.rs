@@ -16,6 +16,11 @@ const GUESSED_TURNS_PER_ELEMENT: u64 = 2;
 /// Turns to load the addresses and length of one more piece of a copy, and to set up its loop. Assumed.
 const TURNS_PER_PIECE: u64 = 6;
 
+/// Beyond this many pieces, even a copy into a column is shared among the workers. Assumed.
+const MOST_PIECES_FOR_ONE_WORKER: u64 = 512;
+/// Turns more to store a piece that ends within a word, which has to be read and merged first [c600-softmax-copy].
+const PART_WORD_TURNS: u64 = 14;
+
 /// The fixed cost of a vertex that uses all workers.
 pub(crate) fn launch(target: &Target) -> Cycles {
     Cycles(LAUNCH_CYCLES + (target.tile_local_sync_sync_delay + target.tile_local_sync_exit_delay) as u64)
@@ -61,6 +66,10 @@ impl Workload {
 pub(crate) struct Copies {
     /// Stretches that are contiguous at both ends.
     pieces: u64,
+    /// Those of them that are not whole words.
+    part_words: u64,
+    /// Whether it puts received words into a column, which Poplar leaves to one worker [halo-explicitOneTensor2Wave-*].
+    pub scatters_message: bool,
     /// Loads of the widest kind, each with its store.
     accesses: u64,
     pub bytes: usize,
@@ -72,6 +81,7 @@ impl Copies {
     pub fn add(&mut self, target: &Target, pieces: usize, bytes: usize) {
         let width = target.memcpy_bytes_per_cycle;
         self.pieces += pieces as u64;
+        self.part_words += if bytes.is_multiple_of(target.atomic_store_granularity) { 0 } else { pieces as u64 };
         self.accesses += (pieces * if bytes <= width { 1 } else { bytes.div_ceil(width) }) as u64;
         self.bytes += pieces * bytes;
     }
@@ -80,7 +90,10 @@ impl Copies {
     pub fn cycles(&self, target: &Target, method: CopyMethod) -> Cycles {
         let piece_by_piece = Cycles(TURNS_PER_PIECE) * self.pieces + Cycles(self.accesses);
         let turns = match method {
-            CopyMethod::PieceByPiece => piece_by_piece,
+            CopyMethod::PieceByPiece if self.scatters_message && self.pieces <= MOST_PIECES_FOR_ONE_WORKER => {
+                return (Cycles(CALL_TURNS) + piece_by_piece) * target.num_worker_contexts as u64;
+            }
+            CopyMethod::PieceByPiece => piece_by_piece + Cycles(PART_WORD_TURNS) * self.part_words,
             // A pointer steps to the next piece for nothing, but each piece still needs a load of its own.
             CopyMethod::Strided => {
                 let strided = super::ops::transposition(target, self.bytes).max(Cycles(self.pieces));

@@ -49,5 +49,6 @@ pub use crate::target::AttributeValue;
 pub use crate::vertex::kernel::{
     Bare, Call, Declaration, Entry, Field, Form, Kernel, Layout, Mode, Role, Structure,
 };
+pub use crate::vertex::llvm::{LLVM_COUNTER, count_llvm_code};
 pub use crate::vertex::record::{Arguments, OFFSET_BITS, RawArray};
 pub use crate::vertex::widen::Widened;

@@ -2,16 +2,19 @@
 
 use std::ops::Range;
 
-use super::Tally;
+use rustc_hash::FxHashMap;
+
+use super::tally::{Counted, Tally};
 use crate::compile::{Action, Executable, SegmentId};
-use crate::cost::workers::Workload;
+use crate::cost::workers::{Workload, launch};
 use crate::cost::{Delays, EstimateSource, Phase, StepKind, Timeline};
+use crate::support::ids::Cycles;
 use crate::support::per_tile::PerTile;
 
 /// The most doubtful source of a step's cycles, in a run that has counted some of its vertices.
 pub(super) fn source(action: &Action) -> EstimateSource {
     let Action::Compute(dispatch) = action else { return EstimateSource::Counted };
-    dispatch.estimates.iter().map(|estimate| estimate.source).fold(EstimateSource::Counted, Ord::max)
+    dispatch.estimates.iter().map(|estimate| estimate.source).fold(EstimateSource::Given, Ord::max)
 }
 
 /// One execution of a compute set on one replica, as its vertices have counted it.
@@ -34,14 +37,49 @@ impl CountedStep {
         }
         let mut workloads = PerTile::<Workload>::new(target.num_tiles());
         for (vertex, number) in dispatch.estimates.iter().zip(0..) {
-            let scale = if vertex.all_workers { target.num_worker_contexts as u64 } else { 1 };
-            let counted = turns(number).filter(|_| vertex.source == EstimateSource::Counted);
-            let estimate = counted.map_or(vertex.time, |turns| turns * scale);
+            // Counted code begins where the workers are already running.
+            let is_launched = vertex.all_workers && vertex.source == EstimateSource::Counted;
+            let start = if is_launched { launch(target).0 } else { 0 };
+            let reported = turns(number).filter(|_| vertex.is_reported);
+            let estimate = reported.map_or(vertex.time, |time| time.saturating_add(start));
             workloads.at(vertex.tile).add(target, estimate, vertex.all_workers);
         }
         let busy = workloads.take().into_iter().map(|(tile, workload)| (tile, workload.cycles(target)));
         Some(CountedStep { site, phase: Phase::local(target, StepKind::Compute, busy) })
     }
+}
+
+/// What the runs so far have shown of the compute sets that time themselves: the mean execution of each, by step.
+#[derive(Default)]
+pub(crate) struct KnownSteps(FxHashMap<usize, Phase>);
+
+impl KnownSteps {
+    pub fn learn_from(&mut self, executable: &Executable, run: &Tally) {
+        for (&site, Counted { busy, executions, .. }) in &run.counted {
+            let mean = |(tile, &busy): (usize, &u64)| (tile.into(), Cycles(busy.div_ceil(*executions)));
+            let busy = busy.iter().enumerate().map(mean).filter(|(_, busy)| busy.0 > 0);
+            let phase = Phase::local(&executable.target, StepKind::Compute, busy);
+            self.0.insert(executable.code.sites[site].step, phase);
+        }
+    }
+
+    pub(super) fn in_segment(&self, executable: &Executable, segment: SegmentId) -> Vec<CountedStep> {
+        let known = |site: usize| Some(CountedStep { site, phase: self.0.get(&executable.code.sites[site].step)?.clone() });
+        if self.0.is_empty() { Vec::new() } else { executable.code.sites_of(segment).filter_map(known).collect() }
+    }
+}
+
+/// How some steps in a row move the clocks on.
+pub(super) fn delays_of(executable: &Executable, sites: Range<usize>, counted: &[CountedStep]) -> Delays {
+    let phases = sites.flat_map(|site| {
+        let own = counted.iter().find(|step| step.site == site).map(|step| &step.phase);
+        let planned = executable.phases_at(site).iter();
+        planned.map(move |phase| own.filter(|_| phase.kind == StepKind::Compute).unwrap_or(phase))
+    });
+    let mut timeline = Timeline::new(&executable.target, &executable.floorplan);
+    let mut delays = Delays::none(executable.target.num_ipus);
+    phases.for_each(|phase| timeline.add_to(&mut delays, phase));
+    delays
 }
 
 impl Tally {
@@ -63,23 +101,21 @@ impl Tally {
         self.book_sites(executable, self.unfinished.clone(), counted);
     }
 
-    /// Moves the clocks on by some steps in a row.
     fn book_sites(&mut self, executable: &Executable, sites: Range<usize>, counted: &[CountedStep]) {
-        let num_tiles = executable.target.num_tiles();
+        self.add_executions(executable, counted, 1);
+        delays_of(executable, sites, counted).apply(&mut self.clocks);
+    }
+
+    pub(super) fn add_executions(&mut self, executable: &Executable, counted: &[CountedStep], times: u64) {
         for CountedStep { site, phase } in counted {
             let totals = self.counted.entry(*site).or_default();
-            totals.cycles += phase.length(&executable.floorplan).0;
-            totals.busy.resize(num_tiles, 0);
-            phase.tiles.iter().for_each(|time| totals.busy[time.tile.index()] += time.busy.0);
+            totals.executions += times;
+            totals.cycles = (Cycles(totals.cycles) + phase.length(&executable.floorplan) * times).0;
+            totals.busy.resize(executable.target.num_tiles(), 0);
+            for time in phase.tiles.iter() {
+                let busy = &mut totals.busy[time.tile.index()];
+                *busy = (Cycles(*busy) + time.busy * times).0;
+            }
         }
-        let phases = sites.flat_map(|site| {
-            let own = counted.iter().find(|step| step.site == site).map(|step| &step.phase);
-            let planned = executable.phases_at(site).iter();
-            planned.map(move |phase| own.filter(|_| phase.kind == StepKind::Compute).unwrap_or(phase))
-        });
-        let mut timeline = Timeline::new(&executable.target, &executable.floorplan);
-        let mut delays = Delays::none(executable.target.num_ipus);
-        phases.for_each(|phase| timeline.add_to(&mut delays, phase));
-        delays.apply(&mut self.clocks);
     }
 }

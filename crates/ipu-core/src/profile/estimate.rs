@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::Tally;
+use super::counted::{KnownSteps, delays_of};
 use crate::compile::{Code, Executable, Node, SegmentId};
 use crate::cost::Delays;
 use crate::support::error::{Result, fail};
 
 impl Tally {
     /// What a run of a program would leave, if every while loop made `iterations` trips.
-    pub fn estimated(executable: &Executable, program: usize, iterations: Option<u64>) -> Result<Tally> {
+    pub fn estimated(executable: &Executable, known: &KnownSteps, program: usize, iterations: Option<u64>) -> Result<Tally> {
         let code = &executable.code;
         let mut counter =
             Counter { code, iterations, tally: Tally::new(executable, program), calls: BTreeMap::new() };
@@ -22,7 +23,13 @@ impl Tally {
             counter.count(&code.functions[code.callers_first[rank]].node, times)?;
         }
 
-        let mut timer = Timer { executable, trips: iterations.unwrap_or(0), functions: FxHashMap::default() };
+        for segment in (0..code.segments.len()).map(SegmentId) {
+            if let times @ 1.. = counter.tally.counts[segment.0] {
+                counter.tally.add_executions(executable, &known.in_segment(executable, segment), times);
+            }
+        }
+
+        let mut timer = Timer { executable, known, trips: iterations.unwrap_or(0), functions: FxHashMap::default() };
         for function in called.into_iter().rev() {
             timer.functions.insert(function, timer.delays(&code.functions[function].node));
         }
@@ -87,6 +94,7 @@ impl Counter<'_> {
 /// Goes through the same nodes as the [`Counter`] has.
 struct Timer<'a> {
     executable: &'a Executable,
+    known: &'a KnownSteps,
     trips: u64,
     functions: FxHashMap<usize, Delays>,
 }
@@ -95,7 +103,10 @@ impl Timer<'_> {
     fn delays(&self, node: &Node) -> Delays {
         let of_segment = |segment: &SegmentId| &self.executable.costs.segments[segment.0];
         match node {
-            Node::Straight(segment) => of_segment(segment).clone(),
+            Node::Straight(segment) => match &self.known.in_segment(self.executable, *segment)[..] {
+                [] => of_segment(segment).clone(),
+                known => delays_of(self.executable, self.executable.code.sites_of(*segment), known),
+            },
             Node::Sequence(nodes) => {
                 let none = Delays::none(self.executable.target.num_ipus);
                 nodes.iter().fold(none, |earlier, node| earlier.then(&self.delays(node)))

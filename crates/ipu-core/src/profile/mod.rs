@@ -16,7 +16,7 @@ use std::sync::Arc;
 
 pub use autosave::save_pending_report;
 pub use compare::{Comparison, ComparisonRow};
-pub(crate) use counted::CountedStep;
+pub(crate) use counted::{CountedStep, KnownSteps};
 use rustc_hash::FxHashMap;
 pub use saved::Report;
 pub(crate) use tally::Tally;
@@ -208,6 +208,15 @@ impl Profile {
     /// The length of the run.
     pub fn total_cycles(&self) -> Cycles {
         self.total_cycles
+    }
+
+    /// The share of the steps' cycles that rests on guesses, from 0 to 1.
+    pub fn guessed_share(&self) -> f64 {
+        let sum = |guessed_only: bool| -> f64 {
+            let counts = |step: &&StepProfile| !guessed_only || step.estimate_source == EstimateSource::Guessed;
+            self.steps.iter().filter(counts).fold(0.0, |sum, step| sum + step.cycles.0 as f64)
+        };
+        sum(true) / sum(false).max(1.0)
     }
 
     /// The steps that ran, in the order of the program's text.

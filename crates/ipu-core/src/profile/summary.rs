@@ -7,6 +7,7 @@ use crate::cost::Activity;
 use crate::support::text::{counted, grouped, printable};
 
 const STEPS_SHOWN: usize = 8;
+const NOTABLE_GUESSES: f64 = 0.1;
 
 fn duration(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "us")];
@@ -103,6 +104,14 @@ impl fmt::Display for Profile {
             counted(self.tile_cycles(Activity::Sync).len(), "tile"),
             machine.clock_frequency / 1e9
         )?;
+        if self.guessed_share() >= NOTABLE_GUESSES {
+            writeln!(
+                f,
+                "{:.0}% of these cycles are guessed from the sizes of fields, and can be far off.\n\
+                 Give those vertices a perf_estimate, or run them with count_instructions.",
+                100.0 * self.guessed_share()
+            )?;
+        }
         self.write_phases(f)?;
         if !self.steps.is_empty() {
             self.write_steps(f)?;

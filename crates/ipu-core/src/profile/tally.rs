@@ -12,6 +12,7 @@ use crate::support::ids::Cycles;
 /// All executions of a compute set that was timed by counting.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Counted {
+    pub executions: u64,
     pub cycles: u64,
     /// For each tile.
     pub busy: Vec<u64>,
@@ -51,6 +52,7 @@ impl Tally {
         self.counts.iter_mut().zip(run.counts).for_each(|(count, more)| *count += more);
         for (site, more) in run.counted {
             let counted = self.counted.entry(site).or_default();
+            counted.executions += more.executions;
             counted.cycles += more.cycles;
             counted.busy.resize(more.busy.len(), 0);
             counted.busy.iter_mut().zip(more.busy).for_each(|(busy, more)| *busy += more);

@@ -93,7 +93,7 @@ struct ProgramOutline {
 impl ProgramOutline {
     fn of(executable: &Executable, program: usize) -> ProgramOutline {
         let code = &executable.code;
-        let length = Tally::estimated(executable, program, None).ok().map(|tally| {
+        let length = Tally::estimated(executable, &Default::default(), program, None).ok().map(|tally| {
             let steps = |segment: SegmentId| {
                 tally.counts[segment.0].saturating_mul(code.sites_of(segment).len() as u64)
             };
@@ -369,7 +369,7 @@ impl Engine {
         iterations: Option<u64>,
     ) -> Result<Profile> {
         let program = self.executable.code.find_program(program.into())?;
-        let tally = Tally::estimated(&self.executable, program, iterations)?;
+        let tally = Tally::estimated(&self.executable, &self.profiling.known, program, iterations)?;
         Profile::new(&self.executable, &tally).inspect(|_| autosave::remember(&self.executable, &tally, None))
     }
 

@@ -127,7 +127,7 @@ impl<'a> Interpreter<'a> {
 
     fn segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
         let (sites, delays) = (&self.executable.code.segments[id.0], &self.executable.costs.segments[id.0]);
-        if self.executable.options.count_instructions {
+        if self.executable.has_reported_times {
             return self.counted_segment(id, replicas);
         }
         let mut site = sites.start;

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use crate::compile::Executable;
-use crate::profile::{Tally, autosave};
+use crate::profile::{KnownSteps, Tally, autosave};
 use crate::support::ids::Cycles;
 
 /// Which runs an Engine's profile covers.
@@ -24,6 +24,7 @@ pub enum ProfiledRuns {
 pub(crate) struct Profiling {
     pub runs: ProfiledRuns,
     pub tally: Option<Tally>,
+    pub known: KnownSteps,
     /// The length of all runs, profiled or not.
     pub elapsed: Cycles,
     /// Where the profile is saved, unless `IPUPY_REPORT` names another folder.
@@ -33,6 +34,7 @@ pub(crate) struct Profiling {
 impl Profiling {
     pub fn record(&mut self, executable: &Arc<Executable>, run: Tally) {
         self.elapsed += run.cycles();
+        self.known.learn_from(executable, &run);
         let tally = match (self.runs, &mut self.tally) {
             (ProfiledRuns::NoMore, _) => return,
             (ProfiledRuns::All, Some(earlier)) => {

@@ -1,7 +1,7 @@
 //! Where tiles lie on the die, which decides how long signals take.
 //!
 //! Sixteen columns stand on both sides of the exchange fabric, with four tiles in each row.
-//! Tiles are numbered along a column, from the fabric outwards.
+//! Tile numbers go out along a column in pairs, one pair for each row, and then come back.
 //!
 //! ```text
 //!    0  1  2  3  4  5  6  7      row 0 is next to the fabric
@@ -47,7 +47,8 @@ impl Floorplan {
         let mut tiles: Vec<TilePosition> = (0..model.tiles_per_ipu)
             .map(|tile| {
                 let column = tile / TILES_PER_ROW / rows;
-                let row = tile / TILES_PER_ROW % rows;
+                let pair = tile / 2 % (2 * rows);
+                let row = pair.min(2 * rows - 1 - pair);
                 let position = column.min(COLUMNS - 1 - column);
                 let from_centre = (2 * position).abs_diff(COLUMNS / 2 - 1) / 2;
                 let release = match model.relative_sync_delay {

@@ -191,6 +191,8 @@ attributes! {
     host_bytes_per_second: f64 = 3.3e9, within 1.0..=1e18;
     /// The time of the smallest transfer to or from the host.
     host_latency_seconds: f64 = 8.81e-6, within 0.0..=1e3;
+    /// The data that one link between IPUs carries in each direction, in full packets.
+    link_bytes_per_second: f64 = 27.5e9, within 1.0..=1e18;
     /// What stacks and the runtime take on every tile. With 0, sizes compare with those of Poplar's model.
     reserved_bytes_per_tile: usize = 4404, within 0..=LARGE;
 }

@@ -11,6 +11,7 @@ use super::record::Arguments;
 use crate::numeric::{Type, mix};
 use crate::support::error::Cause;
 use crate::support::ids::TileId;
+use crate::support::threads::lock;
 
 /// What a vertex does with a field.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -113,6 +114,8 @@ pub struct Declaration {
     pub fields: Vec<Field>,
     /// Whether each vertex is costed as using all of its tile's workers.
     pub all_workers: bool,
+    /// Whether each call gives its own perf estimate, by [`Call::report_time`].
+    pub reports_time: bool,
     /// What computes the vertices.
     pub kernel: Arc<dyn Kernel>,
     pub(crate) native: Option<Arc<dyn Native>>,
@@ -121,7 +124,7 @@ pub struct Declaration {
 impl Declaration {
     /// For a vertex that runs on one worker.
     pub fn new(name: impl Into<String>, fields: Vec<Field>, kernel: Arc<dyn Kernel>) -> Declaration {
-        Declaration { name: name.into(), fields, all_workers: false, kernel, native: None }
+        Declaration { name: name.into(), fields, all_workers: false, reports_time: false, kernel, native: None }
     }
 }
 
@@ -310,6 +313,13 @@ impl<'a> Call<'a> {
     /// Differs with the seed, the replica, the execution and `parts`.
     pub(crate) fn random_key<const N: usize>(&self, parts: [u64; N]) -> u64 {
         std::iter::once(self.execution).chain(parts).fold(self.generator.key(), |key, part| mix(key ^ part))
+    }
+
+    /// Says how long this call takes: in worker turns or, if the vertex uses all workers, in tile cycles.
+    ///
+    /// It is for code from [`Kernel::prepare_counting`], and for vertices that are declared with `reports_time`.
+    pub fn report_time(&self, time: u64) {
+        lock(&self.locals.turns).insert((self.replica, self.number), time);
     }
 
     /// The vertex's fields.

@@ -4,6 +4,7 @@ pub(crate) mod builtin;
 mod closure;
 pub(crate) mod generator;
 pub(crate) mod kernel;
+pub(crate) mod llvm;
 pub(crate) mod native;
 mod parameters;
 pub(crate) mod record;

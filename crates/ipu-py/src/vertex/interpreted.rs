@@ -27,18 +27,20 @@ thread_local! {
 
 pub struct Function {
     function: Arc<Py<PyAny>>,
+    /// Whether it returns a perf estimate, and then what the vertex returns.
+    is_timed: bool,
     /// Each with its dtype.
     fields: Vec<(Field, Py<PyAny>)>,
 }
 
 impl Function {
-    pub fn new(function: Arc<Py<PyAny>>, fields: &[Field]) -> PyResult<Function> {
+    pub fn new(function: Arc<Py<PyAny>>, fields: &[Field], is_timed: bool) -> PyResult<Function> {
         let with_dtype = |field: &Field| {
             Python::attach(|py| {
                 Ok((field.clone(), python_type(py, field.element_type)?.getattr("dtype")?.unbind()))
             })
         };
-        Ok(Function { function, fields: fields.iter().map(with_dtype).collect::<PyResult<_>>()? })
+        Ok(Function { function, is_timed, fields: fields.iter().map(with_dtype).collect::<PyResult<_>>()? })
     }
 
     /// # Safety
@@ -72,7 +74,13 @@ impl Function {
                 }
             });
         }
-        check_returned(&self.function.bind(py).call1(PyTuple::new(py, values)?)?)?;
+        let mut returned = self.function.bind(py).call1(PyTuple::new(py, values)?)?;
+        if self.is_timed {
+            let time;
+            (time, returned) = returned.extract()?;
+            call.report_time(time);
+        }
+        check_returned(&returned)?;
         write_backs.into_iter().try_for_each(|(view, copy)| view.set_item(PyEllipsis::get(py), copy))
     }
 }

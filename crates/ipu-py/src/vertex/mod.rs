@@ -30,14 +30,16 @@ pub struct VertexKind {
 
 #[pymethods]
 impl VertexKind {
-    /// `code` is the function or, with `jit`, its compiler.
+    /// `code` is the function or, with `jit`, its compiler. With `timed`, it returns a perf estimate too.
     #[new]
+    #[pyo3(signature = (name, fields, code, jit, all_workers, timed = false))]
     fn new(
         name: &str,
         fields: Vec<(String, String, AnyType, Bound<PyAny>)>,
         code: Py<PyAny>,
         jit: bool,
         all_workers: bool,
+        timed: bool,
     ) -> Result<Self> {
         let declare = |(name, role, AnyType(element_type), _): &(String, String, _, _)| {
             let roles = [("Input", Role::Input), ("Output", Role::Output), ("InOut", Role::InOut)];
@@ -51,10 +53,11 @@ impl VertexKind {
         let code = Arc::new(code);
         let kernel: Arc<dyn Kernel> = match jit {
             true => Arc::new(compiled::Compiler { compiler: code.clone(), fields: declared.clone() }),
-            false => Arc::new(interpreted::Function::new(code.clone(), &declared)?),
+            false => Arc::new(interpreted::Function::new(code.clone(), &declared, timed)?),
         };
         let mut declaration = Declaration::new(name, declared, kernel);
         declaration.all_workers = all_workers;
+        declaration.reports_time = timed;
         // SAFETY: both kernels make an array of each declared field in turn, which is read-only for an Input. Like
         // any numba code, a JIT vertex answers for its own indices unless it runs in checked mode.
         let kind = unsafe { ipu_core::VertexKind::declare(declaration) };

@@ -38,6 +38,12 @@ pub(crate) enum Action {
     },
 }
 
+impl Action {
+    pub fn has_reported_times(&self) -> bool {
+        matches!(self, Action::Compute(dispatch) if !dispatch.estimates.is_empty())
+    }
+}
+
 /// The tables of the built-in steps so far. Their addresses name slots, so they serve any variables.
 type SharedTables = FxHashMap<(*const Schedule, Vec<FieldFormat>), Vec<Arc<Table>>>;
 
@@ -115,14 +121,21 @@ fn with_buffer(nest: &Nest, side: usize, offset: usize) -> Nest {
 }
 
 impl Context<'_> {
-    /// The estimates of the vertices, if any may be replaced by counting. Those are marked as counted.
+    /// The estimates of the vertices, if any may report its own time. Each has the source that it then has.
     fn countable(&self, vertices: Vertices) -> Vec<VertexEstimate> {
-        let (Vertices::User(set), true) = (vertices, self.options.count_instructions) else {
+        let Vertices::User(set) = vertices else { return Vec::new() };
+        let counts = self.options.count_instructions;
+        if !counts && !set.batches.iter().any(|batch| batch.kind.declaration().reports_time) {
             return Vec::new();
-        };
+        }
         let hopeful = |estimate: VertexEstimate| match estimate.source {
-            EstimateSource::Guessed => VertexEstimate { source: EstimateSource::Counted, ..estimate },
-            _ => estimate,
+            EstimateSource::Guessed if estimate.is_reported => {
+                VertexEstimate { source: EstimateSource::Given, ..estimate }
+            }
+            EstimateSource::Guessed if counts => {
+                VertexEstimate { source: EstimateSource::Counted, is_reported: true, ..estimate }
+            }
+            _ => VertexEstimate { is_reported: false, ..estimate },
         };
         self.estimates(set).map(hopeful).collect()
     }
@@ -141,7 +154,7 @@ impl Context<'_> {
         for (kind, table) in builder.finish() {
             groups.push(self.group(vertices.name(), kind, Arc::new(table), &mut estimates)?);
         }
-        if !estimates.iter().any(|estimate| estimate.source == EstimateSource::Counted) {
+        if !estimates.iter().any(|estimate| estimate.is_reported) {
             estimates = Vec::new();
         }
         Ok(Dispatch::new(vertices.name().clone(), groups, estimates, Vec::new()))
@@ -180,14 +193,21 @@ impl Context<'_> {
         estimates: &mut [VertexEstimate],
     ) -> Result<Group> {
         let (kernel, mode) = (&kind.declaration().kernel, self.options.mode);
-        let counting =
-            if estimates.is_empty() { None } else { kernel.clone().prepare_counting(&table.forms, mode) };
+        let is_to_count = |task: &Task| {
+            estimates.get(task.number as usize).is_some_and(|each| each.source == EstimateSource::Counted)
+        };
+        // C++ that is not being counted may still read the tile's cycle counter.
+        let has_counter = self.options.count_instructions && kind.declaration().native.is_some() && !estimates.is_empty();
+        let counting = match has_counter || table.tasks.iter().any(is_to_count) {
+            true => kernel.clone().prepare_counting(&table.forms, mode),
+            false => None,
+        };
         if counting.is_none() {
             for task in &table.tasks {
-                if let Some(VertexEstimate { source: source @ EstimateSource::Counted, .. }) =
+                if let Some(estimate @ VertexEstimate { source: EstimateSource::Counted, .. }) =
                     estimates.get_mut(task.number as usize)
                 {
-                    *source = EstimateSource::Guessed;
+                    (estimate.source, estimate.is_reported) = (EstimateSource::Guessed, false);
                 }
             }
         }

@@ -8,7 +8,7 @@ use super::{Outside, Planner};
 use crate::compile::code::{CrossCopy, HostCopy, TensorCopy};
 use crate::cost::exchange::WORD_BYTES;
 use crate::cost::host::TransferMethod;
-use crate::cost::links;
+use crate::cost::{exchange, links};
 use crate::support::alloc::Grow;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::TileId;
@@ -29,6 +29,15 @@ impl Arrival {
         let start = self.nest.starts[1];
         Place { tile: self.tile, area: Area::of(start.var), offset: start.offset * element_size }
     }
+}
+
+/// One tile's part in a copy between replicas.
+#[derive(Default)]
+struct CrossingTile {
+    on_links: links::Load,
+    on_chip: exchange::Load,
+    bytes_in: usize,
+    instructions: u64,
 }
 
 impl Planner<'_> {
@@ -152,25 +161,40 @@ impl Planner<'_> {
     pub(super) fn plan_cross_replica(&mut self, copies: &[CrossCopy], overlaps: bool) -> Result<Outside> {
         let target = self.context.target;
         let mut outside = Outside::default();
-        let mut tiles = PerTile::<(links::Load, u64)>::new(target.num_tiles());
+        let mut tiles = PerTile::<CrossingTile>::new(target.num_tiles());
         for copy in copies {
             self.locate_leg(copy)?;
-            let fan_out = copy.pairs.chunk_by(|a, b| a.0 == b.0).map(<[_]>::len).max().unwrap_or(0);
+            let others = |pairs: &[(usize, usize)]| pairs.iter().filter(|(from, to)| from != to).count();
+            let fan_out = copy.pairs.chunk_by(|a, b| a.0 == b.0).map(others).max().unwrap_or(0);
+            let has_own = copy.pairs.iter().any(|(from, to)| from == to);
             let mut within_replica = links::Flows::new();
             for each in &self.moves {
-                let (sender, sends) = tiles.at(each.from.tile);
-                sender.sent.add_each(target, each.runs() * fan_out, each.run);
-                *sends += each.runs() as u64;
-                let (receiver, receives) = tiles.at(each.to.tile);
-                receiver.received.add_each(target, each.runs() * fan_out.min(1), each.run);
-                *receives += each.runs() as u64;
                 let ipus = (target.ipu_of(each.from.tile), target.ipu_of(each.to.tile));
                 within_replica.entry(ipus).or_default().add_each(target, each.runs(), each.run);
+                let stays = has_own && ipus.0 == ipus.1;
+                let reached = fan_out + usize::from(has_own && !stays);
+                let own_words = if stays { exchange::words(each.bytes()) } else { 0 };
+
+                let sender = tiles.at(each.from.tile);
+                sender.on_links.sent.add_each(target, each.runs() * reached.min(1), each.run);
+                sender.on_links.delivered += (each.bytes() * reached) as u64;
+                sender.on_chip.words_out += own_words;
+                sender.instructions += each.runs() as u64;
+                let receiver = tiles.at(each.to.tile);
+                receiver.on_links.received += (each.bytes() * reached.min(1)) as u64;
+                receiver.on_chip.words_in += own_words;
+                receiver.bytes_in += each.bytes();
+                receiver.instructions += each.runs() as u64;
+                if stays {
+                    receiver.on_chip.add_sender(each.from.tile);
+                }
             }
             for &(from, to) in &copy.pairs {
                 for (&(from_ipu, to_ipu), &packets) in &within_replica {
                     let ipus = (from * target.num_ipus + from_ipu, to * target.num_ipus + to_ipu);
-                    *outside.flows.entry(ipus).or_default() += packets;
+                    if ipus.0 != ipus.1 {
+                        *outside.flows.entry(ipus).or_default() += packets;
+                    }
                 }
             }
             if self.keeps_moves() {
@@ -179,11 +203,12 @@ impl Planner<'_> {
                 outside.arrivals.push(arrivals);
             }
         }
-        for (tile, (load, instructions)) in tiles.take() {
-            if overlaps && load.received.payload > 0 {
-                self.buffers.allocate(tile, load.received.payload as usize, WORD_BYTES);
+        for (tile, CrossingTile { on_links, on_chip, bytes_in, instructions }) in tiles.take() {
+            if overlaps && bytes_in > 0 {
+                self.buffers.allocate(tile, bytes_in, WORD_BYTES);
             }
-            outside.on_links.push((tile, load));
+            outside.on_links.extend((on_links != links::Load::default()).then_some((tile, on_links)));
+            outside.on_chip.extend((!on_chip.is_idle()).then_some((tile, on_chip)));
             outside.instructions.push((tile, instructions));
         }
         Ok(outside)

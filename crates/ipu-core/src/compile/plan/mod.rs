@@ -79,6 +79,8 @@ pub(crate) struct Outside {
     /// The bytes that each tile has in a transfer to or from the host.
     pub host_bytes: Vec<(TileId, usize)>,
     pub on_links: Vec<(TileId, links::Load)>,
+    /// What a replica copies to itself, within each IPU.
+    pub on_chip: Vec<(TileId, exchange::Load)>,
     /// Between the IPUs of the whole system.
     pub flows: links::Flows,
     pub instructions: Vec<(TileId, u64)>,

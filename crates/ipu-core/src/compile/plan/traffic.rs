@@ -14,6 +14,7 @@ use crate::support::alloc::Grow;
 use crate::support::error::Result;
 use crate::support::ids::TileId;
 use crate::support::per_tile::PerTile;
+use crate::support::ranges::unite;
 use crate::target::Target;
 use crate::vertex::kernel::Mode;
 
@@ -32,7 +33,6 @@ struct Sender {
     /// The index of the one that has changed last.
     latest: usize,
     words_on_chip: u64,
-    on_links: links::Packets,
     instructions: u64,
     packing: Copies,
 }
@@ -52,6 +52,24 @@ impl Sender {
             return Ok(fresh);
         }
         self.insert(way, bytes)
+    }
+
+    /// Packs what it sends to other IPUs than its own, and adds that to `flows`.
+    fn load_on_links(&self, target: &Target, ipu: u32, flows: &mut links::Flows) -> links::Load {
+        let mut load = links::Load::default();
+        let mut stretches = Vec::new();
+        for &Sent { way: (to, area), start, end } in self.sent.iter().filter(|sent| sent.way.0 != ipu) {
+            flows.entry((ipu as usize, to as usize)).or_default().add_each(target, 1, end - start);
+            load.delivered += (end - start) as u64;
+            stretches.push((area, start..end));
+        }
+        stretches.sort_by_key(|(area, _)| *area);
+        for in_area in stretches.chunk_by(|a, b| a.0 == b.0) {
+            let mut distinct = in_area.iter().map(|(_, bytes)| bytes.clone()).collect();
+            unite(&mut distinct);
+            distinct.iter().for_each(|bytes| load.sent.add_each(target, 1, bytes.len()));
+        }
+        load
     }
 
     fn insert(&mut self, way: (u32, Area), bytes: Range<usize>) -> Result<usize> {
@@ -84,7 +102,7 @@ struct Receiver {
     on_chip: exchange::Load,
     /// Equal on tiles that receive the same data.
     signature: u64,
-    on_links: links::Packets,
+    bytes_on_links: u64,
     instructions: u64,
     copies: Copies,
     /// The copies so far, while they are few enough to be sent instead.
@@ -105,7 +123,6 @@ pub(super) struct Traffic<'a> {
     whereabouts: Vec<Whereabouts>,
     senders: PerTile<Sender>,
     receivers: PerTile<Receiver>,
-    flows: links::Flows,
     /// Bytes between bins of tiles, row by row.
     binned: Vec<u64>,
     /// The moves themselves, if they are kept.
@@ -124,7 +141,6 @@ impl<'a> Traffic<'a> {
             whereabouts: (0..tiles).map(whereabouts).collect(),
             senders: PerTile::new(tiles),
             receivers: PerTile::new(tiles),
-            flows: links::Flows::new(),
             binned: vec![0; TRAFFIC_BINS * TRAFFIC_BINS],
             log: (context.options.mode == Mode::Checked).then(Moves::default),
         }
@@ -146,6 +162,10 @@ impl<'a> Traffic<'a> {
     pub fn turn(&mut self, turning: &Move) -> Result<()> {
         let receiver = self.receivers.at(turning.to.tile);
         receiver.has_to_copy = true;
+        receiver.copies.scatters_message |= turning.from.area == Area::BUFFERS
+            && turning.to.area != Area::BUFFERS
+            && turning.is_whole_words()
+            && turning.stretches_written() > 1;
         count_copy(self.target, &mut receiver.copies, turning);
         self.log(|log| &mut log.copies, turning)
     }
@@ -192,7 +212,7 @@ impl<'a> Traffic<'a> {
                 receiver.on_chip.add_sender(from.tile);
             }
         } else {
-            receiver.on_links.add_each(self.target, message.runs(), run);
+            receiver.bytes_on_links += bytes as u64;
         }
 
         let ipus = (source.ipu, destination.ipu);
@@ -210,9 +230,6 @@ impl<'a> Traffic<'a> {
         sender.instructions += u64::from(fresh > 0);
         if ipus.0 == ipus.1 {
             sender.words_on_chip += exchange::words(fresh);
-        } else {
-            sender.on_links.add(self.target, fresh);
-            self.flows.entry((ipus.0.into(), ipus.1.into())).or_default().add(self.target, fresh);
         }
         Ok(())
     }
@@ -234,7 +251,7 @@ impl<'a> Traffic<'a> {
             self.settle_riders(tile)?;
             self.senders.at(tile);
         }
-        let mut loads = Loads { flows: std::mem::take(&mut self.flows), ..Loads::default() };
+        let mut loads = Loads::default();
         let mut receivers = self.receivers.take().into_iter().peekable();
         let mut previous_signature = 0;
         for (tile, sender) in self.senders.take() {
@@ -244,7 +261,9 @@ impl<'a> Traffic<'a> {
             on_chip.is_like_previous =
                 std::mem::replace(&mut previous_signature, receiver.signature) == receiver.signature;
             on_chip.tidy_senders();
-            let on_links = links::Load { sent: sender.on_links, received: receiver.on_links };
+            let ipu = self.whereabouts[tile.index()].ipu.into();
+            let sent = sender.load_on_links(self.target, ipu, &mut loads.flows);
+            let on_links = links::Load { received: receiver.bytes_on_links, ..sent };
             let instructions = sender.instructions + receiver.instructions;
             loads.packing.extend((sender.packing.bytes > 0).then_some((tile, sender.packing)));
             loads.on_links.extend((on_links != links::Load::default()).then_some((tile, on_links)));

@@ -16,7 +16,7 @@ pub use self::record::Operator;
 use self::record::{Domain, composite_operators, operators};
 use super::Expr;
 use super::expr::{NodeKind, common_type};
-use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, POWER, ROOT, SERIES, SIMPLE, TRIGONOMETRIC};
+use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, LOGARITHM, POWER, ROOT, SERIES, SIMPLE, TRIGONOMETRIC};
 use crate::numeric::Type;
 use crate::vertex::work::Rate;
 
@@ -67,7 +67,7 @@ operators! {
         /// Whether it is NaN.
         IsNan is_nan: Floats => Bool, SIMPLE, LOGIC, cpp(_, "IsNaN");
         /// The natural logarithm.
-        Log log: Floats, DIVIDE, TRANSCENDENTAL, cpp("popops::log", "Log");
+        Log log: Floats, LOGARITHM, TRANSCENDENTAL, cpp("popops::log", "Log");
         /// The natural logarithm of 1 more.
         Log1p log1p: Floats, SERIES, TRANSCENDENTAL, cpp("popops::log1p", "Log1p");
         /// The opposite truth.

@@ -9,7 +9,7 @@ use std::ops::Range;
 
 pub(crate) use self::kernel::Order;
 pub use self::scaled::ReduceOptions;
-use self::stages::Partials;
+use self::stages::{Partials, TileWork};
 pub(crate) use self::vertex::Reducer;
 use super::Number;
 use super::builder::{Builder, build};
@@ -126,7 +126,7 @@ impl Share {
     }
 }
 
-fn shares(work: Vec<(TileId, Vec<Nest>)>) -> Result<Vec<Share>> {
+fn shares(work: TileWork) -> Result<Vec<Share>> {
     work.into_iter().map(|(tile, nests)| Share::new(tile, nests)).collect()
 }
 
@@ -175,15 +175,24 @@ impl Builder<'_> {
             widest
         };
 
-        let (out, mut stage) = self.first_stage(tensor, dims, out_type)?;
+        let (out, held) = self.first_stage(tensor, dims, out_type)?;
         let (mut op, mut from) = (op, given);
         let mut parts = ["on tile"].into_iter().chain(std::iter::repeat("across tiles"));
+        let lone_terms = stages::as_partials(&held).filter(|_| tensor.num_elements() > out.num_elements());
+        let mut stage = shares(held)?;
+        // Where no tile has two terms of one result, the tiles have nothing to do on their own.
+        if let Some(terms) = lone_terms
+            && stage.iter().map(Share::num_totals).sum::<usize>() == tensor.num_elements()
+        {
+            parts.next();
+            stage = shares(stages::next_stage(self.target(), terms)?)?;
+        }
         while stage.iter().map(Share::num_totals).sum::<usize>() > out.num_elements() {
             let reducer = Reducer::new(self, op, [from, accumulator, accumulator], Order::Fastest)?;
             let part = parts.next().unwrap_or_default();
             let partials =
                 self.part(part, |builder| builder.add_partial_stage(reducer, &stage, accumulator))?;
-            stage = shares(stages::share_out(&stages::groups(partials))?)?;
+            stage = shares(stages::next_stage(self.target(), partials)?)?;
             (op, from) = (if op == ReduceOp::SquareAdd { ReduceOp::Add } else { op }, accumulator);
         }
         let reducer = Reducer::new(self, op, [from, accumulator, out_type], Order::Fastest)?;
@@ -195,7 +204,7 @@ impl Builder<'_> {
     }
 
     /// Adds the result, in the order in which the input is stored. Returns it, and what each tile holds of the input.
-    fn first_stage(&self, tensor: &Tensor, dims: &[usize], out_type: Type) -> Result<(Tensor, Vec<Share>)> {
+    fn first_stage(&self, tensor: &Tensor, dims: &[usize], out_type: Type) -> Result<(Tensor, TileWork)> {
         let first_terms = dims.iter().try_fold(tensor.clone(), |part, &dim| part.slice(0..1, dim))?;
         let out = self.graph.add_variable_arranged_like(&first_terms.squeeze(dims)?, out_type, &self.name)?;
         let results = out.reshape(first_terms.shape())?.broadcast_to(tensor.shape())?;
@@ -205,7 +214,7 @@ impl Builder<'_> {
         if work.last().is_some_and(|(tile, _)| *tile == TileId::NONE) {
             return Err(not_all_mapped(&self.name, tensor));
         }
-        Ok((out, shares(work)?))
+        Ok((out, work))
     }
 
     /// A stage after which each tile keeps its totals, as partial results.

@@ -11,6 +11,7 @@ use crate::support::alloc::Grow;
 use crate::support::error::Result;
 use crate::support::ids::{TileId, VarId};
 use crate::support::ranges::even_piece;
+use crate::target::Target;
 use crate::tensor::{Axis, Nest, Start};
 
 /// With more partial results than this for one result, a middle stage pays, as in PopLibs.
@@ -39,10 +40,45 @@ impl Partials {
     }
 }
 
+/// What each tile combines in a stage, as nests over terms and results, in order of tile.
+pub(super) type TileWork = Vec<(TileId, Vec<Nest>)>;
+
+/// The terms that the tiles hold, if each nest is one run of terms for a run of results.
+pub(super) fn as_partials(held: &TileWork) -> Option<Vec<Partials>> {
+    let convert = |tile, nest: &Nest| {
+        let mut axes = nest.axes.iter().filter(|axis| axis.len > 1);
+        let is_run = axes.next().is_none_or(|axis| axis.strides[..] == [1, 1]) && axes.next().is_none();
+        let first = nest.starts[1].offset;
+        is_run.then(|| Partials { tile, results: first..first + nest.len(), start: nest.starts[0] })
+    };
+    held.iter().flat_map(|(tile, nests)| nests.iter().map(|nest| convert(*tile, nest))).collect()
+}
+
+pub(super) fn next_stage(target: &Target, partials: Vec<Partials>) -> Result<TileWork> {
+    let mut tiles: Vec<TileId> = partials.iter().map(|partials| partials.tile).collect();
+    tiles.sort_unstable();
+    tiles.dedup();
+    // With most tiles busy anyway, PopLibs takes a somewhat wider fan-in before it adds a stage.
+    let most_terms = match 2 * tiles.len() > target.num_tiles() {
+        true => MOST_TERMS_IN_A_STAGE.max(2 * target.num_tiles().isqrt()),
+        false => MOST_TERMS_IN_A_STAGE,
+    };
+    let groups = groups(partials, most_terms);
+    let work = share_out(&groups)?;
+    // PopLibs gives a middle stage to consecutive tiles, wherever its terms are. It draws the first of them at random,
+    // for which the middle IPU stands here.
+    let ipus: Vec<&[TileId]> = tiles.chunk_by(|a, b| target.ipu_of(*a) == target.ipu_of(*b)).collect();
+    let hosts = ipus[(ipus.len() - 1) / 2];
+    Ok(match groups.len() > 1 && ipus.len() > 1 && work.len() <= hosts.len() {
+        true => hosts.iter().zip(work).map(|(&host, (_, nests))| (host, nests)).collect(),
+        false => work,
+    })
+}
+
 /// Sorts partial results into groups that are combined apart. If there is only one, the stage is the last.
 ///
 /// The partial results are stacked in layers, in none of which two overlap. A group is some of those layers.
-pub(super) fn groups(mut all: Vec<Partials>) -> Vec<Vec<Partials>> {
+fn groups(mut all: Vec<Partials>, most_terms: usize) -> Vec<Vec<Partials>> {
     all.sort_by_key(|partials| partials.results.start);
     let mut free_from = BinaryHeap::<Reverse<(usize, usize)>>::new();
     let mut layers = Vec::new();
@@ -55,7 +91,7 @@ pub(super) fn groups(mut all: Vec<Partials>) -> Vec<Vec<Partials>> {
         layers.push(layer);
     }
     let depth = free_from.len();
-    let layers_in_a_group = if depth > MOST_TERMS_IN_A_STAGE { depth.isqrt() } else { depth };
+    let layers_in_a_group = if depth > most_terms { depth.isqrt() } else { depth };
     let mut groups = vec![Vec::new(); depth.div_ceil(layers_in_a_group)];
     all.into_iter()
         .zip(layers)
@@ -96,10 +132,8 @@ fn pieces(group: &[Partials], fair_share: usize) -> Vec<Range<usize>> {
     pieces
 }
 
-/// What each tile combines in a stage, as nests over partial results and results, in order of tile.
-///
 /// Each piece goes to one of the tiles that hold its terms: the least busy, or else the one that holds the most.
-pub(super) fn share_out(groups: &[Vec<Partials>]) -> Result<Vec<(TileId, Vec<Nest>)>> {
+fn share_out(groups: &[Vec<Partials>]) -> Result<TileWork> {
     let mut tiles: FxHashMap<TileId, (usize, Vec<Nest>)> =
         groups.iter().flatten().map(|partials| (partials.tile, Default::default())).collect();
     let terms: usize = groups.iter().flatten().map(|partials| partials.results.len()).sum();

@@ -89,8 +89,8 @@ impl WordCount {
         }
         for (tile, load) in &loads.on_links {
             let count = costed.entry(*tile).or_default();
-            count.sent_on_links = load.sent.payload as usize;
-            count.received_on_links = load.received.payload as usize;
+            count.sent_on_links = load.delivered as usize;
+            count.received_on_links = load.received as usize;
         }
         let on = |counts: &BTreeMap<TileId, TileCount>, tile| counts.get(tile).copied().unwrap_or_default();
         let tile =
