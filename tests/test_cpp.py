@@ -136,6 +136,14 @@ def test_cmake_finds_a_moved_sdk_by_its_programs_alone(moved, tmp_path):
     assert "agrees" in run(["./heat"], tmp_path)
 
 
+def test_a_program_that_cmake_built_in_an_enabled_shell_runs_in_any_other(moved, tmp_path):
+    if not shutil.which("cmake") and "CI" not in os.environ:
+        pytest.skip("cmake is not installed")
+    script = '. "$1"; cmake "$2"; cmake --build . --target heat'
+    run(["bash", "-ec", script, "bash", moved / "enable.sh", EXAMPLES], tmp_path)
+    assert "agrees" in run(["./heat"], tmp_path)
+
+
 def test_a_moved_sdk_can_be_enabled_twice_and_links_under_every_name(moved, tmp_path):
     (tmp_path / "main.cpp").write_text(
         "#include <poplar/IPUModel.hpp>\n"
