@@ -5,6 +5,10 @@
 #include <poplar/IPUModel.hpp>
 #include <poputil/TileMapping.hpp>
 
+/// Ends the test unless the condition holds.
+#define EXPECT(...)                                                                                          \
+  ((__VA_ARGS__) ? void() : throw std::logic_error("line " + std::to_string(__LINE__) + ": " #__VA_ARGS__))
+
 /// Ends the test unless `action` throws an `Exception` whose message has `text` in it.
 template <class Exception = poputil::poplibs_error>
 void expectRefusal(const std::string &text, const std::function<void()> &action) {
@@ -19,7 +23,8 @@ void expectRefusal(const std::string &text, const std::function<void()> &action)
 
 class LibraryRig {
 public:
-  explicit LibraryRig(unsigned ipus = 1) : device(makeDevice(ipus)), graph(device.getTarget()) {}
+  explicit LibraryRig(unsigned ipus = 1, unsigned replicas = 1)
+      : device(makeDevice(ipus)), graph(device.getTarget(), poplar::replication_factor(replicas)) {}
 
   /// A variable with initial values, spread over the tiles.
   poplar::Tensor data(poplar::Type type, std::vector<std::size_t> shape, std::vector<float> values) {
@@ -30,10 +35,11 @@ public:
   }
 
   /// Has `run` check that the tensor has this type, and these values at this point of the program.
+  /// The values of each replica follow those of the one before.
   void expect(const poplar::Tensor &t, poplar::Type type, std::vector<float> values,
               int line = __builtin_LINE()) {
     const std::string handle = "line " + std::to_string(line) + ", check " + std::to_string(expected.size());
-    if (t.elementType() != type || t.numElements() != values.size())
+    if (t.elementType() != type || t.numElements() * graph.getReplicationFactor() != values.size())
       throw std::logic_error(handle + " has the wrong type or size");
     graph.createHostRead(handle, popops::cast(graph, t.flatten(), poplar::FLOAT, prog));
     expected[handle] = values;
