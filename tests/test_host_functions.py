@@ -1,9 +1,8 @@
 """Functions of the host's that a program calls."""
 
+import ipupy as ipu
 import numpy as np
 import pytest
-
-import ipupy as ipu
 
 
 def program_that_calls(inputs, outputs, times=1):

@@ -42,7 +42,12 @@ def test_each_group_is_within_its_limits(results):
 def test_the_page_has_todays_figures(results):
     def figures(text):
         # What is counted depends on the host's compiler.
-        counted = ["counted C++", *(result.row.id for result in scoring.members("counted C++", results))]
+        counted = [
+            "counted C++",
+            "Counted vertices",
+            "Stencil programs",
+            *(result.row.id for result in scoring.members("counted C++", results)),
+        ]
         lines = [line for line in text.splitlines() if not any(name in line for name in counted)]
         return [line.replace("-", "").split() if line.startswith("| -") else line.split() for line in lines]
 

@@ -12,22 +12,24 @@ public:
   unsigned width, height;
 
   void compute() {
-    row<-1>(0);
-    for (unsigned y = 1; y < height - 1; ++y) row<0>(y);
-    row<1>(height - 1);
+    const unsigned columns = width, rows = height;
+    row<-1>(0, columns);
+    for (unsigned y = 1; y < rows - 1; ++y) row<0>(y, columns);
+    row<1>(rows - 1, columns);
   }
 
 private:
   static constexpr unsigned units = 4 * sizeof(T) / sizeof(Unit);
 
   // A side is -1 at the block's first row or column, 1 at its last, and 0 between them.
-  template <int YSide> void row(unsigned y) {
-    pixel<YSide, -1>(y, 0);
-    for (unsigned x = 1; x < width - 1; ++x) pixel<YSide, 0>(y, x);
-    pixel<YSide, 1>(y, width - 1);
+  template <int YSide> void row(unsigned y, unsigned columns) {
+    pixel<YSide, -1>(y, 0, columns);
+    for (unsigned x = 1; x < columns - 1; ++x) pixel<YSide, 0>(y, x, columns);
+    pixel<YSide, 1>(y, columns - 1, columns);
   }
 
-  template <int YSide, int XSide> __attribute__((always_inline)) void pixel(unsigned y, unsigned x) {
+  template <int YSide, int XSide>
+  __attribute__((always_inline)) void pixel(unsigned y, unsigned x, unsigned columns) {
     for (unsigned c = 0; c < units; ++c) {
       const auto at = [&](int down, int right) __attribute__((always_inline)) {
         const bool isOverY = down != 0 && down == YSide, isOverX = right != 0 && right == XSide;
@@ -35,12 +37,13 @@ private:
                             : isOverY          ? (down < 0 ? n : s)
                             : isOverX          ? (right < 0 ? w : e)
                                                : in;
-        const unsigned index = (isOverY ? 0 : (y + down) * (isOverX ? 1 : width)) + (isOverX ? 0 : x + right);
+        const unsigned index =
+            (isOverY ? 0 : (y + down) * (isOverX ? 1 : columns)) + (isOverX ? 0 : x + right);
         return reinterpret_cast<const Unit *>(&field[0])[units * index + c];
       };
       const Unit corners = at(-1, -1) + at(-1, 1) + at(1, -1) + at(1, 1);
       const Unit sides = at(-1, 0) + at(1, 0) + at(0, -1) + at(0, 1);
-      reinterpret_cast<Unit *>(&out[0])[units * (y * width + x) + c] =
+      reinterpret_cast<Unit *>(&out[0])[units * (y * columns + x) + c] =
           T(0.0625f) * corners + T(0.125f) * sides + T(0.25f) * at(0, 0);
     }
   }

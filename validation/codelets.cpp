@@ -52,6 +52,8 @@ struct RowUpdate : MultiVertex {
     auto *pairs = reinterpret_cast<float2 *>(&row[0]);
     const auto *others = reinterpret_cast<const float2 *>(&other[0]);
     const float factor = *scale;
-    for (unsigned i = worker; i < row.size() / 2; i += numWorkers()) pairs[i] -= factor * others[i];
+    const float2 *const end = pairs + row.size() / 2;
+    for (pairs += worker, others += worker; pairs < end; pairs += numWorkers(), others += numWorkers())
+      *pairs -= factor * *others;
   }
 };

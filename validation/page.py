@@ -6,7 +6,7 @@ from pathlib import Path
 
 from .plot import plot
 from .rows import read_rows
-from .scoring import Result, is_miss, members, score
+from .scoring import KIND_TARGETS, STATISTICS, Result, is_miss, members, score
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGE = DOCS / "validation.md"
@@ -31,7 +31,7 @@ def results_table(results: list[Result]) -> str:
             f"{r.ours:,.0f}",
             f"{r.published:,.0f}",
             f"{r.error:+.1%}",
-            "miss" * is_miss(r),
+            ", ".join(["held out"] * bool(r.row.held_out) + ["miss"] * is_miss(r)),
         )
         for r in results
     ]
@@ -48,6 +48,30 @@ def scores_table(results: list[Result]) -> str:
     return table(("Group", "Rows", "Error", "Ours", "Target", "Verdict"), rows, "<><>><")
 
 
+def errors(results: list[Result]) -> list[str]:
+    """The number of rows, their median error, and the error that nine in ten are within."""
+    if not results:
+        return ["0", "", ""]
+    return [
+        str(len(results)),
+        *(f"{STATISTICS[name](results):.0%}" for name in ("median", "90th percentile")),
+    ]
+
+
+def kinds_table(results: list[Result]) -> str:
+    groups = {
+        kind: [r for r in results if r.row.kind == kind] for kind in sorted({r.row.kind for r in results})
+    }
+    groups["All hardware"] = [r for r in results if r.row.on_hardware and not r.counted]
+    rows = []
+    for kind, group in groups.items():
+        held_out, fitted = ([r for r in group if bool(r.row.held_out) == wanted] for wanted in (True, False))
+        target = ", ".join(f"{bound:.0%}" for bound in KIND_TARGETS.get(kind, ()) if bound)
+        rows.append((kind, *errors(held_out), *errors(fitted), target))
+    header = "Kind of work", "Held out", "Median", "Nine in ten", "Fitted", "Median", "Nine in ten", "Target"
+    return table(header, rows, "<>>>>>><")
+
+
 def left_out_table() -> str:
     by_reason: dict[str, list[str]] = {}
     for row in read_rows():
@@ -60,7 +84,7 @@ def left_out_table() -> str:
 def tables(results: list[Result]) -> dict[str, str]:
     parts = {kind: results_table(members(kind, results)) for kind in KINDS}
     summary = f"{len(results)} of {len(read_rows())} published rows are re-created."
-    return parts | {"scores": f"{summary}\n\n{scores_table(results)}"}
+    return parts | {"kinds": kinds_table(results), "scores": f"{summary}\n\n{scores_table(results)}"}
 
 
 def updated(results: list[Result]) -> str:

@@ -74,6 +74,26 @@ TARGETS = {
 FAMILIES = {"dense": "dense-", "gemm": "poplibs-ipu2-gemm_"}
 
 
+# For each kind of work: the median error to reach, and the error that nine rows in ten should stay within.
+KIND_TARGETS: dict[str, tuple[float, float | None]] = {
+    "Matmuls": (0.08, 0.30),
+    "Exchange on a chip": (0.10, 0.35),
+    "Links": (0.20, 0.60),
+    "Reductions": (0.25, 0.60),
+    "Copies within a tile": (0.20, None),
+    "Counted vertices": (0.30, 1.0),
+    "Stencil programs": (0.20, 0.60),
+    "fp8": (0.25, None),
+    "Networks": (0.20, 0.50),
+    "Poplar's model: matmuls": (0.06, 0.20),
+    "Poplar's model: memory": (0.06, 0.35),
+    "Poplar's model: reductions": (0.20, 0.50),
+    "Poplar's model: halos as Copies": (0.50, 1.0),
+    "Poplar's model: cycles of layers": (0.15, 0.40),
+    "Poplar's model: memory of layers": (0.25, 0.60),
+}
+
+
 @dataclass(frozen=True)
 class Score:
     group: str

@@ -46,7 +46,9 @@ def worker_blocks(rows: slice, columns: slice) -> list[Block]:
     return [(rows, part) for part in cut(columns, 6)]
 
 
-def add_blur(graph: ipu.Graph, vertex: str, old: ipu.Tensor, new: ipu.Tensor, blocks: dict[int, Block]) -> ipu.Program:
+def add_blur(
+    graph: ipu.Graph, vertex: str, old: ipu.Tensor, new: ipu.Tensor, blocks: dict[int, Block]
+) -> ipu.Program:
     step, (height, width, _) = graph.add_compute_set("blur"), old.shape
 
     def with_halos(part: slice, length: int) -> list[slice]:
@@ -56,9 +58,17 @@ def add_blur(graph: ipu.Graph, vertex: str, old: ipu.Tensor, new: ipu.Tensor, bl
 
     for tile, block in blocks.items():
         for rows, columns in worker_blocks(*block):
-            around = [old[part].flatten() for part in product(with_halos(rows, height), with_halos(columns, width))]
-            fields: dict[str, object] = dict(zip(["nw", "n", "ne", "w", "in", "e", "sw", "s", "se"], around, strict=True))
-            fields |= {"out": new[rows, columns].flatten(), "width": columns.stop - columns.start, "height": rows.stop - rows.start}
+            around = [
+                old[part].flatten() for part in product(with_halos(rows, height), with_halos(columns, width))
+            ]
+            fields: dict[str, object] = dict(
+                zip(["nw", "n", "ne", "w", "in", "e", "sw", "s", "se"], around, strict=True)
+            )
+            fields |= {
+                "out": new[rows, columns].flatten(),
+                "width": columns.stop - columns.start,
+                "height": rows.stop - rows.start,
+            }
             graph.add_vertex(step, vertex, fields, tile=tile)
     return ipu.Execute(step)
 

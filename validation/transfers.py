@@ -61,7 +61,9 @@ def patterns() -> Outcomes:
     for id, group in named("jia-bcast-"):
         tiles = mk1_tiles(group.removeprefix("bandwidth-"))
         words = 100 * 1024 // 4 if "bandwidth" in id else 1
-        yield Outcome(id, time_copy(mk1_graph(tiles), 0, tiles[tiles > 0], words), work=4 * words * tiles.size)
+        yield Outcome(
+            id, time_copy(mk1_graph(tiles), 0, tiles[tiles > 0], words), work=4 * words * tiles.size
+        )
     for id, group in named("jia-gather-"):
         tiles = mk1_tiles(group)
         yield Outcome(id, time_copy(mk1_graph(tiles), tiles, np.zeros_like(tiles)))

@@ -18,7 +18,9 @@ def cycles_of(profile: ipu.Profile, kind: str) -> list[int]:
 def products() -> Outcomes:
     for name, (groups, m, k, n) in PRODUCTS.items():
         graph, program = new_graph("ipu21"), ipu.Sequence()
-        a, b = ops.create_matmul_inputs(graph, ipu.HALF, (groups, m, k), (groups, k, n), partials_type=ipu.HALF)
+        a, b = ops.create_matmul_inputs(
+            graph, ipu.HALF, (groups, m, k), (groups, k, n), partials_type=ipu.HALF
+        )
         ops.matmul(graph, a, b, program, partials_type=ipu.HALF)
         yield Outcome(f"c600-{name}-f16", max(cycles_of(estimate(graph, program), "compute")))
 

@@ -98,11 +98,19 @@ fn estimate(cycles: Integer) -> PyResult<u64> {
 type Given<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// Where the estimate is a function, returns a kind that calls it, and no other estimate.
-fn with_estimate<'a, 'py>(kind: &Bound<'py, PyAny>, estimate: Given<'a, 'py>) -> Result<(Bound<'py, PyAny>, Given<'a, 'py>)> {
+fn with_estimate<'a, 'py>(
+    kind: &Bound<'py, PyAny>,
+    estimate: Given<'a, 'py>,
+) -> Result<(Bound<'py, PyAny>, Given<'a, 'py>)> {
     match estimate.filter(|estimate| estimate.is_callable()) {
         None => Ok((kind.clone(), estimate)),
-        Some(function) if kind.hasattr("_timed_by")? => Ok((kind.call_method1("_timed_by", (function,))?, None)),
-        Some(_) => fail!(Type, "only a plain Python vertex takes a function as its perf_estimate; use count_instructions"),
+        Some(function) if kind.hasattr("_timed_by")? => {
+            Ok((kind.call_method1("_timed_by", (function,))?, None))
+        }
+        Some(_) => fail!(
+            Type,
+            "only a plain Python vertex takes a function as its perf_estimate; use count_instructions"
+        ),
     }
 }
 
@@ -362,7 +370,8 @@ impl Graph {
             arguments[index] = vertex::argument(kind, index, &value)?;
         }
         let tile = tile.map(Integer::tile).transpose()?;
-        let perf_estimate = perf_estimate.map(|cycles| Ok::<_, PyErr>(estimate(cycles.extract()?)?)).transpose()?;
+        let perf_estimate =
+            perf_estimate.map(|cycles| Ok::<_, PyErr>(estimate(cycles.extract()?)?)).transpose()?;
         Ok(VertexRef(self.0.add_connected_vertex(&cs.0, kind, &mut arguments, tile, perf_estimate)?))
     }
 

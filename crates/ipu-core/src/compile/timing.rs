@@ -147,8 +147,12 @@ impl Timer<'_> {
             (Operation::HostCopy(copy), Some(outside)) => self.host_copy(&copy.stream, outside),
             (Operation::CrossReplica { .. }, Some(Outside { on_links, flows, on_chip, .. })) => {
                 let system = &self.context.root.system;
-                let across = (!flows.is_empty()).then(|| links::phase(system, target, floorplan, on_links, flows));
-                across.into_iter().chain((!on_chip.is_empty()).then(|| exchange::phase(target, floorplan, on_chip))).collect()
+                let across =
+                    (!flows.is_empty()).then(|| links::phase(system, target, floorplan, on_links, flows));
+                across
+                    .into_iter()
+                    .chain((!on_chip.is_empty()).then(|| exchange::phase(target, floorplan, on_chip)))
+                    .collect()
             }
             (Operation::Sync, _) => vec![exchange::sync(target, floorplan)],
             (Operation::Abort { predicate: Some(predicate), .. }, _) => {
@@ -213,8 +217,10 @@ impl Timer<'_> {
                         .map(move |(&(from, to), &packets)| ((first + from, first + to), packets))
                 };
                 let flows = (0..root.system.num_ipus).step_by(target.num_ipus).flat_map(in_replica).collect();
-                exchanges
-                    .push(Phase { suffix, ..links::phase(&root.system, target, floorplan, &loads.on_links, &flows) });
+                exchanges.push(Phase {
+                    suffix,
+                    ..links::phase(&root.system, target, floorplan, &loads.on_links, &flows)
+                });
             }
             if !loads.on_chip.is_empty() {
                 exchanges.push(Phase { suffix, ..exchange::phase(target, floorplan, &loads.on_chip) });

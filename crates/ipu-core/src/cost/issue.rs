@@ -1,6 +1,6 @@
 //! What a worker issues for a straight run of code, from what another machine's compiler made of it.
 
-use super::ops::{DIVIDE, INTEGER_DIVIDE, LOGARITHM, POWER, ROOT, SERIES, TRIGONOMETRIC};
+use super::ops::{DIVIDE, EXPONENTIAL, INTEGER_DIVIDE, LOGARITHM, POWER, ROOT, SERIES, TRIGONOMETRIC};
 use crate::vertex::work::Rate;
 
 /// The turns that a straight run needs of each of a worker's two pipelines.
@@ -20,15 +20,22 @@ impl Issue {
     pub const INTEGER_DIVIDE: Issue = Issue { main: Issue::floating(INTEGER_DIVIDE).aux, aux: 0 };
 
     const fn floating(rate: Rate) -> Issue {
-        Issue { main: 0, aux: if let Rate::TurnsPerElement(turns) = rate { turns } else { 1 } }
+        Issue {
+            main: 0,
+            aux: if let Rate::TurnsPerElement(turns) | Rate::Transcendental(turns, _) = rate {
+                turns
+            } else {
+                1
+            },
+        }
     }
 
     /// What the chip does instead of calling a function of C's maths library, if `name` is one.
     pub fn of_function(name: &str) -> Option<Issue> {
         Some(Issue::floating(match name.strip_suffix('f').filter(|_| name != "erf").unwrap_or(name) {
-            "fabs" | "fmin" | "fmax" | "minnum" | "maxnum" | "floor" | "ceil" | "trunc" | "rint" | "round"
-            | "nearbyint" | "copysign" | "fma" | "fmuladd" => Rate::Vector,
-            "exp" | "exp2" => DIVIDE,
+            "fabs" | "fmin" | "fmax" | "minnum" | "maxnum" | "floor" | "ceil" | "trunc" | "rint"
+            | "round" | "nearbyint" | "copysign" | "fma" | "fmuladd" => Rate::Vector,
+            "exp" | "exp2" => EXPONENTIAL,
             "log" | "log2" => LOGARITHM,
             "sqrt" | "tanh" => ROOT,
             "erf" | "expm1" | "log1p" | "log10" => SERIES,

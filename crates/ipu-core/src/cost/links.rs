@@ -150,14 +150,16 @@ fn crossing(system: &Target, replica: &Target, loads: &[(TileId, Load)], flows: 
             let links = if link.is_pair { receiver.receivers.clamp(1, 2) } else { 1 };
             hopping += seconds(Packets { payload: 0, ..*packets }.bytes_on(link), links);
         }
-        let taking = packets.payload.min(receiver.most_received).div_ceil(system.exchange_bytes_per_cycle as u64);
+        let taking =
+            packets.payload.min(receiver.most_received).div_ceil(system.exchange_bytes_per_cycle as u64);
         latency = latency.max(first_word);
         slowest_flow = slowest_flow.max(from_seconds(system, hopping) + Cycles(taking));
     }
     if !system.global_exchange_constraints.is_empty() {
         let payload = |flow| flows.get(flow).map_or(0.0, |packets| packets.payload as f64);
         let constraints = system.global_exchange_constraints.iter();
-        let busiest = constraints.map(|shared| 8.0 * shared.flows.iter().map(payload).sum::<f64>() / shared.bandwidth);
+        let busiest =
+            constraints.map(|shared| 8.0 * shared.flows.iter().map(payload).sum::<f64>() / shared.bandwidth);
         return (from_seconds(system, latency), from_seconds(system, busiest.fold(0.0, f64::max)));
     }
     let mut carried = FxHashMap::<Link, u64>::default();
@@ -165,7 +167,8 @@ fn crossing(system: &Target, replica: &Target, loads: &[(TileId, Load)], flows: 
         // A link carries a word once, however many IPUs beyond it want that word.
         *carried.entry(link).or_default() += bytes.min(ipus[source % ipus.len()].sent.bytes_on(link));
     }
-    let busiest = carried.iter().map(|(link, &bytes)| seconds(bytes, 1 + u64::from(link.is_pair))).fold(0.0, f64::max);
+    let busiest =
+        carried.iter().map(|(link, &bytes)| seconds(bytes, 1 + u64::from(link.is_pair))).fold(0.0, f64::max);
     (from_seconds(system, latency), from_seconds(system, busiest).max(slowest_flow))
 }
 

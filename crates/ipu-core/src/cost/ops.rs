@@ -31,13 +31,14 @@ const MOVE_TURNS: u64 = 2;
 
 // The rates of the element-wise operators are those of the instruction set, or PopLibs' estimates.
 pub(crate) const SIMPLE: Rate = Rate::Vector;
-/// Also `exp`.
 pub(crate) const DIVIDE: Rate = Rate::TurnsPerElement(3);
-pub(crate) const LOGARITHM: Rate = Rate::TurnsPerElement(6);
-/// Also `tanh`.
 pub(crate) const ROOT: Rate = Rate::TurnsPerElement(5);
+pub(crate) const EXPONENTIAL: Rate = Rate::Transcendental(3, 2);
+pub(crate) const LOGARITHM: Rate = Rate::Transcendental(6, 2);
+pub(crate) const SIGMOID: Rate = Rate::Transcendental(5, 2);
+pub(crate) const TANH: Rate = Rate::Transcendental(5, 1);
 /// A short polynomial around one of the above. Assumed.
-pub(crate) const SERIES: Rate = Rate::TurnsPerElement(12);
+pub(crate) const SERIES: Rate = Rate::Transcendental(12, 6);
 pub(crate) const INTEGER_DIVIDE: Rate = Rate::TurnsPerElement(280);
 pub(crate) const POWER: Rate = Rate::TurnsPerElement(312);
 pub(crate) const TRIGONOMETRIC: Rate = Rate::TurnsPerElement(2300);
@@ -74,7 +75,10 @@ fn elementwise(target: &Target, Arithmetic { streamed, operators }: &Arithmetic,
     let turns = |&(rate, element_type): &(Rate, Type)| match rate {
         Rate::Vector if element_type.is_float() => Cycles(vectors(target, element_type, elements)),
         Rate::Vector => Cycles(elements as u64),
-        Rate::TurnsPerElement(turns) => Cycles(turns) * elements as u64,
+        Rate::Transcendental(_, turns) if element_type == Type::Half => {
+            Cycles(turns) * elements.div_ceil(2) as u64
+        }
+        Rate::TurnsPerElement(turns) | Rate::Transcendental(turns, _) => Cycles(turns) * elements as u64,
     };
     Cycles(memory).max(operators.iter().map(turns).sum())
 }

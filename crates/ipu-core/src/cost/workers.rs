@@ -81,7 +81,8 @@ impl Copies {
     pub fn add(&mut self, target: &Target, pieces: usize, bytes: usize) {
         let width = target.memcpy_bytes_per_cycle;
         self.pieces += pieces as u64;
-        self.part_words += if bytes.is_multiple_of(target.atomic_store_granularity) { 0 } else { pieces as u64 };
+        self.part_words +=
+            if bytes.is_multiple_of(target.atomic_store_granularity) { 0 } else { pieces as u64 };
         self.accesses += (pieces * if bytes <= width { 1 } else { bytes.div_ceil(width) }) as u64;
         self.bytes += pieces * bytes;
     }
@@ -90,7 +91,9 @@ impl Copies {
     pub fn cycles(&self, target: &Target, method: CopyMethod) -> Cycles {
         let piece_by_piece = Cycles(TURNS_PER_PIECE) * self.pieces + Cycles(self.accesses);
         let turns = match method {
-            CopyMethod::PieceByPiece if self.scatters_message && self.pieces <= MOST_PIECES_FOR_ONE_WORKER => {
+            CopyMethod::PieceByPiece
+                if self.scatters_message && self.pieces <= MOST_PIECES_FOR_ONE_WORKER =>
+            {
                 return (Cycles(CALL_TURNS) + piece_by_piece) * target.num_worker_contexts as u64;
             }
             CopyMethod::PieceByPiece => piece_by_piece + Cycles(PART_WORD_TURNS) * self.part_words,

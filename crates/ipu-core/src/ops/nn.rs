@@ -3,6 +3,7 @@
 use super::builder::{Builder, build};
 use super::slicing::checked_indices_unless;
 use super::{Expr, ReduceOp};
+use crate::cost::ops::{EXPONENTIAL, SIMPLE};
 use crate::graph::{Graph, Sequence};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
@@ -140,7 +141,9 @@ impl Builder<'_> {
         );
         let shifted = Expr::from(tensor).cast(Type::Float)
             - self.along("max", tensor, dim, ReduceOp::Max, Type::Float)?;
-        let exponentials = self.part("exp", |builder| builder.map(&shifted.clone().exp()))?;
+        let exponentials = self.part("exp", |builder| {
+            builder.map_costed_as(&shifted.clone().exp(), tensor.element_type(), &[SIMPLE, EXPONENTIAL])
+        })?;
         Ok(Softmax {
             sum: self.along("sum", &exponentials, dim, ReduceOp::Add, Type::Float)?,
             shifted,
@@ -159,7 +162,8 @@ pub fn softmax(
 ) -> Result<Tensor> {
     build(graph, program, name, "softmax", |builder| {
         let probabilities = builder.probabilities(tensor, dim)?;
-        builder.map(&probabilities.cast(tensor.element_type()))
+        // PopLibs multiplies by the inverse of each sum.
+        builder.map_costed_as(&probabilities.cast(tensor.element_type()), tensor.element_type(), &[SIMPLE])
     })
 }
 

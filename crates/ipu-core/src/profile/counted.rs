@@ -64,8 +64,14 @@ impl KnownSteps {
     }
 
     pub(super) fn in_segment(&self, executable: &Executable, segment: SegmentId) -> Vec<CountedStep> {
-        let known = |site: usize| Some(CountedStep { site, phase: self.0.get(&executable.code.sites[site].step)?.clone() });
-        if self.0.is_empty() { Vec::new() } else { executable.code.sites_of(segment).filter_map(known).collect() }
+        let known = |site: usize| {
+            Some(CountedStep { site, phase: self.0.get(&executable.code.sites[site].step)?.clone() })
+        };
+        if self.0.is_empty() {
+            Vec::new()
+        } else {
+            executable.code.sites_of(segment).filter_map(known).collect()
+        }
     }
 }
 

@@ -12,7 +12,12 @@ use crate::support::error::{Result, fail};
 
 impl Tally {
     /// What a run of a program would leave, if every while loop made `iterations` trips.
-    pub fn estimated(executable: &Executable, known: &KnownSteps, program: usize, iterations: Option<u64>) -> Result<Tally> {
+    pub fn estimated(
+        executable: &Executable,
+        known: &KnownSteps,
+        program: usize,
+        iterations: Option<u64>,
+    ) -> Result<Tally> {
         let code = &executable.code;
         let mut counter =
             Counter { code, iterations, tally: Tally::new(executable, program), calls: BTreeMap::new() };
@@ -29,7 +34,8 @@ impl Tally {
             }
         }
 
-        let mut timer = Timer { executable, known, trips: iterations.unwrap_or(0), functions: FxHashMap::default() };
+        let mut timer =
+            Timer { executable, known, trips: iterations.unwrap_or(0), functions: FxHashMap::default() };
         for function in called.into_iter().rev() {
             timer.functions.insert(function, timer.delays(&code.functions[function].node));
         }

@@ -213,7 +213,8 @@ impl Profile {
     /// The share of the steps' cycles that rests on guesses, from 0 to 1.
     pub fn guessed_share(&self) -> f64 {
         let sum = |guessed_only: bool| -> f64 {
-            let counts = |step: &&StepProfile| !guessed_only || step.estimate_source == EstimateSource::Guessed;
+            let counts =
+                |step: &&StepProfile| !guessed_only || step.estimate_source == EstimateSource::Guessed;
             self.steps.iter().filter(counts).fold(0.0, |sum, step| sum + step.cycles.0 as f64)
         };
         sum(true) / sum(false).max(1.0)

@@ -124,7 +124,14 @@ pub struct Declaration {
 impl Declaration {
     /// For a vertex that runs on one worker.
     pub fn new(name: impl Into<String>, fields: Vec<Field>, kernel: Arc<dyn Kernel>) -> Declaration {
-        Declaration { name: name.into(), fields, all_workers: false, reports_time: false, kernel, native: None }
+        Declaration {
+            name: name.into(),
+            fields,
+            all_workers: false,
+            reports_time: false,
+            kernel,
+            native: None,
+        }
     }
 }
 

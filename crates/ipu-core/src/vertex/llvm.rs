@@ -27,8 +27,10 @@ fn issue_of_call(instruction: &str) -> Issue {
 }
 
 fn issue(opcode: &str, instruction: &str) -> Issue {
-    let operand_is_constant = || instruction.ends_with(|c: char| c.is_ascii_digit() || c == ')' || c == '>') && {
-        instruction.rsplit(',').next().is_some_and(|last| !last.contains('%'))
+    let operand_is_constant = || {
+        instruction.ends_with(|c: char| c.is_ascii_digit() || c == ')' || c == '>') && {
+            instruction.rsplit(',').next().is_some_and(|last| !last.contains('%'))
+        }
     };
     let each = match opcode {
         "fadd" | "fsub" | "fmul" | "fneg" | "fcmp" | "sitofp" | "uitofp" | "fptosi" | "fptoui" => Issue::AUX,
@@ -41,8 +43,8 @@ fn issue(opcode: &str, instruction: &str) -> Issue {
         "add" if operand_is_constant() => Issue::FREE,
         // A branch with weights is one of numba's own checks, which the chip's code would not have.
         "br" if instruction.starts_with("label") || instruction.contains("!prof") => Issue::FREE,
-        "load" | "store" | "br" | "switch" | "ret" | "add" | "sub" | "mul" | "shl" | "lshr" | "ashr" | "and"
-        | "or" | "xor" | "select" => Issue::MAIN,
+        "load" | "store" | "br" | "switch" | "ret" | "add" | "sub" | "mul" | "shl" | "lshr" | "ashr"
+        | "and" | "or" | "xor" | "select" => Issue::MAIN,
         "call" => issue_of_call(instruction),
         _ => Issue::FREE,
     };
@@ -57,7 +59,8 @@ pub fn count_llvm_code(module: &str) -> String {
     for (number, line) in module.lines().enumerate() {
         is_in_function = line.starts_with("define ") || is_in_function && line != "}";
         let code = line.trim_start();
-        let code = if code.starts_with('%') { code.split_once(" = ").map_or(code, |parts| parts.1) } else { code };
+        let code =
+            if code.starts_with('%') { code.split_once(" = ").map_or(code, |parts| parts.1) } else { code };
         let code = ["tail ", "notail "].iter().find_map(|mark| code.strip_prefix(mark)).unwrap_or(code);
         if is_in_function && let Some((opcode, instruction)) = code.split_once(' ') {
             block = block + issue(opcode, instruction);

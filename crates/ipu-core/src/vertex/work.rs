@@ -12,6 +12,8 @@ pub(crate) enum Rate {
     /// One turn for a vector of floats, or for a single integer.
     Vector,
     TurnsPerElement(u64),
+    /// Turns for one float, and for two halves.
+    Transcendental(u64, u64),
 }
 
 /// What an element-wise expression does for each element.

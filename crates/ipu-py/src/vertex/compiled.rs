@@ -2,7 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use ipu_core::dynamic::{Bare, Call, Entry, Field, Form, Kernel, LLVM_COUNTER, Mode, Widened, count_llvm_code, lock};
+use ipu_core::dynamic::{
+    Bare, Call, Entry, Field, Form, Kernel, LLVM_COUNTER, Mode, Widened, count_llvm_code, lock,
+};
 use ipu_core::{Cause, Type};
 use pyo3::prelude::*;
 
@@ -72,7 +74,11 @@ impl Kernel for Compiler {
         Ok(self.with_halves_widened(Arc::new(self.code_at(address))))
     }
 
-    fn prepare_counting(self: Arc<Self>, forms: &[Form], mode: Mode) -> Option<Result<Arc<dyn Entry>, Cause>> {
+    fn prepare_counting(
+        self: Arc<Self>,
+        forms: &[Form],
+        mode: Mode,
+    ) -> Option<Result<Arc<dyn Entry>, Cause>> {
         let addresses = Python::attach(|py| {
             let edit = wrap_pyfunction!(count_llvm, py)?;
             let arguments = (describe(forms), mode == Mode::Checked, edit, LLVM_COUNTER);

@@ -25,6 +25,13 @@ pub(super) fn flags(is_clang: bool) -> Vec<&'static str> {
 /// The number of a file, a line and a column.
 type Place<'a> = [&'a str; 3];
 
+/// Whether a mangled name is that of an operator of the class that stands for half where the compiler has no such
+/// type, or of a vector of those. Other names begin with their length.
+fn is_half_operator(name: &str) -> bool {
+    name.strip_prefix("_ZN5ipupy")
+        .is_some_and(|rest| rest.starts_with(char::is_lowercase) && rest.contains("4Half"))
+}
+
 struct Instruction<'a> {
     /// Without the `v` of AVX.
     mnemonic: &'a str,
@@ -46,11 +53,8 @@ impl Instruction<'_> {
             || matches!(self.callee(), Some("__extendhfsf2" | "__truncsfhf2" | "__truncdfhf2"))
     }
 
-    /// Whether it calls an operator of the class that stands for half where the compiler has no such type.
     fn calls_half_operator(&self) -> bool {
-        self.callee().is_some_and(|name| {
-            name.starts_with("_ZN5ipupy") && name.contains("4Half") && !name.contains("5Lanes")
-        })
+        self.callee().is_some_and(is_half_operator)
     }
 
     fn ends_run(&self) -> bool {
@@ -74,12 +78,38 @@ impl Instruction<'_> {
     fn work(&self) -> Issue {
         // The chip's instructions have three operands, so they need no copies. Its branches compare by themselves.
         const FREE: &[&str] = &[
-            "mov", "clt", "cqt", "cmpl", "cmpq", "cmpw", "cmpb", "test", "nop", "endbr", "push", "pop", "pxor",
-            "xorp", "pinsr", "pextr", "insertps", "pblend", "shufp", "pshuf", "unpck", "punpck", "zeroupper",
-            "broadcast", "pbroadcast", "permil", "psrldq",
+            "mov",
+            "clt",
+            "cqt",
+            "cmpl",
+            "cmpq",
+            "cmpw",
+            "cmpb",
+            "test",
+            "nop",
+            "endbr",
+            "push",
+            "pop",
+            "pxor",
+            "xorp",
+            "pinsr",
+            "pextr",
+            "insertps",
+            "pblend",
+            "shufp",
+            "pshuf",
+            "unpck",
+            "punpck",
+            "zeroupper",
+            "broadcast",
+            "pbroadcast",
+            "permil",
+            "psrldq",
         ];
-        let steps_pointer = self.begins(&["addq", "subq"]) && self.operands.starts_with('$')
-            || self.begins(&["incq", "decq"]);
+        // A load or a store adds a constant to its address, or steps its pointer, for nothing.
+        let steps_pointer = self.begins(&["addq", "subq", "addl", "subl"]) && self.operands.starts_with('$')
+            || self.begins(&["lea"]) && self.operands.matches(',').count() == 1
+            || self.begins(&["inc", "dec"]);
         match self.callee() {
             _ if self.converts_half() || self.begins(FREE) || steps_pointer => Issue::FREE,
             Some("__sanitizer_cov_trace_pc") => Issue::FREE,
@@ -138,6 +168,7 @@ fn add_to_counter(turns: u64) -> String {
 pub(super) fn instrument(assembly: &str) -> String {
     let (mut output, mut text_of_run) = (String::new(), String::new());
     let (mut run, mut headers, mut place) = (Vec::new(), Headers::default(), Place::default());
+    let mut is_in_half_operator = false;
     for line in assembly.lines() {
         let code = line.split('#').next().unwrap_or_default().trim();
         let (word, operands) = code.split_once(char::is_whitespace).unwrap_or((code, ""));
@@ -145,13 +176,18 @@ pub(super) fn instrument(assembly: &str) -> String {
         let mut ends_run = false;
         match word {
             ".loc" => place = std::array::from_fn(|_| words.next().unwrap_or_default()),
-            ".file" if operands.contains("ipupy") && operands.contains("half.hpp") => headers.half = words.next(),
+            ".file" if operands.contains("ipupy") && operands.contains("half.hpp") => {
+                headers.half = words.next()
+            }
             ".file" if operands.contains("ipupy") && operands.contains("vectors.hpp") => {
                 headers.vectors = words.next()
             }
+            ".type" => is_in_half_operator = is_half_operator(operands.trim()),
             // Nothing jumps to the labels that only debug information refers to.
             _ if word.ends_with(':') => {
-                ends_run = ![".LBB", ".LBE", ".LBI", ".LVL", ".LVU", ".Ltmp"].iter().any(|start| word.starts_with(start))
+                ends_run = ![".LBB", ".LBE", ".LBI", ".LVL", ".LVU", ".Ltmp"]
+                    .iter()
+                    .any(|start| word.starts_with(start))
                     || word.contains('_')
             }
             _ if word.starts_with(|c: char| c.is_ascii_lowercase()) => {
@@ -166,7 +202,7 @@ pub(super) fn instrument(assembly: &str) -> String {
         if run.is_empty() { &mut output } else { &mut text_of_run }.extend([line, "\n"]);
         if ends_run {
             let turns = issue(&std::mem::take(&mut run), &headers).turns();
-            output.extend((turns > 0).then(|| add_to_counter(turns)));
+            output.extend((turns > 0 && !is_in_half_operator).then(|| add_to_counter(turns)));
             output += &std::mem::take(&mut text_of_run);
         }
     }

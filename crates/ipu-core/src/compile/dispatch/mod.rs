@@ -197,7 +197,8 @@ impl Context<'_> {
             estimates.get(task.number as usize).is_some_and(|each| each.source == EstimateSource::Counted)
         };
         // C++ that is not being counted may still read the tile's cycle counter.
-        let has_counter = self.options.count_instructions && kind.declaration().native.is_some() && !estimates.is_empty();
+        let has_counter =
+            self.options.count_instructions && kind.declaration().native.is_some() && !estimates.is_empty();
         let counting = match has_counter || table.tasks.iter().any(is_to_count) {
             true => kernel.clone().prepare_counting(&table.forms, mode),
             false => None,

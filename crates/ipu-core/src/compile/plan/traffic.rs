@@ -162,10 +162,8 @@ impl<'a> Traffic<'a> {
     pub fn turn(&mut self, turning: &Move) -> Result<()> {
         let receiver = self.receivers.at(turning.to.tile);
         receiver.has_to_copy = true;
-        receiver.copies.scatters_message |= turning.from.area == Area::BUFFERS
-            && turning.to.area != Area::BUFFERS
-            && turning.is_whole_words()
-            && turning.stretches_written() > 1;
+        let is_into_variable = turning.from.area.variable().is_none() && turning.to.area.variable().is_some();
+        receiver.copies.scatters_message |= is_into_variable && turning.run == exchange::WORD_BYTES;
         count_copy(self.target, &mut receiver.copies, turning);
         self.log(|log| &mut log.copies, turning)
     }

@@ -20,7 +20,7 @@ use crate::tensor::{Array, Block, Nest, Region, Shape, Start, Strides, Tensor, c
 use crate::vertex::VertexKind;
 use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Role};
-use crate::vertex::work::{Arithmetic, Work};
+use crate::vertex::work::{Arithmetic, Rate, Work};
 
 /// Computes an expression in one pass. The result is mapped like its first full-size input, or else linearly.
 pub fn map(graph: &Graph, expr: &Expr, program: &mut Sequence, name: &str) -> Result<Tensor> {
@@ -234,6 +234,17 @@ impl Builder<'_> {
 
     pub(crate) fn map(&mut self, expr: &Expr) -> Result<Tensor> {
         let (formula, shape) = self.assemble(expr, None)?;
+        self.map_formula(formula, shape)
+    }
+
+    /// For an expression that we compute in `float`, where PopLibs has a vertex that does `rates` in `chip_type`.
+    pub(crate) fn map_costed_as(&mut self, expr: &Expr, chip_type: Type, rates: &[Rate]) -> Result<Tensor> {
+        let (formula, shape) = self.assemble(expr, None)?;
+        let arithmetic = rates.iter().map(|&rate| (rate, chip_type)).collect();
+        self.map_formula(Formula { arithmetic, ..formula }, shape)
+    }
+
+    fn map_formula(&mut self, formula: Formula, shape: Shape) -> Result<Tensor> {
         let out = self.variable_like(tensors(&formula), formula.result_type, &shape)?;
         self.add_elementwise(formula, &out)?;
         Ok(out)

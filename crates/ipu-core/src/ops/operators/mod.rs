@@ -16,7 +16,9 @@ pub use self::record::Operator;
 use self::record::{Domain, composite_operators, operators};
 use super::Expr;
 use super::expr::{NodeKind, common_type};
-use crate::cost::ops::{DIVIDE, INTEGER_DIVIDE, LOGARITHM, POWER, ROOT, SERIES, SIMPLE, TRIGONOMETRIC};
+use crate::cost::ops::{
+    DIVIDE, EXPONENTIAL, INTEGER_DIVIDE, LOGARITHM, POWER, ROOT, SERIES, SIGMOID, SIMPLE, TANH, TRIGONOMETRIC,
+};
 use crate::numeric::Type;
 use crate::vertex::work::Rate;
 
@@ -47,9 +49,9 @@ operators! {
         /// The error function.
         Erf erf: Floats, SERIES, TRANSCENDENTAL, cpp("popops::erf", "Erf");
         /// e to the power.
-        Exp exp: Floats, DIVIDE, TRANSCENDENTAL, cpp("popops::exp", "Exp");
+        Exp exp: Floats, EXPONENTIAL, TRANSCENDENTAL, cpp("popops::exp", "Exp");
         /// 2 to the power.
-        Exp2 exp2: Floats, DIVIDE, TRANSCENDENTAL, cpp("popops::exp2", "Exp2");
+        Exp2 exp2: Floats, EXPONENTIAL, TRANSCENDENTAL, cpp("popops::exp2", "Exp2");
         /// e to the power, less 1.
         Expm1 expm1: Floats, SERIES, TRANSCENDENTAL, cpp("popops::expm1", "Expm1");
         /// Rounds down.
@@ -85,7 +87,7 @@ operators! {
         /// The reciprocal of the square root.
         Rsqrt rsqrt: Floats, ROOT, ARITHMETIC, cpp("popops::rsqrt", "Rsqrt");
         /// The logistic function.
-        Sigmoid sigmoid: Floats, ROOT, NETWORKS, cpp("popops::sigmoid", "Sigmoid");
+        Sigmoid sigmoid: Floats, SIGMOID, NETWORKS, cpp("popops::sigmoid", "Sigmoid");
         /// -1, 0 or 1. A NaN gives 0.
         Signum signum: Numbers, SIMPLE, ARITHMETIC, cpp("popops::signum", "Signum");
         /// The sine.
@@ -98,7 +100,7 @@ operators! {
         /// The tangent.
         Tan tan: Floats, TRIGONOMETRIC, TRANSCENDENTAL, cpp("popops::tan", "Tan");
         /// The hyperbolic tangent.
-        Tanh tanh: Floats, ROOT, TRANSCENDENTAL, cpp("popops::tanh", "Tanh");
+        Tanh tanh: Floats, TANH, TRANSCENDENTAL, cpp("popops::tanh", "Tanh");
         /// Rounds towards zero.
         Trunc trunc: Floats, SIMPLE, ROUNDING, cpp(_, "Trunc");
     }
