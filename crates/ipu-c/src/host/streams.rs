@@ -6,8 +6,10 @@ use ipu_core::{
 
 use crate::abi::{ErrorClass, Handle, Options, Owned, Result, Slice, Text, Texts, TypeCode, guard, refuse};
 
-/// These choose among the host's buffers, which are not modelled.
-const ACCEPTED_FIFO_OPTIONS: [&str; 2] = ["addressSpace", "splitLimit"];
+/// This chooses among the host's buffers, which are not modelled.
+const ACCEPTED_FIFO_OPTIONS: [&str; 1] = ["addressSpace"];
+/// Poplar splits a larger transfer into parts.
+const DEFAULT_SPLIT_LIMIT: usize = 50 << 20;
 
 /// Adds a FIFO.
 #[unsafe(no_mangle)]
@@ -23,6 +25,9 @@ pub extern "C" fn ipupy_graph_add_fifo(
     ErrorClass::ObjectCreation.guard(|| {
         let (mut flags, mut options) = (Options::new(&flags), StreamOptions::default());
         options.buffering_depth = flags.take("bufferingDepth")?.unwrap_or(options.buffering_depth);
+        let split_limit = flags.take("splitLimit")?.unwrap_or(DEFAULT_SPLIT_LIMIT);
+        // A limit of 0 turns splitting off.
+        options.split_limit = (split_limit > 0).then_some(split_limit);
         flags.finish("a FIFO", &ACCEPTED_FIFO_OPTIONS)?;
         if is_broadcast {
             options.replicated_mode = ReplicatedStreamMode::Broadcast;

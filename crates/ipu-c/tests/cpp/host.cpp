@@ -123,6 +123,10 @@ static void streams() {
   const DataStream in = rig.graph.addHostToDeviceFIFO("in", INT, 1);
   const DataStream out = rig.graph.addDeviceToHostFIFO("out", INT, 1);
   EXPECT(in.handle() == "in" && in.elementType() == INT && isDeviceToHost(out.type()));
+  // 200 MB is over the limit for a stream's buffer, so it has to go in parts.
+  rig.graph.addDeviceToHostFIFO("split", INT, 50000000);
+  expectRefusal<stream_connection_error>(
+      "128 MiB", [&] { rig.graph.addDeviceToHostFIFO("whole", INT, 50000000, {{"splitLimit", "0"}}); });
   Engine engine(rig.graph, Repeat(3, Sequence{Copy(in, t), Copy(t, out)}));
   engine.load(rig.device);
   expectRefusal<stream_connection_error>("in", [&] { engine.run(); });

@@ -45,11 +45,18 @@ pub struct StreamOptions {
     pub replicated_mode: ReplicatedStreamMode,
     /// How many transfers the stream's ring holds. The default is 1.
     pub buffering_depth: usize,
+    /// A transfer of more bytes than this goes in parts, so only one part has to fit in the stream's buffer.
+    /// Such a stream can be connected to a buffer or a callback, but may be too large to open as a ring.
+    pub split_limit: Option<usize>,
 }
 
 impl Default for StreamOptions {
     fn default() -> Self {
-        StreamOptions { replicated_mode: ReplicatedStreamMode::Replicate, buffering_depth: 1 }
+        StreamOptions {
+            replicated_mode: ReplicatedStreamMode::Replicate,
+            buffering_depth: 1,
+            split_limit: None,
+        }
     }
 }
 
@@ -274,6 +281,7 @@ impl Graph {
             stream_type,
             Description { depth, mode: options.replicated_mode, ..description },
             depth,
+            options.split_limit,
         )
     }
 
@@ -292,7 +300,9 @@ impl Graph {
             options: options.clone(),
             ..self.description(handle, element_type, num_elements)
         };
-        Ok(RemoteBuffer(self.add_stream(DataStreamType::HostToDeviceBuffer, description, 1)?.description))
+        Ok(RemoteBuffer(
+            self.add_stream(DataStreamType::HostToDeviceBuffer, description, 1, None)?.description,
+        ))
     }
 
     fn description(&self, handle: &str, element_type: Type, num_elements: usize) -> Description {
@@ -319,6 +329,7 @@ impl Graph {
         stream_type: DataStreamType,
         description: Description,
         buffered: usize,
+        split_limit: Option<usize>,
     ) -> Result<DataStream> {
         self.target.check_supports(description.element_type)?;
         let Contents { streams, stream_handles, .. } = &mut *self.contents();
@@ -326,8 +337,8 @@ impl Graph {
             description: Arc::new(Description { index: streams.len(), ..description }),
             stream_type,
         };
-        let elements = stream.num_elements();
         let size = stream.element_type().size();
+        let elements = stream.num_elements().min(split_limit.map_or(usize::MAX, |bytes| bytes / size));
         let bytes = (elements.max(1) as u128 * size as u128).saturating_mul(buffered as u128);
         ensure!(
             bytes <= MAX_STREAM_BYTES as u128,
