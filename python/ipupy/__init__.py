@@ -48,6 +48,7 @@ from ._native import (
     cycle_count,
     stack,
 )
+from ._numerics import QuarterMetadata, set_floating_point_behaviour, set_stochastic_rounding
 from ._types import (
     AttributeId,
     DataStreamType,
@@ -89,6 +90,7 @@ LONGLONG = Type.LONGLONG
 UNSIGNED_LONGLONG = Type.UNSIGNED_LONGLONG
 HALF = Type.HALF
 FLOAT = Type.FLOAT
+QUARTER = Type.QUARTER
 
 __all__ = [
     "BOOL",
@@ -99,6 +101,10 @@ __all__ = [
     "LONG",
     "LONGLONG",
     "MAX_STREAM_BYTES",
+    "QUARTER",
+    "QuarterMetadata",
+    "set_floating_point_behaviour",
+    "set_stochastic_rounding",
     "SHORT",
     "SIGNED",
     "SIGNED_CHAR",

@@ -9,6 +9,8 @@ from ._native import doubles_for_rounding
 from ._types import Type
 
 _Integer = int | np.integer | np.bool_
+# The names that ml_dtypes gives to the two formats.
+_QUARTER_DTYPES: Final = ("float8_e4m3fnuz", "float8_e5m2fnuz")
 _DENSE: Final = ("C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY")
 
 
@@ -48,6 +50,8 @@ def _ready_for_rounding(array: NDArray[Any], dtype: np.dtype[Any]) -> NDArray[An
 def convert(data: object, element_type: Type, what: str) -> NDArray[Any]:
     """`data` as a dense, aligned array of `element_type`. Floats round once; integers have to fit."""
     dtype = element_type.dtype
+    if element_type is Type.QUARTER and isinstance(data, np.ndarray) and data.dtype.name in _QUARTER_DTYPES:
+        data = data.view(dtype)
     array = _numbers(data, dtype, what)
     if dtype.kind == "f":
         try:

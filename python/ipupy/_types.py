@@ -31,10 +31,11 @@ class Type(enum.Enum):
     UNSIGNED_LONGLONG = "unsigned long long"
     HALF = "half"
     FLOAT = "float"
+    QUARTER = "quarter"
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """How NumPy holds it."""
+        """How NumPy holds it. It has no quarters, so it holds their bits."""
         return _DTYPES[self]
 
     @property
@@ -56,10 +57,10 @@ class Type(enum.Enum):
 
 TypeLike: TypeAlias = Type | DTypeLike
 
-_CODES = ["?", "i1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "i8", "u8", "f2", "f4"]
+_CODES = ["?", "i1", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "i8", "u8", "f2", "f4", "u1"]
 _DTYPES = {type: np.dtype(code) for type, code in zip(Type, _CODES, strict=True)}
 # Of two types with one dtype the later wins: SIGNED_CHAR over CHAR, and LONGLONG over LONG.
-_EQUIVALENTS = {dtype: type for type, dtype in _DTYPES.items()}
+_EQUIVALENTS = {dtype: type for type, dtype in _DTYPES.items() if type is not Type.QUARTER}
 _SPELLINGS = {type.value: type for type in Type} | {type.name.lower(): type for type in Type}
 
 

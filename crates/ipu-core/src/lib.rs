@@ -58,7 +58,7 @@ pub use graph::{
     StreamOptions, VertexRef, Vertices, cycle_count,
 };
 pub use half::f16;
-pub use numeric::{Bool, Element, EquivalentDeviceType, Type, equivalent_device_type};
+pub use numeric::{Bool, Element, EquivalentDeviceType, FloatingPointBehaviour, QuarterFormat, QuarterMetadata, Type, equivalent_device_type};
 pub use profile::{Comparison, ComparisonRow, Profile, StepProfile};
 pub use runtime::{Engine, EngineOptions, HostArgument, StreamReader, StreamWriter, Transport};
 pub use support::error::{Cause, Error, Result};
@@ -67,5 +67,5 @@ pub use support::limits;
 pub use support::memory_report::{MemoryCategory, MemoryReport};
 pub use support::observer::{Observer, Progress};
 pub use target::{GlobalExchangeConstraint, IpuModel, IpuVersion, RelativeSyncDelayType, Target, TargetType};
-pub use tensor::{Tensor, concat, stack};
+pub use tensor::{Metadata, Tensor, concat, stack};
 pub use vertex::{InOut, Input, Output, Rows, VertexFn, VertexKind};

@@ -95,6 +95,16 @@ fn estimate(cycles: Integer) -> PyResult<u64> {
     cycles.count("a perf estimate").map(|cycles| cycles as u64)
 }
 
+/// What `add` gives, with any metadata. That is checked first, so that a mistake adds nothing.
+fn with_metadata(element_type: ipu_core::Type, given: Given, add: impl FnOnce() -> Result<ipu_core::Tensor>) -> Result<Tensor> {
+    let Some(given) = given else { return add().map(Tensor) };
+    if element_type != ipu_core::Type::Quarter {
+        fail!(Type, "only quarters have metadata, unlike {element_type}");
+    }
+    let metadata = crate::layers::metadata(given)?;
+    Ok(Tensor(add()?.with_metadata(&metadata)?))
+}
+
 type Given<'a, 'py> = Option<&'a Bound<'py, PyAny>>;
 
 /// Where the estimate is a function, returns a kind that calls it, and no other estimate.
@@ -210,40 +220,37 @@ impl Graph {
     }
 
     /// Adds a variable, which is undefined until it is written. `tiles` maps it at once.
-    #[pyo3(signature = (r#type, shape, name = "", *, tiles = None))]
-    fn add_variable(
-        &self,
-        r#type: AnyType,
-        shape: Integers,
-        name: &str,
-        tiles: Option<&Bound<PyAny>>,
-    ) -> Result<Tensor> {
+    ///
+    /// `metadata` says what quarters stand for.
+    #[pyo3(signature = (r#type, shape, name = "", *, tiles = None, metadata = None))]
+    fn add_variable(&self, r#type: AnyType, shape: Integers, name: &str, tiles: Option<&Bound<PyAny>>, metadata: Option<&Bound<PyAny>>) -> Result<Tensor> {
         let shape = shape.counts("a length")?;
-        Ok(Tensor(match tiles {
+        with_metadata(r#type.0, metadata, || Ok(match tiles {
             Some(tiles) => self.placement(&shape, tiles)?.add_variable(&self.0, r#type.0, &shape, name)?,
             None => self.0.add_variable(r#type.0, &shape, name)?,
         }))
     }
 
-    /// Adds a constant in the shape of `values`. `tiles` maps it at once.
-    #[pyo3(signature = (r#type, values, name = "", *, tiles = None))]
-    fn add_constant(
-        &self,
-        r#type: AnyType,
-        values: &Bound<PyAny>,
-        name: &str,
-        tiles: Option<&Bound<PyAny>>,
-    ) -> Result<Tensor> {
+    /// Adds a constant in the shape of `values`. `tiles` maps it at once. Quarters are given as their bits.
+    #[pyo3(signature = (r#type, values, name = "", *, tiles = None, metadata = None))]
+    fn add_constant(&self, r#type: AnyType, values: &Bound<PyAny>, name: &str, tiles: Option<&Bound<PyAny>>, metadata: Option<&Bound<PyAny>>) -> Result<Tensor> {
         let values = HostArray::new(values, r#type.0, &format!("constant {name:?}"))?;
-        Ok(Tensor(match tiles {
-            Some(tiles) => self.placement(values.shape(), tiles)?.add_constant(
-                &self.0,
-                values.shape(),
-                values.values(),
-                name,
-            )?,
+        with_metadata(r#type.0, metadata, || Ok(match tiles {
+            Some(tiles) => self.placement(values.shape(), tiles)?.add_constant(&self.0, values.shape(), values.values(), name)?,
             None => self.0.add_constant_values(values.shape(), values.values(), name)?,
         }))
+    }
+
+    /// The tile of each element of `t`, as an array in its shape. It is -1 where there is none.
+    fn tiles_of<'py>(&self, py: Python<'py>, t: &Tensor) -> Result<Bound<'py, PyAny>> {
+        let mapping = self.0.get_tile_mapping(&t.0)?;
+        let tiles = py.import("numpy")?.call_method1("full", (t.0.num_elements(), -1, "int64"))?;
+        let mut array = tiles.extract::<numpy::PyReadwriteArray1<i64>>().map_err(PyErr::from)?;
+        let elements = array.as_slice_mut().map_err(PyErr::from)?;
+        for (tile, ranges) in mapping.into_iter().enumerate() {
+            ranges.into_iter().for_each(|range| elements[range].fill(tile as i64));
+        }
+        Ok(tiles.call_method1("reshape", (t.0.shape(),))?)
     }
 
     /// Adds a scalar UNSIGNED_INT constant that holds each replica's own number. It has to be mapped.
@@ -371,7 +378,7 @@ impl Graph {
         }
         let tile = tile.map(Integer::tile).transpose()?;
         let perf_estimate =
-            perf_estimate.map(|cycles| Ok::<_, PyErr>(estimate(cycles.extract()?)?)).transpose()?;
+            perf_estimate.map(|cycles| estimate(cycles.extract()?)).transpose()?;
         Ok(VertexRef(self.0.add_connected_vertex(&cs.0, kind, &mut arguments, tile, perf_estimate)?))
     }
 

@@ -17,6 +17,7 @@ mod observer;
 mod ops;
 mod profile;
 mod program;
+mod layers;
 mod random;
 mod streams;
 mod target;
@@ -35,6 +36,7 @@ mod _native {
         gcl::CollectiveCall,
         graph::{ComputeSet, FieldRef, Graph, VertexRef},
         host_function::HostFunction,
+        layers::{LayerCall, create_conv_inputs, create_embedding_table, describe_quarters, encode_quarters},
         number::doubles_for_rounding,
         observer::begin_exit,
         ops::{Formula, OperationCall, create_matmul_inputs, operators, pad},

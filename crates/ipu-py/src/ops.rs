@@ -168,7 +168,7 @@ impl OperationCall {
 #[pymethods]
 impl OperationCall {
     #[new]
-    fn new(graph: &Bound<PyAny>, prog: &Bound<PyAny>, name: String) -> Result<OperationCall> {
+    pub fn new(graph: &Bound<PyAny>, prog: &Bound<PyAny>, name: String) -> Result<OperationCall> {
         match (graph.cast::<Graph>(), prog.cast::<Sequence>()) {
             (Ok(graph), Ok(program)) => {
                 Ok(OperationCall { graph: graph.get().0.clone(), program: program.clone().unbind(), name })

@@ -7,7 +7,10 @@ division truncates. `out=` writes into a given tensor, and `name=` labels the st
 from .._native import Graph, Sequence, Tensor
 from .._types import ReduceOp
 from . import expr
+from ._convolution import conv, conv_input_grad, conv_weight_grad, create_conv_inputs, pool, pool_grad
 from ._library import (
+    create_embedding_table,
+    cumsum,
     arg_max,
     arg_min,
     cast,
@@ -31,6 +34,7 @@ from ._library import (
     softmax_cross_entropy,
     zero,
 )
+from ._norms import batch_norm, batch_norm_grad, group_norm, group_norm_grad, layer_norm, layer_norm_grad, rms_norm, rms_norm_grad
 from ._random import bernoulli, dropout, log_uniform, normal, set_seed, truncated_normal, uniform
 from ._sorting import sort, sort_key_value, top_k
 from ._training import activation, activation_grad, count_correct, loss

@@ -4,8 +4,9 @@ from collections.abc import Callable, Iterable
 from typing import Literal, overload
 
 from .. import _native
-from .._native import Graph, OperationCall, Sequence, Tensor
-from .._types import ReduceOp, Type, TypeLike
+from .._native import Graph, LayerCall, OperationCall, Sequence, Tensor
+from .._numerics import QuarterMetadata
+from .._types import ReduceOp, Type, TypeLike, equivalent_device_type
 from . import expr
 from .expr import Expr, Operand
 
@@ -29,10 +30,31 @@ def map(
 
 
 def cast(
-    graph: Graph, t: Tensor, type: TypeLike, prog: Sequence, *, out: Tensor | None = None, name: str = "cast"
+    graph: Graph,
+    t: Tensor,
+    type: TypeLike,
+    prog: Sequence,
+    *,
+    out: Tensor | None = None,
+    name: str = "cast",
+    metadata: QuarterMetadata | Tensor | None = None,
 ) -> Tensor:
-    """`t` in another type. Floats truncate and saturate into integers; integers wrap."""
-    return OperationCall(graph, prog, name).map(expr.cast(t, type).formula, out)
+    """`t` in another type. Floats truncate and saturate into integers; integers wrap.
+
+    Quarters get `metadata`, or else that of `out`, or else F143 with a scale of 0.
+    """
+    if metadata is None:
+        return OperationCall(graph, prog, name).map(expr.cast(t, type).formula, out)
+    if equivalent_device_type(type) is not Type.QUARTER:
+        raise TypeError(f"only quarters have metadata, unlike {equivalent_device_type(type)}")
+    return LayerCall(graph, prog, name).cast_to_quarter(t, metadata, out)
+
+
+def cumsum(
+    graph: Graph, t: Tensor, dim: int, prog: Sequence, *, out: Tensor | None = None, name: str = "cumsum"
+) -> Tensor:
+    """The running sums along `dim`. Those of HALF accumulate in FLOAT."""
+    return LayerCall(graph, prog, name).cumsum(t, dim, out)
 
 
 def fill(graph: Graph, t: Tensor, value: float, prog: Sequence, *, name: str = "fill") -> Tensor:
@@ -305,3 +327,10 @@ def create_matmul_inputs(
     """Adds operands for `matmul`, laid out for the plan that it makes with these options."""
     options = partials_type, out_type, available_memory_proportion
     return _native.create_matmul_inputs(graph, type, (a_shape, b_shape), names or ("a", "b"), options)
+
+
+def create_embedding_table(
+    graph: Graph, type: TypeLike, shape: Iterable[int], num_indices: int, *, name: str = "table"
+) -> Tensor:
+    """Adds a table that is laid out for `multi_slice` and `multi_update_add` with about so many indices."""
+    return _native.create_embedding_table(graph, type, shape, num_indices, name)

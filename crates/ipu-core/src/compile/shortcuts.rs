@@ -21,6 +21,7 @@ pub(crate) struct PlannedShortcut {
     pub dispatch: Dispatch,
     pub sites: Range<usize>,
     pub spans_replicas: bool,
+    pub only_moves: bool,
     /// It uses them all at once, even where the sites do not.
     pub variables: Vec<VarId>,
 }
@@ -49,6 +50,7 @@ pub(super) fn plan_shortcuts(context: &Context, code: &Code) -> Result<Shortcuts
                 dispatch,
                 sites: sites.clone(),
                 spans_replicas,
+                only_moves: shortcut.only_moves,
                 variables,
             })?;
         }

@@ -10,6 +10,7 @@ pub(crate) mod host;
 pub(crate) mod issue;
 pub(crate) mod links;
 pub(crate) mod ops;
+pub(crate) mod products;
 mod superstep;
 pub(crate) mod workers;
 

@@ -1,6 +1,7 @@
 //! The time of the built-in operations' vertices, in tile cycles with all workers busy.
 
 use super::exchange::words;
+use super::products::{self, MatrixUnit};
 use super::workers::launch;
 use crate::numeric::Type;
 use crate::support::ids::Cycles;
@@ -9,13 +10,15 @@ use crate::vertex::work::{Arithmetic, Rate, Reduction, Work};
 
 /// Cycles to go on to another region of the same operation: two turns each, for its pointers. Assumed.
 const NEXT_REGION_CYCLES: u64 = 12;
-/// Cycles to restart the matrix unit for another panel, besides loading it. With the 64 that the loading takes,
-/// it makes the 175 of a tuned C600 kernel.
-const PANEL_CYCLES: u64 = 111;
-/// Weights load at half the rate from memory that is not interleaved, which [amp-*] shows.
-const WEIGHT_LOAD_SLOWDOWN: u64 = 2;
-/// Turns to finish one result of a reduction along the fastest dimension, or to find one row by its index. Assumed.
+/// Turns to finish one result of a reduction along the fastest dimension. Assumed.
 const TURNS_PER_RESULT: u64 = 6;
+
+/// Turns to load an index, test it against a block's rows and find its row. Fitted to the embedding layers.
+const TURNS_PER_INDEX: u64 = 13;
+/// Turns for each vector of each tap of a pooling window, and cycles for the workers to go through their lists of
+/// rows. Both are fitted to the pooling layers.
+const TURNS_PER_TAP: u64 = 4;
+const POOLING_START_CYCLES: u64 = 1200;
 
 /// Turns to start a reducing vertex whose terms lie at one stride, as PopLibs estimates them.
 const STRIDED_REDUCTION_TURNS: u64 = 24;
@@ -51,20 +54,21 @@ pub(crate) fn vertex(target: &Target, work: &Work, regions: u32) -> Cycles {
         Work::PartialSums { element_type, inputs, results } => {
             partial_sums(target, element_type, inputs, results)
         }
-        Work::Indexing { element_type, indices, elements } => {
-            indexing(target, element_type, indices, elements)
+        Work::Indexing { element_type, indices, elements, is_update } => {
+            indexing(target, element_type, indices, elements, is_update)
         }
         Work::Sort { rows, len, kept, arrays, is_merge } => {
             sorting(len, kept, arrays, is_merge) * rows as u64
         }
-        Work::Product { inputs, partials, sizes, whole_depth } => {
-            MatrixUnit::new(target, inputs, partials).product(target, inputs, sizes, whole_depth)
+        Work::Product(ref work) => {
+            products::fastest(target, &MatrixUnit::new(target, work.inputs, work.partials), work).1
         }
+        Work::Pooling { element_type, windows, taps, lanes } => pooling(target, element_type, windows, taps, lanes),
     };
     launch(target) + Cycles(NEXT_REGION_CYCLES) * u64::from(regions - 1) + working
 }
 
-fn vectors(target: &Target, element_type: Type, elements: usize) -> u64 {
+pub(super) fn vectors(target: &Target, element_type: Type, elements: usize) -> u64 {
     elements.div_ceil(target.vector_width(element_type)) as u64
 }
 
@@ -121,8 +125,17 @@ fn reduction(target: &Target, work: &Reduction, regions: u32) -> Cycles {
 }
 
 /// Every index is examined, and every element that is moved is loaded and stored.
-fn indexing(target: &Target, element_type: Type, indices: usize, elements: usize) -> Cycles {
-    Cycles(TURNS_PER_RESULT) * indices as u64 + Cycles(2) * vectors(target, element_type, elements)
+pub(crate) fn indexing(target: &Target, element_type: Type, indices: usize, elements: usize, is_update: bool) -> Cycles {
+    let turns = Cycles(TURNS_PER_INDEX) * indices as u64 + Cycles(2) * vectors(target, element_type, elements);
+    // Two updates may name one row, so workers can share only the columns, and a narrow block leaves them idle.
+    let sharers = vectors(target, element_type, elements.div_ceil(indices.max(1))).clamp(1, target.num_worker_contexts as u64);
+    if is_update { turns * (target.num_worker_contexts as u64 / sharers) } else { turns }
+}
+
+/// Each vector of channels of each window is started, and then combined with each tap.
+fn pooling(target: &Target, element_type: Type, windows: usize, taps: usize, lanes: usize) -> Cycles {
+    let each = Cycles(TURNS_PER_RESULT) + Cycles(TURNS_PER_TAP) * taps as u64;
+    Cycles(POOLING_START_CYCLES) + each * (windows as u64 * vectors(target, element_type, lanes))
 }
 
 /// One row of a merge sort, which stops merging wherever it has the `kept` elements that it needs.
@@ -136,67 +149,3 @@ pub(super) fn transposition(target: &Target, bytes: usize) -> Cycles {
     Cycles((2 * bytes).div_ceil(target.memcpy_bytes_per_cycle) as u64)
 }
 
-/// The matrix unit, which holds a panel of weights and streams rows through it.
-#[derive(Clone, Copy)]
-pub(crate) struct MatrixUnit {
-    /// The panel: input channels by output channels.
-    pub depth: usize,
-    pub width: usize,
-    cycles_per_row: u64,
-    load_cycles: u64,
-}
-
-impl MatrixUnit {
-    pub fn new(target: &Target, inputs: Type, partials: Type) -> MatrixUnit {
-        let (depth, width, cycles_per_row) = if inputs == Type::Half {
-            let pipeline = target.fp16_conv_unit_max_pipeline_depth;
-            let units = if partials == Type::Half {
-                target.fp16_in_fp16_out_conv_units_per_tile
-            } else {
-                target.fp16_in_fp32_out_conv_units_per_tile
-            };
-            (pipeline * target.fp16_conv_unit_input_load_elems_per_cycle, units, pipeline)
-        } else {
-            // A unit multiplies one float a cycle, however they are loaded.
-            let depth =
-                target.fp32_conv_unit_max_pipeline_depth * target.fp32_conv_unit_input_load_elems_per_cycle;
-            (depth, target.fp32_in_fp32_out_conv_units_per_tile, depth)
-        };
-        let load =
-            (depth * width * inputs.size()).div_ceil(target.conv_unit_coeff_load_bytes_per_cycle) as u64;
-        MatrixUnit {
-            depth,
-            width,
-            cycles_per_row: cycles_per_row as u64,
-            load_cycles: WEIGHT_LOAD_SLOWDOWN * load,
-        }
-    }
-
-    /// Of one tile's block of a product whose whole inner dimension is `whole_depth` long.
-    ///
-    /// As in PopLibs the left operand is the weights, unless it pays to transpose it and stream it instead.
-    pub fn product(
-        &self,
-        target: &Target,
-        inputs: Type,
-        [groups, rows, inner, columns]: [usize; 4],
-        whole_depth: usize,
-    ) -> Cycles {
-        let cycles = |rows, columns| self.cycles(target, inputs, [groups, rows, inner, columns]);
-        // Rows that are no longer than a panel is deep can be streamed as they lie.
-        let transposed = if whole_depth <= self.depth { 0 } else { groups * rows * inner };
-        cycles(columns, rows).min(cycles(rows, columns) + transposition(target, transposed * inputs.size()))
-    }
-
-    /// Of `groups` products of `[rows, inner]` and weights `[inner, columns]`, padded to whole panels.
-    fn cycles(&self, target: &Target, inputs: Type, [groups, rows, inner, columns]: [usize; 4]) -> Cycles {
-        let panels = (groups * inner.div_ceil(self.depth) * columns.div_ceil(self.width)) as u64;
-        let streaming = (Cycles(self.cycles_per_row) * rows as u64 + Cycles(self.load_cycles + PANEL_CYCLES))
-            * panels
-            - Cycles(PANEL_CYCLES);
-        // Weights of several panels are first copied into the order of the panels.
-        let rearranging =
-            Cycles((groups * inner * columns * inputs.size()).div_ceil(target.memcpy_bytes_per_cycle) as u64);
-        if panels > 1 { streaming + rearranging } else { streaming }
-    }
-}

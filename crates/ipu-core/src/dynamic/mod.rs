@@ -29,6 +29,7 @@ mod axes;
 mod engine;
 mod ops;
 mod ops_collectives;
+mod ops_layers;
 mod ops_networks;
 mod ops_ordering;
 mod placement;

@@ -60,7 +60,7 @@ impl AllReduce {
             let inputs = [other, &cast_slice(running)[..bytes]]
                 .map(|elements| SourceRun::Elements(Run::of_bytes(self.element_type, elements)));
             let result = RunMut::of_bytes(self.element_type, &mut cast_slice_mut(spare)[..bytes]);
-            let outcome = routine.evaluator(0).evaluate_run(&inputs, result, Writing::Cached);
+            let outcome = routine.evaluator_for_nearest().evaluate_run(&inputs, result, Writing::Cached);
             std::mem::swap(running, spare);
             outcome
         };

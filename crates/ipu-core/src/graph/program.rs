@@ -7,11 +7,11 @@ use std::sync::Arc;
 
 use super::{ComputeSet, DataStream, Graph, LibrarySet, PrintFormat, Shortcut};
 use crate::numeric::Type;
-use crate::support::error::{Result, ensure};
+use crate::support::error::{Result, ensure, fail};
 use crate::support::ids::{Identity, TileId};
 use crate::support::limits::{MAX_NESTING, MAX_PROGRAM_SIZE};
 use crate::support::text::grouped;
-use crate::tensor::Tensor;
+use crate::tensor::{Metadata, Tensor};
 
 /// A tensor that some replicas send to others.
 pub(crate) struct Leg {
@@ -175,7 +175,12 @@ impl Program {
 
     pub(crate) fn copy_by(method: CopyMethod, source: &Tensor, destination: &Tensor) -> Result<Program> {
         check_copy(source, destination)?;
-        Ok(Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone(), method }))
+        let copy = Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone(), method });
+        match (source.metadata(), destination.metadata()) {
+            (from, to) if from == to => Ok(copy),
+            (Some(Metadata::Tensor(from)), Some(Metadata::Tensor(to))) => Program::sequence([copy, Program::copy(&from, &to)?]),
+            _ => fail!(Type, "cannot copy {} to {}: their metadata differ, so cast instead", source.describe(), destination.describe()),
+        }
     }
 
     /// Copies `source` of some replicas to `destination` of others, given as sender and receiver.
@@ -323,7 +328,7 @@ fn check_copy(source: &Tensor, destination: &Tensor) -> Result<()> {
 
 fn checked_predicate(predicate: &Tensor) -> Result<Tensor> {
     ensure!(
-        !predicate.element_type().is_float(),
+        !predicate.element_type().is_float() && predicate.element_type() != Type::Quarter,
         Type,
         "a predicate is a bool or an integer, unlike {}",
         predicate.describe()

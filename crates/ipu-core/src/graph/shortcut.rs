@@ -13,23 +13,22 @@ pub(crate) struct Shortcut {
     pub vertices: VertexSet,
     /// Whether each is called once for all replicas, which then all have to be at hand.
     pub spans_replicas: bool,
+    /// Whether it only moves bits. Any other is not taken while the program has changed how results are rounded.
+    pub only_moves: bool,
 }
 
 impl Shortcut {
     /// Each vertex has an argument for each field.
-    pub fn new<const FIELDS: usize>(
-        name: &str,
-        kind: VertexKind,
-        vertices: &[[Argument; FIELDS]],
-    ) -> Shortcut {
+    pub fn new(name: &str, kind: VertexKind, vertices: &[impl AsRef<[Argument]>]) -> Shortcut {
         let len = vertices.len();
         let column =
-            |field: usize| Column::Each(vertices.iter().map(|vertex| vertex[field].clone()).collect());
+            |field: usize| Column::Each(vertices.iter().map(|vertex| vertex.as_ref()[field].clone()).collect());
+        let columns = (0..kind.fields().len()).map(column).collect();
         let batch = Batch {
             kind,
             tiles: vec![TileId::NONE; len],
             estimates: Estimates::Same(None),
-            columns: (0..FIELDS).map(column).collect(),
+            columns,
         };
         Shortcut {
             vertices: VertexSet {
@@ -39,6 +38,7 @@ impl Shortcut {
                 attached: super::Sequence::new(),
             },
             spans_replicas: false,
+            only_moves: false,
         }
     }
 }

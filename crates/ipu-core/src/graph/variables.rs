@@ -192,10 +192,11 @@ impl Graph {
         let view = |variable: Tensor| variable.flatten()?.arranged_like(model);
         // Messages name an element by its indices in the variable, so that has the model's shape if it can.
         let is_row_major = view(Tensor::placeholder_of_shape(element_type, model.shape()))?.is_contiguous();
-        match is_row_major {
+        let variable = match is_row_major {
             true => self.add_variable(element_type, model.shape(), name),
             false => view(self.add_variable(element_type, &[model.num_elements()], name)?),
-        }
+        };
+        Ok(variable?.with_metadata_of(model))
     }
 
     /// Adds a row-major variable whose elements lie as `map` says.

@@ -1,8 +1,10 @@
 //! Element types, and the numbers that they hold.
 
+mod behaviour;
 mod host;
 mod mix;
 mod number;
+mod quarter;
 mod rounding;
 mod types;
 
@@ -11,3 +13,5 @@ pub(crate) use mix::mix;
 pub use number::Number;
 pub(crate) use rounding::FloatFormat;
 pub use types::Type;
+pub use behaviour::FloatingPointBehaviour;
+pub use quarter::{QuarterFormat, QuarterMetadata};

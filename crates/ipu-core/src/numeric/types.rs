@@ -42,6 +42,8 @@ pub enum Type {
     Half,
     /// `float`, IEEE binary32.
     Float,
+    /// `quarter`, a float of 8 bits. A tensor's [`Metadata`](crate::Metadata) says what its quarters stand for.
+    Quarter,
 }
 
 impl Type {
@@ -70,12 +72,13 @@ impl Type {
         Type::UnsignedLongLong,
         Type::Half,
         Type::Float,
+        Type::Quarter,
     ];
 
     /// The size of one element in bytes.
     pub const fn size(self) -> usize {
         match self {
-            Type::Bool | Type::Char | Type::SignedChar | Type::UnsignedChar => 1,
+            Type::Bool | Type::Char | Type::SignedChar | Type::UnsignedChar | Type::Quarter => 1,
             Type::Short | Type::UnsignedShort | Type::Half => 2,
             Type::Int | Type::UnsignedInt | Type::Float => 4,
             Type::Long | Type::UnsignedLong | Type::LongLong | Type::UnsignedLongLong => 8,
@@ -99,6 +102,7 @@ impl Type {
             Type::UnsignedLongLong => "unsigned long long",
             Type::Half => "half",
             Type::Float => "float",
+            Type::Quarter => "quarter",
         }
     }
 
@@ -107,9 +111,9 @@ impl Type {
         matches!(self, Type::Half | Type::Float)
     }
 
-    /// Whether this is neither a float nor `bool`.
+    /// Whether this is neither a float of any size nor `bool`.
     pub const fn is_integer(self) -> bool {
-        !self.is_float() && !matches!(self, Type::Bool)
+        !self.is_float() && !matches!(self, Type::Bool | Type::Quarter)
     }
 
     /// Makes each of some elements of this type 0 or 1, if it is `bool`, since a tile can hold any byte there.
@@ -135,7 +139,7 @@ impl Type {
         match self {
             Type::Bool => i128::from(element[0] != 0),
             Type::Char | Type::SignedChar => read::<i8>(element).into(),
-            Type::UnsignedChar => element[0].into(),
+            Type::UnsignedChar | Type::Quarter => element[0].into(),
             Type::Short => read::<i16>(element).into(),
             Type::UnsignedShort | Type::Half => read::<u16>(element).into(),
             Type::Int => read::<i32>(element).into(),

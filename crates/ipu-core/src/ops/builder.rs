@@ -8,7 +8,7 @@ use crate::numeric::Type;
 use crate::support::error::Result;
 use crate::support::ids::TileId;
 use crate::target::Target;
-use crate::tensor::{Start, Tensor};
+use crate::tensor::{Metadata, Start, Tensor};
 use crate::vertex::VertexKind;
 
 pub(crate) struct Builder<'a> {
@@ -80,6 +80,18 @@ impl Builder<'_> {
         let variable = self.variable(element_type, shape)?;
         self.graph.map_linearly(&variable, &LinearMapping::default())?;
         Ok(variable)
+    }
+
+    /// The byte of metadata of each operand that holds quarters, as a tensor of shape `[1]`.
+    pub fn metadata_of(&self, operands: &[&Tensor]) -> Result<Vec<Tensor>> {
+        let byte = |metadata| match metadata {
+            Metadata::Tensor(byte) => byte.flatten(),
+            Metadata::Fixed(fixed) => {
+                let byte = self.graph.add_constant(&[1], &[fixed.to_byte()], "metadata")?;
+                self.graph.set_tile_mapping(&byte, 0).map(|()| byte)
+            }
+        };
+        operands.iter().filter_map(|operand| operand.metadata()).map(byte).collect()
     }
 
     /// Appends a compute set with the vertices of a draft.

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::{BinaryOp, UnaryOp};
 use crate::numeric::{Number, Type};
 use crate::support::limits::MAX_NESTING;
-use crate::tensor::{Shape, Strides, Tensor, row_major};
+use crate::tensor::{Metadata, Shape, Strides, Tensor, row_major};
 
 macro_rules! numbers {
     ($($variant:ident: $($type:ty),*;)*) => {$($(
@@ -66,6 +66,10 @@ pub(super) enum NodeKind {
     Select,
     Clamp,
     Cast,
+    /// Of the bits of quarters, and the byte of their metadata.
+    DecodeQuarter,
+    /// Of a value and that byte. Without metadata of its own, it takes that of the tensor that it is written to.
+    EncodeQuarter(Option<Metadata>),
     /// Gives the first operand, and fails the vertex with this message unless the second is true.
     Require(String),
     /// Stands in for an expression that is beyond the limit, so that building one cannot fail.
@@ -90,6 +94,13 @@ pub struct Expr(pub(super) Arc<Node>);
 /// The type of the first that has one.
 pub(super) fn common_type(operands: &[Expr]) -> Option<Type> {
     operands.iter().find_map(|operand| operand.0.element_type)
+}
+
+fn byte_of(metadata: &Metadata) -> Expr {
+    match metadata {
+        Metadata::Fixed(fixed) => fixed.to_byte().into(),
+        Metadata::Tensor(byte) => byte.into(),
+    }
 }
 
 impl Expr {
@@ -119,7 +130,42 @@ impl Expr {
 
     /// This in another type. Floats truncate and saturate into integers; integers wrap.
     pub fn cast(self, element_type: Type) -> Expr {
-        Expr::new(NodeKind::Cast, [self], Some(element_type))
+        match element_type {
+            Type::Quarter => self.encoded(None),
+            _ => Expr::new(NodeKind::Cast, [self.decoded()], Some(element_type)),
+        }
+    }
+
+    /// The numbers that this stands for, if it is quarters.
+    fn decoded(self) -> Expr {
+        match self.metadata() {
+            Some(metadata) => Expr::new(NodeKind::DecodeQuarter, [self, byte_of(&metadata)], Some(Type::Float)),
+            None => self,
+        }
+    }
+
+    /// This as quarters, to which it is rounded once.
+    pub(crate) fn encoded(self, metadata: Option<Metadata>) -> Expr {
+        let byte = byte_of(&metadata.clone().unwrap_or_default());
+        Expr::new(NodeKind::EncodeQuarter(metadata), [self.decoded(), byte], Some(Type::Quarter))
+    }
+
+    /// What it stands for, if it is quarters.
+    pub(super) fn metadata(&self) -> Option<Metadata> {
+        match &self.0.kind {
+            NodeKind::Tensor(tensor) => tensor.metadata(),
+            NodeKind::EncodeQuarter(metadata) => Some(metadata.clone().unwrap_or_default()),
+            _ => None,
+        }
+    }
+
+    /// What has to be written to quarters with `metadata`, so that they stand for this.
+    pub(super) fn as_quarters_with(&self, metadata: Metadata) -> Expr {
+        match &self.0.kind {
+            NodeKind::EncodeQuarter(None) => self.0.operands[0].clone().encoded(Some(metadata)),
+            _ if self.0.element_type.is_none() || self.metadata().is_some_and(|own| own != metadata) => self.clone().encoded(Some(metadata)),
+            _ => self.clone(),
+        }
     }
 
     /// The type of its value, or `None` if it is made of plain numbers, which take the type of what they meet.

@@ -27,27 +27,38 @@
 
 mod activation;
 pub(crate) mod builder;
+mod control;
+mod conv;
 pub(crate) mod draft;
 mod elementwise;
 mod expr;
 mod loss;
 mod matmul;
 mod nn;
+mod norm;
 pub(crate) mod operators;
 mod out;
 mod pad;
 pub(crate) mod partition;
+mod pool;
+mod product;
 mod random;
 mod rearrange;
 pub(crate) mod reduce;
 mod scalar;
 mod scaled_add;
+mod scan;
 mod slicing;
 pub(crate) mod sort;
 pub(crate) mod vm;
 
 pub use activation::{Activation, activation, activation_grad};
-pub use elementwise::{cast, fill, iota, map, map_into, zero};
+pub use control::set_floating_point_behaviour;
+pub use conv::{ConvOptions, Slide, conv, conv_input_grad, conv_shape, conv_weight_grad, create_conv_inputs};
+pub use norm::{Norm, NormGradients, NormKind, normalise, normalise_grad};
+pub use pool::{Pool, PoolOp, pool, pool_grad};
+pub use scan::cumsum;
+pub use elementwise::{cast, cast_to_quarter, fill, iota, map, map_into, zero};
 pub use expr::Expr;
 pub use loss::{Loss, LossScales, count_correct, loss};
 pub use matmul::{
@@ -64,7 +75,7 @@ pub use reduce::{ReduceOp, ReduceOptions, reduce};
 pub use scalar::Scalar;
 pub use scaled_add::Scales;
 pub use slicing::{
-    Update, Windows, create_sliceable_tensor, dynamic_slice, dynamic_update, multi_slice, multi_update,
+    Update, Windows, create_embedding_table, create_sliceable_tensor, dynamic_slice, dynamic_update, multi_slice, multi_update,
     multi_update_add, slice_windows, update_windows,
 };
 pub use sort::{SortOrder, TopKOptions, sort, sort_key_value, top_k};

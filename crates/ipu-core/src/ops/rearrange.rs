@@ -78,7 +78,7 @@ impl Builder<'_> {
     ) -> Result<Tensor> {
         self.part("rearrange", |builder| {
             let copy =
-                builder.graph.add_variable_arranged_like(model, operand.element_type(), &builder.name)?;
+                builder.graph.add_variable_arranged_like(model, operand.element_type(), &builder.name)?.with_metadata_of(operand);
             let (mut blocks, mut done) = (Vec::new(), 0);
             for nest in nests_of(copy.shape(), &[Array::Tensor(&copy), Array::Tensor(operand)])? {
                 let tile_at =

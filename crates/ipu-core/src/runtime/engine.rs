@@ -26,6 +26,8 @@ use crate::support::observer::{Observer, Unobserved, Watch};
 use crate::support::text::{counted, suggestion};
 use crate::support::threads::host_cores;
 use crate::tensor::Tensor;
+use crate::numeric::FloatingPointBehaviour;
+use crate::vertex::generator::InitialState;
 use crate::vertex::kernel::Mode;
 
 /// The options of [`Engine::with_options`].
@@ -43,6 +45,8 @@ pub struct EngineOptions {
     pub allow_out_of_memory: bool,
     /// The seed of the built-in random numbers.
     pub seed: u64,
+    /// The floating-point control after a load.
+    pub floating_point: FloatingPointBehaviour,
     /// Shares the replicas equally among processes, all of which build the same Engine and make the same runs.
     pub transport: Option<Arc<dyn Transport>>,
     /// Hears of progress and printed tensors, and can interrupt.
@@ -73,7 +77,7 @@ pub struct Engine {
     pub(super) streams: Streams,
     threads: usize,
     checked: bool,
-    seed: u64,
+    initial: InitialState,
     replicas: Range<usize>,
     peers: Option<Peers>,
     loaded: Option<Loaded>,
@@ -158,7 +162,7 @@ impl Engine {
             observer,
             threads,
             checked,
-            seed: options.seed,
+            initial: InitialState { seed: options.seed, behaviour: options.floating_point },
             replicas,
             peers,
             loaded: None,
@@ -176,10 +180,10 @@ impl Engine {
                 &self.executable,
                 self.replicas.clone(),
                 self.threads,
-                self.seed,
+                self.initial,
             )?),
             false => {
-                Box::new(FastMachine::new(&self.executable, self.replicas.clone(), self.threads, self.seed)?)
+                Box::new(FastMachine::new(&self.executable, self.replicas.clone(), self.threads, self.initial)?)
             }
         };
         self.loaded = Some(Loaded { lease: device.lease()?, machine });

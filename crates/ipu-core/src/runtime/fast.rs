@@ -17,6 +17,7 @@ use crate::support::alloc::filled;
 use crate::support::error::{Cause, Result};
 use crate::support::observer::{Unobserved, Watch};
 use crate::vertex::generator::{Executions, Generator};
+use crate::vertex::generator::InitialState;
 use crate::vertex::kernel::{Call, Locals, ReplicaSpan};
 use crate::vertex::record::Address;
 
@@ -36,6 +37,8 @@ struct Storage {
 
 #[derive(Default)]
 struct StepState {
+    /// Its number. That of a shortcut does not matter, since none draws any noise.
+    step: usize,
     /// One for each group of vertices, or one for a copy.
     paces: Vec<Pace>,
     /// For each replica.
@@ -54,6 +57,7 @@ impl StepState {
                 .collect()
         };
         StepState {
+            step: 0,
             paces: vec![Pace::default(); dispatch.groups.len()],
             executions: vec![Executions::default(); storage.bases.len()],
             bases: storage.bases.iter().filter(|_| !dispatch.slots.is_empty()).map(own_table).collect(),
@@ -85,7 +89,7 @@ impl FastMachine {
         executable: &Executable,
         replicas: Range<usize>,
         threads: usize,
-        seed: u64,
+        initial: InitialState,
     ) -> Result<FastMachine> {
         let scratch_bytes = executable.dispatches().map(|dispatch| dispatch.scratch_bytes).max().unwrap_or(0);
         let variables_start = scratch_bytes.saturating_mul(threads);
@@ -103,7 +107,7 @@ impl FastMachine {
             replica_bytes,
             locals: Locals::default(),
             first_replica: replicas.start,
-            generators: Generator::for_replicas(seed, replicas.clone()),
+            generators: Generator::for_replicas(initial, replicas.clone()),
         };
         let state = |shortcut: &PlannedShortcut| StepState {
             spans_replicas: shortcut.spans_replicas,
@@ -111,7 +115,7 @@ impl FastMachine {
         };
         let mut machine = FastMachine {
             pool: Pool::new(threads),
-            steps: executable.actions.iter().map(|action| StepState::of(action, &storage)).collect(),
+            steps: executable.actions.iter().enumerate().map(|(step, action)| StepState { step, ..StepState::of(action, &storage) }).collect(),
             shortcuts: executable.shortcuts.list.iter().map(state).collect(),
             storage,
         };
@@ -174,7 +178,7 @@ impl Storage {
         &self,
         pool: &mut Pool,
         dispatch: &Dispatch,
-        StepState { paces, executions, bases, spans_replicas }: &mut StepState,
+        StepState { step, paces, executions, bases, spans_replicas }: &mut StepState,
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<()> {
@@ -203,7 +207,7 @@ impl Storage {
                 pool.run_group(group, count, pace, watch, |index, thread| {
                     let (replica, task) = replica_and_item(replicas, tasks, index);
                     let outcome =
-                        self.call(group, task, &bases[replica], (replica, span), executions[replica], thread);
+                        self.call(group, task, &bases[replica], (replica, span), (*step, executions[replica]), thread);
                     outcome.map_err(|cause| dispatch.failure(group, task, cause))
                 })?;
             }
@@ -219,7 +223,7 @@ impl Storage {
         task: &Task,
         bases: &[usize],
         (replica, span): (usize, ReplicaSpan),
-        executions: Executions,
+        (step, executions): (usize, Executions),
         thread: Thread,
     ) -> Result<(), Cause> {
         let call = Call {
@@ -228,6 +232,7 @@ impl Storage {
             forms: &group.table.forms,
             tile: task.tile,
             number: task.number,
+            step,
             locals: &self.locals,
             replica: self.first_replica + replica,
             span,
@@ -337,8 +342,9 @@ impl Machine for FastMachine {
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<bool> {
-        let PlannedShortcut { dispatch, spans_replicas, .. } = &executable.shortcuts.list[shortcut];
-        if *spans_replicas && replicas.len() < executable.replicas() {
+        let PlannedShortcut { dispatch, spans_replicas, only_moves, .. } = &executable.shortcuts.list[shortcut];
+        let rounds_otherwise = |&replica: &usize| self.storage.generators[replica].behaviour().is_unusual();
+        if *spans_replicas && replicas.len() < executable.replicas() || !only_moves && replicas.iter().any(rounds_otherwise) {
             return Ok(false);
         }
         self.storage.compute(&mut self.pool, dispatch, &mut self.shortcuts[shortcut], replicas, watch)?;

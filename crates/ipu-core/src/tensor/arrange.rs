@@ -73,3 +73,23 @@ impl Tensor {
         concat(&parts, 0)?.reshape(model.shape())
     }
 }
+
+impl Tensor {
+    /// The dimensions, from that whose first two elements lie furthest apart to that whose lie closest.
+    ///
+    /// Unlike strides, this also tells how a view of several parts is stored.
+    pub(crate) fn dims_by_distance(&self) -> Result<Shape> {
+        let mut distances = Vec::new();
+        for dim in 0..self.rank() {
+            let cut = |part: Tensor, other: usize| part.slice(..part.shape[other].min(1 + usize::from(other == dim)), other);
+            let pair = (0..self.rank()).try_fold(self.clone(), cut)?.region()?;
+            distances.push(match (pair.element(0), pair.element(1)) {
+                (Some((var, first)), Some((same, second))) if var == same && first != second => first.abs_diff(second),
+                _ => usize::MAX,
+            });
+        }
+        let mut dims: Shape = (0..self.rank()).collect();
+        dims.sort_by_key(|&dim| Reverse(distances[dim]));
+        Ok(dims)
+    }
+}

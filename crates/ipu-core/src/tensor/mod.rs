@@ -4,6 +4,7 @@
 //! cannot say it (a concatenation, a gather, some reshapes), the row-major order of other views.
 
 mod arrange;
+mod metadata;
 mod nest;
 mod region;
 mod resolve;
@@ -15,6 +16,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+pub use metadata::Metadata;
 pub(crate) use nest::{Axis, Nest, Start};
 pub(crate) use region::{Block, Dim, Region};
 use resolve::Composite;
@@ -61,6 +63,8 @@ pub struct Tensor {
     shape: Shape,
     strides: Strides,
     element_type: Type,
+    /// It counts only if the elements are quarters.
+    metadata: Option<Arc<Metadata>>,
 }
 
 impl Tensor {
@@ -96,6 +100,7 @@ impl Tensor {
             shape: shape.into(),
             strides: row_major(shape),
             element_type,
+            metadata: None,
         }
     }
 

@@ -81,7 +81,7 @@ impl Composite {
             depth,
         });
         let source = Source { graph: first.graph(), name: first.source.name.clone(), contents };
-        Ok(Tensor::whole(source, first.element_type, &shape))
+        Ok(Tensor::whole(source, first.element_type, &shape).with_metadata_of(&first))
     }
 
     /// The coordinates of a flat index, or the change in them for a flat stride.

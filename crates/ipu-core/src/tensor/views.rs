@@ -13,7 +13,7 @@ use crate::support::error::{Result, ensure, fail};
 impl Tensor {
     /// The same source, seen through other dimensions.
     fn restrided(&self, offset: usize, shape: Shape, strides: Strides) -> Tensor {
-        Tensor { source: self.source.clone(), offset, shape, strides, element_type: self.element_type }
+        Tensor { source: self.source.clone(), offset, shape, strides, element_type: self.element_type, metadata: self.metadata.clone() }
             .simplified()
     }
 
@@ -270,6 +270,7 @@ pub fn concat(tensors: &[Tensor], dim: usize) -> Result<Tensor> {
             "cannot concatenate {}: their types differ",
             pair()
         );
+        ensure!(next.metadata() == first.metadata(), Type, "cannot concatenate {}: their metadata differ", pair());
         let agree = next.rank() == first.rank()
             && (0..first.rank()).all(|d| d == dim || next.shape[d] == first.shape[d]);
         ensure!(

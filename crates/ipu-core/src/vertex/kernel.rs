@@ -301,6 +301,8 @@ pub struct Call<'a> {
     pub(crate) generator: &'a Generator,
     /// The vertex's number within its compute set.
     pub(crate) number: u32,
+    /// The number of its step.
+    pub(crate) step: usize,
     pub(crate) locals: &'a Locals,
     /// How often this compute set has run on this replica since the load, or since the seed was set.
     pub(crate) execution: u64,

@@ -3,6 +3,7 @@
 pub(crate) mod builtin;
 mod closure;
 pub(crate) mod generator;
+pub(crate) mod grid;
 pub(crate) mod kernel;
 pub(crate) mod llvm;
 pub(crate) mod native;

@@ -10,7 +10,6 @@ use bytemuck::Pod;
 
 use super::record::RawArray;
 use crate::numeric::{Element, Type};
-use crate::support::bytes::prefetch;
 
 /// An array that can be read.
 #[derive(Clone, Copy)]
@@ -37,6 +36,24 @@ impl<'a> View<'a> {
         View { array: RawArray { data, shape: &shape[1..], strides: &strides[1..] }, ..self }
     }
 
+    /// The elements at index 0 of the second dimension, of two.
+    #[inline]
+    pub fn first_column(self) -> Run<'a> {
+        let RawArray { data, shape: &[len, 1..=usize::MAX], strides: &[stride, _] } = self.array else {
+            panic!("an array of shape {:?} has no column", self.shape())
+        };
+        Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }
+    }
+
+    /// The elements of an array of two dimensions as a run of its rows, if each row is a `T` in memory.
+    #[inline]
+    pub fn rows_as<T: Element>(self) -> Option<Run<'a>> {
+        let size = self.element_type.size();
+        let is_dense = self.shape()[1] * size == size_of::<T>() && self.array.strides[1] == size as isize;
+        let is_aligned = (self.array.data as usize | self.array.strides[0] as usize).is_multiple_of(size_of::<T>());
+        (is_dense && is_aligned).then(|| Run { element_type: T::TYPE, ..self.first_column() })
+    }
+
     /// The elements of an array that has one dimension.
     #[inline]
     pub fn run(self) -> Run<'a> {
@@ -57,6 +74,18 @@ impl<'a> ViewMut<'a> {
     #[inline]
     pub fn index(&mut self, index: usize) -> ViewMut<'_> {
         ViewMut(self.0.index(index))
+    }
+
+    /// See [`View::first_column`].
+    #[inline]
+    pub fn first_column(&mut self) -> RunMut<'_> {
+        RunMut(self.0.first_column())
+    }
+
+    /// See [`View::rows_as`].
+    #[inline]
+    pub fn rows_as<T: Element>(&mut self) -> Option<RunMut<'_>> {
+        self.0.rows_as::<T>().map(RunMut)
     }
 
     /// See [`View::run`].
@@ -149,14 +178,6 @@ impl<'a> Run<'a> {
         // SAFETY: each place holds an element, and any bits are a valid `T`.
         self.places::<T>().map(|place| unsafe { place.read_unaligned() })
     }
-
-    /// Asks for up to `most` bytes of a dense run ahead of their use.
-    #[inline]
-    pub fn prefetch(self, most: usize) {
-        if let Some(bytes) = self.dense_bytes() {
-            prefetch(self.data, bytes.len().min(most));
-        }
-    }
 }
 
 impl<'a> RunMut<'a> {
@@ -187,6 +208,18 @@ impl<'a> RunMut<'a> {
     pub fn as_mut_slice<T: Pod>(&mut self) -> Option<&mut [T]> {
         // SAFETY: nothing else reaches these elements while this run is borrowed mutably.
         self.0.dense_bytes().map(|bytes| bytemuck::cast_slice_mut(unsafe { &mut *bytes }))
+    }
+
+    /// Copies a run of the same length and type.
+    #[inline]
+    pub fn copy_from(&mut self, from: Run) {
+        match (from.as_slice::<u8>(), self.as_mut_slice(), from.element_type.size()) {
+            (Some(from), Some(to), _) => to.copy_from_slice(from),
+            (.., 1) => self.write(from.iter::<u8>()),
+            (.., 2) => self.write(from.iter::<u16>()),
+            (.., 4) => self.write(from.iter::<u32>()),
+            _ => self.write(from.iter::<u64>()),
+        }
     }
 
     /// Sets the first elements, as a type of the same size.

@@ -55,6 +55,7 @@ pub(crate) enum Work {
         element_type: Type,
         indices: usize,
         elements: usize,
+        is_update: bool,
     },
     /// Putting rows in order. With `is_merge`, each row comes as two parts that are in order already.
     Sort {
@@ -66,12 +67,31 @@ pub(crate) enum Work {
         arrays: usize,
         is_merge: bool,
     },
-    Product {
-        inputs: Type,
-        partials: Type,
-        /// The groups, the rows, the inner dimension and the columns.
-        sizes: [usize; 4],
-        /// The length of the inner dimension in the whole product.
-        whole_depth: usize,
+    Product(ProductWork),
+    /// Combining the taps of some windows, in each of some channels.
+    Pooling {
+        element_type: Type,
+        windows: usize,
+        taps: usize,
+        lanes: usize,
     },
+}
+
+/// One tile's block of a product or a convolution.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ProductWork {
+    pub inputs: Type,
+    pub partials: Type,
+    /// The groups, the rows, the inner dimension and the columns.
+    pub sizes: [usize; 4],
+    /// The length of the inner dimension in the whole product.
+    pub whole_depth: usize,
+    /// The inner dimension is these channels for each tap.
+    pub channels: usize,
+    /// Along the last axis of the field: the results, the taps and the stride.
+    pub row_len: usize,
+    pub taps_across: usize,
+    pub stride_across: usize,
+    /// One in so many taps meets an element of the input, and the others meet the zeros between those.
+    pub spacing: usize,
 }

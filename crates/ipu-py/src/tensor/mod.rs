@@ -72,6 +72,42 @@ impl Tensor {
         python_type(py, self.0.element_type())
     }
 
+    /// How NumPy holds its elements.
+    #[getter]
+    fn dtype<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        self.element_type(py)?.getattr("dtype")
+    }
+
+    /// The number of elements.
+    #[getter]
+    fn size(&self) -> usize {
+        self.0.num_elements()
+    }
+
+    /// The number of dimensions.
+    #[getter]
+    fn ndim(&self) -> usize {
+        self.0.rank()
+    }
+
+    /// What its quarters stand for: a QuarterMetadata, or a tensor of one byte. It is None for any other type.
+    #[getter]
+    fn metadata(&self, py: Python) -> PyResult<Py<PyAny>> {
+        Ok(match self.0.metadata() {
+            Some(ipu_core::Metadata::Tensor(byte)) => Py::new(py, Tensor(byte))?.into_any(),
+            Some(ipu_core::Metadata::Fixed(fixed)) => {
+                let arguments = (format!("{:?}", fixed.format()), fixed.scale());
+                py.import("ipupy")?.call_method1("QuarterMetadata", arguments)?.unbind()
+            }
+            _ => py.None(),
+        })
+    }
+
+    /// A view of the same quarters, in which their bits stand for what `metadata` says.
+    fn with_metadata(&self, metadata: &Bound<PyAny>) -> Result<Tensor> {
+        Ok(Tensor(self.0.with_metadata(&crate::layers::metadata(metadata)?)?))
+    }
+
     /// The name of the variable that this is a view of, or of the first if there are several.
     #[getter]
     fn name(&self) -> &str {

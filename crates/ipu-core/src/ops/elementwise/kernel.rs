@@ -50,7 +50,7 @@ impl<'a, Regions: Iterator<Item = View<'a>>> Cursor<'a, Regions> {
 
 impl HostKernel for Elementwise {
     fn run(&self, mut fields: Fields) -> Result<(), Cause> {
-        let mut evaluator = self.code.evaluator(fields.call().random_key([]));
+        let mut evaluator = self.code.evaluator(fields.call());
         let outputs = fields.outputs();
         let cursor = |source: &InputSource| match source {
             InputSource::Field => Cursor::Field(fields.inputs()),

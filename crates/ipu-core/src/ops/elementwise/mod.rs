@@ -16,7 +16,7 @@ use crate::graph::{Graph, Port, Schedule, Sequence, TileMap};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::{TileId, VarId};
-use crate::tensor::{Array, Block, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of};
+use crate::tensor::{Array, Block, Metadata, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of};
 use crate::vertex::VertexKind;
 use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Role};
@@ -41,6 +41,11 @@ pub fn cast(
     name: &str,
 ) -> Result<Tensor> {
     build(graph, program, name, "cast", |builder| builder.map(&Expr::from(tensor).cast(element_type)))
+}
+
+/// `tensor` as quarters with this metadata. Each is rounded once.
+pub fn cast_to_quarter(graph: &Graph, tensor: &Tensor, metadata: &Metadata, program: &mut Sequence, name: &str) -> Result<Tensor> {
+    build(graph, program, name, "cast", |builder| builder.map(&Expr::from(tensor).encoded(Some(metadata.checked()?))))
 }
 
 /// Sets every element of `tensor` to `value`.
@@ -234,7 +239,8 @@ impl Builder<'_> {
 
     pub(crate) fn map(&mut self, expr: &Expr) -> Result<Tensor> {
         let (formula, shape) = self.assemble(expr, None)?;
-        self.map_formula(formula, shape)
+        let out = self.map_formula(formula, shape)?;
+        expr.metadata().map_or(Ok(out.clone()), |metadata| out.with_metadata(&metadata))
     }
 
     /// For an expression that we compute in `float`, where PopLibs has a vertex that does `rates` in `chip_type`.
@@ -252,6 +258,7 @@ impl Builder<'_> {
 
     pub(crate) fn map_into(&mut self, expr: &Expr, out: &Tensor) -> Result<()> {
         self.check_outs(&[out])?;
+        let expr = &out.metadata().map_or_else(|| expr.clone(), |metadata| expr.as_quarters_with(metadata));
         let (formula, shape) = self.assemble(expr, Some(out.element_type()))?;
         let broadcasts = shape.len() <= out.rank()
             && shape.iter().rev().zip(out.shape().iter().rev()).all(|(len, room)| len == room || *len == 1);

@@ -1,13 +1,12 @@
 //! Matrix products. Each tile multiplies one block of each operand, and tiles that share results add them up.
 
-mod kernel;
-mod plan;
 mod shortcut;
 
 use std::ops::Range;
 
-use self::kernel::Product;
-use self::plan::{Axes, COLUMNS, GROUPS, INNER, MatMulPlan, MatMulProblem, ROWS};
+use super::product::kernel::Product;
+use super::product::plan::{Axes, COLUMNS, GROUPS, INNER, Problem, ROWS, plain, volumes};
+use super::product::{CHANNEL, GROUP, OUTER, Sliding, cut};
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, cuboids};
@@ -17,7 +16,7 @@ use crate::graph::{Graph, Port, Sequence};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure, fail};
 use crate::support::ranges::even_piece;
-use crate::target::{Target, TargetType};
+use crate::target::Target;
 use crate::tensor::{Array, Nest, Tensor, concat, count_elements, nests_of};
 use crate::vertex::work::Work;
 
@@ -39,13 +38,37 @@ impl Default for MatMulOptions {
     }
 }
 
-fn problem<'a>(
-    target: &'a Target,
+/// A product, with one length for each of its four dimensions.
+struct MatMulProblem {
+    general: Problem,
+    sizes: Axes<usize>,
+}
+
+/// A plan, with one count for each of the four dimensions.
+struct MatMulPlan {
+    serial: Axes<usize>,
+    parallel: Axes<usize>,
+    grains: Axes<usize>,
+}
+
+impl MatMulProblem {
+    fn result_shape(&self, left_shape: &[usize]) -> Vec<usize> {
+        [&left_shape[..left_shape.len() - 1], &[self.sizes[COLUMNS]]].concat()
+    }
+
+    fn plan(&self, graph: &Graph) -> Result<MatMulPlan> {
+        let plan = self.general.plan(graph)?;
+        Ok(MatMulPlan { serial: volumes(plan.serial), parallel: volumes(plan.parallel), grains: plan.grains })
+    }
+}
+
+fn problem(
+    target: &Target,
     inputs: Type,
     a: &[usize],
     b: &[usize],
     options: &MatMulOptions,
-) -> Result<MatMulProblem<'a>> {
+) -> Result<MatMulProblem> {
     let sizes = match (a, b) {
         (&[rows, inner], &[same, columns]) if inner == same => [1, rows, inner, columns],
         (&[groups, rows, inner], &[as_many, same, columns]) if (groups, inner) == (as_many, same) => {
@@ -59,25 +82,9 @@ fn problem<'a>(
     [a, b, &[sizes[0], sizes[1], sizes[3]]]
         .into_iter()
         .try_for_each(|shape| count_elements(shape).map(drop))?;
-    let partials = options.partials_type;
-    let proportion = options.available_memory_proportion;
-    if let Some(odd) =
-        [inputs, partials, options.out_type.unwrap_or(inputs)].into_iter().find(|each| !each.is_float())
-    {
-        fail!(Type, "matmul works in half and float, not {odd}");
-    }
-    ensure!(partials.size() >= inputs.size(), Type, "matmul cannot have half partials for float inputs");
-    ensure!(
-        proportion > 0.0 && proportion <= 1.0,
-        Value,
-        "available_memory_proportion is {proportion}, but must be above 0 and at most 1"
-    );
-    let budget = if target.target_type() == TargetType::Cpu {
-        usize::MAX
-    } else {
-        (proportion * target.bytes_per_tile() as f64) as usize
-    };
-    Ok(MatMulProblem { target, sizes, inputs, partials, output: options.out_type.unwrap_or(inputs), budget })
+    let types = (inputs, options.partials_type, options.out_type);
+    let general = Problem::new("matmul", target, sizes.map(plain), types, options.available_memory_proportion)?;
+    Ok(MatMulProblem { general, sizes })
 }
 
 fn grouped(tensor: &Tensor) -> Result<Tensor> {
@@ -95,26 +102,6 @@ fn sizes_of(a: &Tensor, b: &Tensor) -> Axes<usize> {
 
 fn project(block: &Axes<Range<usize>>, axes: [usize; 3]) -> Cuboid {
     Cuboid(axes.into_iter().map(|axis| block[axis].clone()).collect())
-}
-
-/// Cuts a box into pieces, in row-major order, each with its index. Empty ones are left out.
-fn pieces(
-    grains: Axes<usize>,
-    whole: Axes<Range<usize>>,
-    counts: Axes<usize>,
-) -> impl Iterator<Item = (Axes<usize>, Axes<Range<usize>>)> {
-    let cut = move |number: usize| {
-        let index: Axes<usize> =
-            std::array::from_fn(|axis| number / counts[axis + 1..].iter().product::<usize>() % counts[axis]);
-        let range = |axis: usize| {
-            let own = even_piece(whole[axis].len(), grains[axis], counts[axis], index[axis]);
-            whole[axis].start + own.start..whole[axis].start + own.end
-        };
-        (index, std::array::from_fn(range))
-    };
-    (0..counts.iter().product())
-        .map(cut)
-        .filter(|(_, block): &(_, Axes<Range<usize>>)| block.iter().all(|range| !range.is_empty()))
 }
 
 fn tile_number(plan: &MatMulPlan, index: Axes<usize>) -> usize {
@@ -139,7 +126,7 @@ pub fn matmul(
     );
     [a, b].into_iter().try_for_each(|operand| graph.check_owns(operand))?;
     let problem = problem(graph.target(), a.element_type(), a.shape(), b.shape(), options)?;
-    let (out_type, shape) = (problem.output, problem.result_shape(a.shape()));
+    let (out_type, shape) = (problem.general.output, problem.result_shape(a.shape()));
     build(graph, program, name, "matmul", |builder| {
         if problem.sizes.contains(&0) {
             let out = builder.linear_variable(out_type, &shape)?;
@@ -148,7 +135,7 @@ pub fn matmul(
         let (plan, mut parts) = (problem.plan(graph)?, Vec::new());
         let a = builder.in_reach(&problem, &plan, grouped(a)?, A)?;
         let b = builder.in_reach(&problem, &plan, grouped(b)?, B)?;
-        for (index, step) in pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial) {
+        for (index, step) in cut(problem.sizes.map(|len| 0..len), plan.grains, plan.serial) {
             let operands = [project(&step, A).of(&a)?, project(&step, B).of(&b)?];
             parts.push((index, builder.multiply(&problem, &plan, operands, out_type)?));
         }
@@ -217,7 +204,7 @@ pub fn describe_matmul_plan(
     if problem.sizes.contains(&0) {
         return Ok("The product is empty, and needs no plan.\n".to_owned());
     }
-    Ok(problem.plan(graph)?.to_string())
+    Ok(problem.general.plan(graph)?.to_string())
 }
 
 /// Adds `scale` times the product of `a` and `b` to `sum`.
@@ -253,9 +240,9 @@ fn add_part(
     name: &str,
 ) -> Result<Tensor> {
     let (element_type, axes, shared) = match part {
-        MatMulPart::Left => (problem.inputs, A, COLUMNS),
-        MatMulPart::Right => (problem.inputs, B, ROWS),
-        MatMulPart::Output => (problem.output, OUT, INNER),
+        MatMulPart::Left => (problem.general.inputs, A, COLUMNS),
+        MatMulPart::Right => (problem.general.inputs, B, ROWS),
+        MatMulPart::Output => (problem.general.output, OUT, INNER),
     };
     let variable = graph.add_variable(element_type, shape, name)?;
     if problem.sizes.contains(&0) {
@@ -265,9 +252,9 @@ fn add_part(
     let (users, grain) = (plan.parallel[shared], graph.target().vector_width(element_type));
     let mut counts = plan.parallel;
     counts[shared] = 1;
-    let steps = pieces(plan.grains, problem.sizes.map(|len| 0..len), plan.serial);
+    let steps = cut(problem.sizes.map(|len| 0..len), plan.grains, plan.serial);
     for (_, step) in steps.filter(|(index, _)| index[shared] == 0) {
-        for (mut index, block) in pieces(plan.grains, step, counts) {
+        for (mut index, block) in cut(step, plan.grains, counts) {
             let block = project(&block, axes).of(&whole)?.flatten()?;
             for user in 0..users {
                 index[shared] = user;
@@ -288,7 +275,7 @@ impl Builder<'_> {
         operand: Tensor,
         axes: [usize; 3],
     ) -> Result<Tensor> {
-        let first_piece = |whole, counts| pieces(plan.grains, whole, counts).next().map(|(_, block)| block);
+        let first_piece = |whole, counts| cut(whole, plan.grains, counts).next().map(|(_, block)| block);
         let step = first_piece(problem.sizes.map(|len| 0..len), plan.serial);
         let Some(block) = step.and_then(|step| first_piece(step, plan.parallel)) else { return Ok(operand) };
         let nests = project(&block, axes).of(&operand)?.nests_with_positions()?;
@@ -298,7 +285,7 @@ impl Builder<'_> {
             return Ok(operand);
         }
         let tiles: Vec<_> = (0..self.target().num_tiles()).map(|tile| self.tile(tile)).collect();
-        self.rearranged(&operand, &Tensor::placeholder_of_shape(problem.inputs, operand.shape()), &tiles)
+        self.rearranged(&operand, &Tensor::placeholder_of_shape(problem.general.inputs, operand.shape()), &tiles)
     }
 
     /// One serial step.
@@ -311,15 +298,19 @@ impl Builder<'_> {
     ) -> Result<Tensor> {
         let out = self.variable(out_type, &[a.shape()[0], a.shape()[1], b.shape()[2]])?;
         let product = Product {
-            inputs: problem.inputs,
+            inputs: problem.general.inputs,
             output: out_type,
-            rounds_every: (problem.partials == Type::Half).then_some(problem.unit().depth),
+            orders: [[GROUP, OUTER, CHANNEL], [GROUP, CHANNEL, OUTER], [GROUP, OUTER, CHANNEL]].map(|axes| axes[..].into()),
+            sliding: [Sliding::NONE; 3],
+            is_depthwise: false,
+            rounds_every: problem.general.rounds_every(self.target()),
             saturates: self.target().accurate_half(),
             layers: Vec::new(),
         };
+        let metadata = self.metadata_of(&[&a, &b])?;
         self.with_shortcut(|builder| {
-            builder.multiply_on_tiles(problem, plan, product.clone(), [&a, &b, &out])?;
-            shortcut::in_host_blocks(&builder.name, problem, plan, product, [&a, &b, &out])
+            builder.multiply_on_tiles(problem, plan, product.clone(), [&a, &b, &out], &metadata)?;
+            shortcut::in_host_blocks(&builder.name, problem, plan, product, [&a, &b, &out], &metadata)
         })?;
         Ok(out)
     }
@@ -330,11 +321,12 @@ impl Builder<'_> {
         plan: &MatMulPlan,
         product: Product,
         [a, b, out]: [&Tensor; 3],
+        metadata: &[Tensor],
     ) -> Result<()> {
         let sizes = sizes_of(a, b);
         let depth = plan.parallel[INNER];
-        let output = if depth == 1 { out.element_type() } else { problem.partials };
-        let kind = Product { output, ..product }.into_kind(problem.partials);
+        let output = if depth == 1 { out.element_type() } else { problem.general.partials };
+        let kind = Product { output, ..product }.into_kind("MatMul", problem.general.partials);
         let mut products = Draft::new(&kind);
         let mut sums =
             Reducer::new(self, ReduceOp::Add, [output, Type::Float, out.element_type()], Order::Sequential)?;
@@ -349,7 +341,7 @@ impl Builder<'_> {
 
         let mut counts = plan.parallel;
         counts[INNER] = 1;
-        for (mut index, mut block) in pieces(plan.grains, sizes.map(|len| 0..len), counts) {
+        for (mut index, mut block) in cut(sizes.map(|len| 0..len), plan.grains, counts) {
             let results = project(&block, OUT).of(out)?;
             let len = results.num_elements();
             let layers = match &all_partials {
@@ -365,18 +357,14 @@ impl Builder<'_> {
                     .as_ref()
                     .map_or(Ok(results.clone()), |all| all.index(layer)?.reshape(results.shape()))?;
                 mapping.push(Ok((own.elements()?, tile)));
-                let work = Work::Product {
-                    inputs: problem.inputs,
-                    partials: problem.partials,
-                    sizes: block.clone().map(|range| range.len()),
-                    whole_depth: problem.sizes[INNER],
-                };
+                let work = Work::Product(problem.general.work(block.clone().map(|range| plain(range.len()))));
                 let ports = [
                     Port::of(&project(&block, A).of(a)?)?,
                     Port::of(&project(&block, B).of(b)?)?,
                     Port::of(&own)?,
                 ];
-                products.add(tile, work, ports.map(FieldValue::Tensor))?;
+                let metadata = metadata.iter().map(Port::of).collect::<Result<Vec<_>>>()?;
+                products.add(tile, work, ports.into_iter().chain(metadata).map(FieldValue::Tensor))?;
 
                 let grain = if len >= depth * results.shape()[2] { results.shape()[2] } else { 1 };
                 let share = even_piece(len, grain, depth, layer);

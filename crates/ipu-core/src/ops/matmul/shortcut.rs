@@ -1,8 +1,9 @@
 //! A product in blocks that suit the host, with each sum in the order that the tiles give it.
 
-use super::kernel::Product;
-use super::plan::{COLUMNS, GROUPS, INNER, MatMulPlan, MatMulProblem, ROWS};
-use super::{A, B, OUT, pieces, project, sizes_of};
+use super::{A, B, MatMulPlan, MatMulProblem, OUT, project, sizes_of};
+use crate::ops::product::cut;
+use crate::ops::product::kernel::Product;
+use crate::ops::product::plan::{COLUMNS, GROUPS, INNER, ROWS};
 use crate::graph::{Argument, Shortcut};
 use crate::support::error::Result;
 use crate::support::ranges::even_piece;
@@ -27,6 +28,7 @@ pub(super) fn in_host_blocks(
     plan: &MatMulPlan,
     product: Product,
     [a, b, out]: [&Tensor; 3],
+    metadata: &[Tensor],
 ) -> Result<Option<Shortcut>> {
     let sizes = sizes_of(a, b);
     let cores = host_cores();
@@ -48,14 +50,14 @@ pub(super) fn in_host_blocks(
     }
 
     let mut vertices = Vec::new();
-    for (_, block) in pieces(Product::GRAINS, sizes.map(|len| 0..len), counts) {
+    for (_, block) in cut(sizes.map(|len| 0..len), [1, Product::GRAINS[0], 1, Product::GRAINS[1]], counts) {
         let tensors = [project(&block, A).of(a)?, project(&block, B).of(b)?, project(&block, OUT).of(out)?];
-        vertices.push(tensors.map(Argument::Tensor));
+        vertices.push(tensors.into_iter().chain(metadata.iter().cloned()).map(Argument::Tensor).collect::<Vec<_>>());
     }
     let depth = plan.parallel[INNER];
     let layers = (0..depth)
         .filter(|_| depth > 1)
-        .map(|layer| even_piece(sizes[INNER], plan.grains[INNER], depth, layer));
-    let kind = Product { layers: layers.collect(), ..product }.into_kind(problem.partials);
+        .map(|layer| [even_piece(sizes[INNER], plan.grains[INNER], depth, layer), 0..1, 0..1, 0..1]);
+    let kind = Product { layers: layers.collect(), ..product }.into_kind("MatMul", problem.general.partials);
     Ok(Some(Shortcut::new(name, kind, &vertices)))
 }

@@ -84,6 +84,7 @@ impl Domain {
         let is_float = element_type.is_float();
         let is_bool = element_type == Type::Bool;
         match self {
+            _ if element_type == Type::Quarter => false,
             Domain::Any => true,
             Domain::Numbers => !is_bool,
             Domain::Floats => is_float,

@@ -3,15 +3,16 @@
 use smallvec::SmallVec;
 
 use super::ReduceOp;
-use crate::numeric::Element;
-use crate::ops::vm::loops::for_class;
+use crate::numeric::{Element, Type};
+use crate::ops::vm::loops::{for_class, load};
+use crate::ops::vm::rounding::Rounder;
 use crate::ops::vm::simd::vectorised;
 use crate::ops::vm::{CHUNK, Class, Evaluator, Routine, Writing};
 use crate::support::alloc::filled;
 use crate::support::error::Cause;
 use crate::support::ranges::chunks;
 use crate::vertex::builtin::{Fields, HostKernel};
-use crate::vertex::view::Run;
+use crate::vertex::view::{Run, View};
 use crate::vertex::walk::{Runs, Source, SourceRun, walk};
 
 /// Independent sums that hide the latency of an addition.
@@ -55,8 +56,12 @@ impl Reduce {
             count @ ..=FEW_TOTALS => SmallVec::<[T; FEW_TOTALS]>::from_elem(identity, count),
             count => SmallVec::from_vec(filled(identity, count)?),
         };
-        let mut before = self.before.evaluator(0);
+        let mut before = self.before.evaluator(fields.call());
+        let mut rounder = Rounder::new(fields.call(), false);
+        let is_watched = rounder.is_unusual && T::TYPE == Type::Float;
+        let mut terms_are_finite = true;
         for input in inputs {
+            terms_are_finite &= !is_watched || is_finite(input, &rounder)?;
             let rank = input.shape().len();
             let (own, rest) = loops.split_at(1 + 2 * rank);
             loops = rest;
@@ -71,7 +76,10 @@ impl Reduce {
                 |runs, len| self.accumulate(&mut before, runs, len, &mut totals, identity, combine),
             )?;
         }
-        let (mut after, mut unstored) = (self.after.evaluator(0), &totals[..]);
+        if is_watched && self.op != ReduceOp::LogAdd {
+            rounder.settle_sums(bytemuck::cast_slice_mut(&mut totals), terms_are_finite, Type::Float)?;
+        }
+        let (mut after, mut unstored) = (self.after.evaluator(fields.call()), &totals[..]);
         for mut output in outputs {
             output.walk([], |_, run| {
                 let own;
@@ -122,6 +130,20 @@ impl Reduce {
         }
         Ok(())
     }
+}
+
+fn is_finite(terms: View, rounder: &Rounder) -> Result<bool, Cause> {
+    let (mut floats, mut is_finite) = ([0.0; CHUNK], true);
+    walk(terms.shape(), &[Source::Array(terms)], Runs::Longest, |runs, len| {
+        if let [SourceRun::Elements(run)] = runs && run.element_type().is_float() {
+            for part in chunks(0..len, CHUNK) {
+                load(run.slice(part.clone()), bytemuck::cast_slice_mut(&mut floats));
+                is_finite &= rounder.are_finite(&floats[..part.len()]);
+            }
+        }
+        Ok(())
+    })?;
+    Ok(is_finite)
 }
 
 #[inline(always)]

@@ -150,6 +150,7 @@ impl Builder<'_> {
             ensure!(!dims[..place].contains(&dim), Value, "{:?} names dimension {dim} twice", self.name);
         }
         let suits = match op {
+            _ if [given, out_type].contains(&Type::Quarter) => false,
             ReduceOp::LogicalAnd | ReduceOp::LogicalOr => given == Type::Bool,
             ReduceOp::Min | ReduceOp::Max => true,
             ReduceOp::LogAdd => given.is_float() && out_type.is_float(),
@@ -215,6 +216,24 @@ impl Builder<'_> {
             return Err(not_all_mapped(&self.name, tensor));
         }
         Ok((out, work))
+    }
+
+    /// Adds up terms in the order of their nests, on the tiles that hold the results.
+    ///
+    /// The nests are over `out`, which is one mapped variable, and then over terms of type `from`.
+    pub(super) fn add_in_order(&mut self, nests: &[Nest], from: Type, out: &Tensor) -> Result<()> {
+        let mut work = by_tile(nests, &self.graph.tile_maps(&out.elements()?)?)?;
+        for nest in work.iter_mut().flat_map(|(_, nests)| nests) {
+            nest.starts.swap(0, 1);
+            nest.axes.iter_mut().for_each(|axis| axis.strides.swap(0, 1));
+        }
+        let mut reducer = Reducer::new(self, ReduceOp::Add, [from, Type::Float, out.element_type()], Order::Sequential)?;
+        let var = variable_of(out)?;
+        for share in shares(work)? {
+            let outputs = share.results.iter().map(|results| Port::flat(Region::range(var, results.clone())));
+            reducer.add(share.tile, &share.nests, outputs.collect())?;
+        }
+        reducer.finish(self)
     }
 
     /// A stage after which each tile keeps its totals, as partial results.

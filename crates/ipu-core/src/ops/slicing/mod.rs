@@ -5,29 +5,36 @@
 //! and zeros for the rest, and those are combined.
 
 mod kernel;
+mod plan;
+mod rotate;
 mod windows;
 
 use std::ops::Range;
 
 use self::kernel::Indexing;
+use self::plan::LookupPlan;
+pub use self::plan::create_embedding_table;
 pub use self::windows::{Windows, create_sliceable_tensor, slice_windows, update_windows};
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, partition};
 use super::vm::{Formula, unsigned};
 use super::{BinaryOp, Expr, ReduceOp};
-use crate::graph::{Graph, Port, Sequence};
+use crate::graph::{CopyMethod, Graph, Port, Program, Sequence};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::TileId;
 use crate::support::ranges::even_piece;
-use crate::tensor::Tensor;
+use crate::vertex::VertexKind;
+use crate::tensor::{Tensor, concat};
 use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Layout, Role};
 use crate::vertex::work::Work;
 
-/// A block of fewer elements is not worth a tile.
-const MIN_BLOCK: usize = 256;
+/// A dynamic slice goes by rotation once its indices would take this many bytes of temporaries on a tile.
+const MOST_BYTES_FOR_INDICES: usize = 8192;
+/// A table with more separate runs than this is not searched for a grid of its own.
+const MOST_RUNS: usize = 1 << 15;
 
 /// The parts of the first dimension of `table` at `rows`. The result has the shape of `rows`, then that of a part.
 pub fn multi_slice(
@@ -115,7 +122,7 @@ pub fn dynamic_slice(
         builder.check_inputs([tensor, offset])?;
         let windows = builder.windows(tensor, offset, dims, sizes)?;
         let whole = if windows.is_empty() { builder.map(&tensor.into())? } else { tensor.clone() };
-        windows.iter().try_fold(whole, |part, (dim, indices)| builder.gather_along(&part, *dim, indices))
+        windows.iter().try_fold(whole, |part, window| builder.read(&part, window))
     })
 }
 
@@ -182,10 +189,21 @@ fn as_matrix(tensor: &Tensor, rows: usize, like: &Tensor) -> Result<Tensor> {
     tensor.reshape(&[rows, like.shape()[1..].iter().product()])
 }
 
-/// The blocks of a table in order of tile, each with the number of its band of rows.
+/// The blocks of a table, each with its tile and the number of its band of rows. A tile's blocks follow each other.
 struct Grid {
     bands: usize,
+    /// The indices are cut into this many shares. The tile of a block is that for the first, and the next have the rest.
+    shares: usize,
     blocks: Vec<(usize, TileId, Cuboid)>,
+}
+
+/// A dynamic slice along one dimension.
+struct Window {
+    dim: usize,
+    len: usize,
+    /// The index of each of its parts or, if it goes by rotation, its offset.
+    indices: Tensor,
+    rotates: bool,
 }
 
 impl Builder<'_> {
@@ -200,7 +218,7 @@ impl Builder<'_> {
         offset: &Tensor,
         dims: &[usize],
         sizes: &[usize],
-    ) -> Result<Vec<(usize, Tensor)>> {
+    ) -> Result<Vec<Window>> {
         let agree = offset.num_elements() == dims.len() && sizes.len() == dims.len();
         ensure!(
             agree,
@@ -209,7 +227,7 @@ impl Builder<'_> {
             self.name,
             offset.describe()
         );
-        let mut windows: Vec<(usize, Tensor)> = Vec::new();
+        let mut windows = Vec::new();
         for (number, (&dim, &size)) in dims.iter().zip(sizes).enumerate() {
             let len = tensor.dim(dim)?;
             ensure!(
@@ -219,156 +237,166 @@ impl Builder<'_> {
                 tensor.describe()
             );
             ensure!(!dims[..number].contains(&dim), Value, "{:?} names dimension {dim} twice", self.name);
-            let unwrapped = checked_indices(&offset.flatten()?.index(number)?, len, "offsets")?
-                + Expr::position(&[size]).cast(Type::LongLong);
-            windows.push((
-                dim,
-                self.indices(
-                    unwrapped.clone().select(unwrapped.clone() - len as i64, unwrapped.lt(len as i64)),
-                )?,
-            ));
+            let start = checked_indices(&offset.flatten()?.index(number)?, len, "offsets")?;
+            let shape = [len, (tensor.num_elements() / len.max(1)).max(1)];
+            let rotates = size > 1 && {
+                let narrow = LookupPlan::new(self.target().num_tiles(), tensor.element_type(), shape, size);
+                let share = tensor.num_elements() * tensor.element_type().size() / self.target().num_tiles();
+                narrow.bytes > MOST_BYTES_FOR_INDICES.max(2 * share)
+            };
+            let unwrapped = start.clone() + Expr::position(&[size]).cast(Type::LongLong);
+            let indices = match rotates {
+                true => self.part("offset", |builder| builder.map(&start))?,
+                false => self.indices(unwrapped.clone().select(unwrapped.clone() - len as i64, unwrapped.lt(len as i64)))?,
+            };
+            windows.push(Window { dim, len: size, indices, rotates });
         }
         Ok(windows)
     }
 
-    fn update(&mut self, tensor: &Tensor, update: &Tensor, windows: &[(usize, Tensor)]) -> Result<()> {
-        let Some(((dim, indices), rest)) = windows.split_first() else { return self.copy(update, tensor) };
-        let slab = if rest.is_empty() { update.clone() } else { self.gather_along(tensor, *dim, indices)? };
+    fn read(&mut self, tensor: &Tensor, window: &Window) -> Result<Tensor> {
+        let table = to_front(tensor, window.dim)?;
+        let slice = match window.rotates {
+            true => self.slice_by_rotation(&table, &window.indices, window.len)?,
+            false => self.gather(&table, &window.indices)?,
+        };
+        to_front(&slice, window.dim)
+    }
+
+    fn update(&mut self, tensor: &Tensor, update: &Tensor, windows: &[Window]) -> Result<()> {
+        let Some((window, rest)) = windows.split_first() else { return self.copy(update, tensor) };
+        let slab = if rest.is_empty() { update.clone() } else { self.read(tensor, window)? };
         if !rest.is_empty() {
             self.update(&slab, update, rest)?;
         }
-        self.scatter(&to_front(tensor, *dim)?, &to_front(&slab, *dim)?, indices, Update::Replace)
+        let (table, slab) = (to_front(tensor, window.dim)?, to_front(&slab, window.dim)?);
+        match window.rotates {
+            true => self.update_by_rotation(&table, &slab, &window.indices),
+            false => self.scatter(&table, &slab, &window.indices, Update::Replace),
+        }
     }
 
-    /// The table's own blocks if they form a grid, unless narrow new ones mean less to move in all.
-    fn grid(&self, table: &Tensor, indices: usize) -> Result<Grid> {
-        let rows = table.shape()[0];
-        ensure!(
-            rows <= u32::MAX as usize,
-            Value,
-            "{} has too many rows to index with 32 bits",
-            table.describe()
-        );
-        let narrow = self.narrow_grid(table);
+    fn lookup_plan(&self, table: &Tensor, indices: usize) -> Result<LookupPlan> {
+        let shape = [table.shape()[0], table.shape()[1]];
+        ensure!(shape[0] <= u32::MAX as usize, Value, "{} has too many rows to index with 32 bits", table.describe());
+        Ok(LookupPlan::new(self.target().num_tiles(), table.element_type(), shape, indices))
+    }
+
+    /// The table's own blocks if they form a grid, unless those of the plan mean less to move in all.
+    fn grid(&self, table: &Tensor, plan: LookupPlan, indices: usize) -> Result<Grid> {
+        let place = |(number, (band, block))| (band, self.tile(number * plan.shares), block);
+        let planned = Grid { bands: plan.bands, shares: plan.shares, blocks: plan.blocks().enumerate().map(place).collect() };
+        // Only a few indices are worth taking to a table as it lies.
+        let is_worth_looking = indices * size_of::<u32>() <= MOST_BYTES_FOR_INDICES && table.region()?.num_runs() <= MOST_RUNS;
+        if !is_worth_looking {
+            return Ok(planned);
+        }
         let own = partition(self.graph, table, &self.name)?;
         let mut own_bands: Vec<Range<usize>> = own.iter().map(|(_, cuboid)| cuboid.0[0].clone()).collect();
         own_bands.sort_unstable_by_key(|band| (band.start, band.end));
         own_bands.dedup();
-        if own_bands.windows(2).all(|pair| pair[0].end == pair[1].start)
-            && own_bands.len() * indices <= narrow.bands * indices + rows
-        {
-            let band = |cuboid: &Cuboid| own_bands.partition_point(|band| band.start < cuboid.0[0].start);
-            return Ok(Grid {
-                bands: own_bands.len(),
-                blocks: own.into_iter().map(|(tile, cuboid)| (band(&cuboid), tile, cuboid)).collect(),
-            });
+        let is_grid = own_bands.windows(2).all(|pair| pair[0].end == pair[1].start);
+        if !is_grid || own_bands.len() * indices > plan.bands * indices + table.shape()[0] {
+            return Ok(planned);
         }
-        Ok(narrow)
+        let band = |cuboid: &Cuboid| own_bands.partition_point(|band| band.start < cuboid.0[0].start);
+        let blocks = own.into_iter().map(|(tile, cuboid)| (band(&cuboid), tile, cuboid)).collect();
+        Ok(Grid { bands: own_bands.len(), shares: 1, blocks })
     }
 
-    /// Blocks as narrow as a vector, so that as few as can be have a part in each element of a result.
-    fn narrow_grid(&self, table: &Tensor) -> Grid {
-        let (rows, columns) = (table.shape()[0], table.shape()[1]);
-        let tiles = self.target().num_tiles().min(table.num_elements().div_ceil(MIN_BLOCK)).max(1);
-        let strips = columns.div_ceil(self.target().vector_width(table.element_type())).clamp(1, tiles);
-        let bands = (tiles / strips).min(rows);
-        let block = |n: usize| {
-            (
-                n / strips,
-                self.tile(n),
-                Cuboid(
-                    [even_piece(rows, 1, bands, n / strips), even_piece(columns, 1, strips, n % strips)]
-                        .into_iter()
-                        .collect(),
-                ),
-            )
-        };
-        Grid { bands, blocks: (0..bands * strips).map(block).collect() }
-    }
-
-    /// Adds a vertex for each tile that has blocks. `rows` gives each block its rows, one for each index.
-    fn add_indexing(
-        &mut self,
-        table: &Tensor,
-        indices: &Tensor,
-        grid: &Grid,
-        expr: Option<Expr>,
-        rows: impl Fn(usize, TileId, &Range<usize>) -> Result<Tensor>,
-    ) -> Result<()> {
-        let (element_type, is_gather) = (table.element_type(), expr.is_none());
-        let code = |expr: Expr| {
-            Formula::assemble(&expr, Some(element_type), self.target().accurate_half())
-                .map(|formula| formula.code)
-        };
+    /// `update` is of an update and of what it meets. Without that, the vertex gathers.
+    fn indexing_kind(&self, element_type: Type, update: Option<Expr>) -> Result<VertexKind> {
+        let is_gather = update.is_none();
+        let code = |expr: Expr| Formula::assemble(&expr, Some(element_type), self.target().accurate_half()).map(|formula| formula.code);
         let entry = Indexing {
-            code: code(expr.unwrap_or_else(|| Tensor::placeholder(element_type).into()))?,
+            code: code(update.unwrap_or_else(|| Tensor::placeholder(element_type).into()))?,
             is_gather,
             zero: code(0.into())?,
         };
-        let (name, table_role, rows_role) = if is_gather {
-            ("Gather", Role::Input, Role::Output)
-        } else {
-            ("Scatter", Role::InOut, Role::Input)
-        };
+        let (name, table_role, rows_role) = if is_gather { ("Gather", Role::Input, Role::Output) } else { ("Scatter", Role::InOut, Role::Input) };
         let fields = vec![
             Field::regions("table", table_role, element_type),
             Field::new("indices", Role::Input, Type::UnsignedInt, Layout::Strided),
             Field::regions("rows", rows_role, element_type),
             Field::words("first"),
         ];
-        let kind = builtin(format!("ops::{name}<{element_type}>"), fields, entry);
-        let mut draft = Draft::new(&kind);
-        for on_tile in grid.blocks.chunk_by(|a, b| a.1 == b.1) {
-            let (mut blocks, mut own_rows, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
-            for (band, tile, cuboid) in on_tile {
-                blocks.push(Port::of(&cuboid.of(table)?)?);
-                own_rows.push(Port::of(&rows(*band, *tile, &cuboid.0[1])?)?);
-                firsts.push(cuboid.0[0].start as u64);
-            }
-            let elements = own_rows.iter().map(|port| port.region.len()).sum();
-            let work =
-                Work::Indexing { element_type, indices: indices.num_elements() * blocks.len(), elements };
-            let indices = FieldValue::Tensor(Port::of(indices)?);
-            let values = [
-                FieldValue::Regions(blocks),
-                indices,
-                FieldValue::Regions(own_rows),
-                FieldValue::Words(firsts),
-            ];
-            draft.add(on_tile[0].1, work, values)?;
-        }
-        self.execute(&kind, draft)
+        Ok(builtin(format!("ops::{name}<{element_type}>"), fields, entry))
     }
 
-    fn gather_along(&mut self, tensor: &Tensor, dim: usize, indices: &Tensor) -> Result<Tensor> {
-        to_front(&self.gather(&to_front(tensor, dim)?, indices)?, dim)
+    /// Adds a vertex for each tile that has blocks. `parts` gives a block's part of the table and its rows, for its
+    /// band, a tile, and the number and the indices of a share.
+    fn add_indexing(
+        &mut self,
+        kind: &VertexKind,
+        indices: &Tensor,
+        grid: &Grid,
+        mut parts: impl FnMut(usize, &Cuboid, TileId, (usize, Range<usize>)) -> Result<[Tensor; 2]>,
+    ) -> Result<()> {
+        let (mut draft, table) = (Draft::new(kind), &kind.fields()[0]);
+        for (on_tile, share) in grid.blocks.chunk_by(|a, b| a.1 == b.1).flat_map(|blocks| (0..grid.shares).map(move |share| (blocks, share))) {
+            let (tile, own) = (TileId::from(on_tile[0].1.index() + share), even_piece(indices.num_elements(), 1, grid.shares, share));
+            let (mut blocks, mut rows, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
+            for (band, _, cuboid) in on_tile {
+                let [block, own_rows] = parts(*band, cuboid, tile, (share, own.clone()))?;
+                blocks.push(Port::of(&block)?);
+                rows.push(Port::of(&own_rows)?);
+                firsts.push(cuboid.0[0].start as u64);
+            }
+            let elements = rows.iter().map(|port| port.region.len()).sum();
+            let work = Work::Indexing { element_type: table.element_type, indices: own.len() * blocks.len(), elements, is_update: table.role.writes() };
+            let indices = FieldValue::Tensor(Port::of(&indices.slice(own, 0)?)?);
+            draft.add(tile, work, [FieldValue::Regions(blocks), indices, FieldValue::Regions(rows), FieldValue::Words(firsts)])?;
+        }
+        self.execute(kind, draft)
     }
 
     fn gather(&mut self, table: &Tensor, indices: &Tensor) -> Result<Tensor> {
-        let bits = unsigned(table.element_type());
-        let count = indices.num_elements();
-        let shape = [&[count], &table.shape()[1..]].concat();
-        if count == 0 || table.num_elements() == 0 {
-            return self.linear_variable(table.element_type(), &shape);
+        let (bits, count) = (unsigned(table.element_type()), indices.num_elements());
+        let result = self.linear_variable(table.element_type(), &[&[count], &table.shape()[1..]].concat())?.with_metadata_of(table);
+        if result.num_elements() == 0 || table.num_elements() == 0 {
+            return Ok(result);
         }
         let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(bits)?;
-        let grid = self.grid(&matrix, count)?;
-        let partials = self.variable(bits, &[grid.bands, count, matrix.shape()[1]])?;
-        let replica = self.replica.clone();
-        self.add_indexing(&matrix, indices, &grid, None, |band, tile, columns| {
-            let rows = partials.index(band)?.slice(columns.clone(), 1)?;
-            replica.set_tile_mapping(&rows, tile).map(|()| rows)
+        let out = as_matrix(&result, count, table)?.reinterpret(bits)?;
+        let plan = self.lookup_plan(&matrix, count)?;
+        let (grid, kind) = (self.grid(&matrix, plan, count)?, self.indexing_kind(bits, None)?);
+        self.with_shortcut(|builder| {
+            builder.gather_on_tiles(&kind, [&matrix, indices, &out], &grid)?;
+            kernel::gather_on_host(&builder.name, [&matrix, indices, &out], plan.even_width().unwrap_or(plan.shape[1]))
         })?;
-        let combined = if grid.bands == 1 {
-            partials
-        } else {
-            self.part("combine", |builder| builder.reduce(&partials, &[0], ReduceOp::Max, bits))?
-        };
-        combined.reinterpret(table.element_type())?.reshape(&shape)
+        Ok(result)
+    }
+
+    fn gather_on_tiles(&mut self, kind: &VertexKind, [table, indices, out]: [&Tensor; 3], grid: &Grid) -> Result<()> {
+        if grid.bands == 1 {
+            return self.add_indexing(kind, indices, grid, |_, block, _, (_, own)| Ok([block.of(table)?, out.slice(own, 0)?.slice(block.0[1].clone(), 1)?]));
+        }
+        // The rows of each block lie together, so that they are one stretch of its tile.
+        let (count, columns) = (out.shape()[0], out.shape()[1]);
+        let partials = self.part("partials", |builder| builder.variable(out.element_type(), &[grid.bands, count * columns]))?;
+        let mut edges: Vec<usize> = grid.blocks.iter().flat_map(|(_, _, block)| [block.0[1].start, block.0[1].end]).collect();
+        edges.sort_unstable();
+        edges.dedup();
+        let are_strips = grid.blocks.iter().all(|(_, _, block)| edges[edges.partition_point(|&edge| edge <= block.0[1].start)] == block.0[1].end);
+        if !are_strips {
+            edges = vec![0, columns];
+        }
+        let strip = |all: &Tensor, columns: Range<usize>| all.slice(columns.start * count..columns.end * count, 0)?.reshape(&[count, columns.len()]);
+        let replica = self.replica.clone();
+        self.add_indexing(kind, indices, grid, |band, block, tile, (_, own)| {
+            let (all, own_columns) = (partials.index(band)?, block.0[1].clone());
+            let rows = if are_strips { strip(&all, own_columns)? } else { strip(&all, 0..columns)?.slice(own_columns, 1)? }.slice(own, 0)?;
+            replica.set_tile_mapping(&rows, tile)?;
+            Ok([block.of(table)?, rows])
+        })?;
+        let combined = self.part("combine", |builder| builder.reduce(&partials, &[0], ReduceOp::Max, out.element_type()))?;
+        let strips = edges.windows(2).map(|pair| strip(&combined, pair[0]..pair[1])).collect::<Result<Vec<_>>>()?;
+        self.steps.add(Program::copy_by(CopyMethod::Strided, &concat(&strips, 1)?, out)?)
     }
 
     fn scatter(&mut self, table: &Tensor, updates: &Tensor, indices: &Tensor, how: Update) -> Result<()> {
-        if indices.num_elements() == 0 || table.num_elements() == 0 {
+        let count = indices.num_elements();
+        if count == 0 || table.num_elements() == 0 {
             return Ok(());
         }
         let updates = if updates.elements()?.overlaps(&table.elements()?)? {
@@ -376,18 +404,32 @@ impl Builder<'_> {
         } else {
             updates.clone()
         };
-        let element_type =
-            if how == Update::Replace { unsigned(table.element_type()) } else { table.element_type() };
+        let element_type = if how == Update::Replace { unsigned(table.element_type()) } else { table.element_type() };
         let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(element_type)?;
-        let updates = as_matrix(&updates, indices.num_elements(), table)?.reinterpret(element_type)?;
+        let updates = as_matrix(&updates, count, table)?.reinterpret(element_type)?;
         let [update, old] = [(); 2].map(|()| Expr::from(Tensor::placeholder(element_type)));
-        let grid = self.grid(&matrix, indices.num_elements())?;
-        self.add_indexing(
-            &matrix,
-            indices,
-            &grid,
-            Some(how.operator().map_or(update.clone(), |op| Expr::binary(op, update, old))),
-            |_, _, columns| updates.slice(columns.clone(), 1),
-        )
+        let kind = self.indexing_kind(element_type, Some(how.operator().map_or(update.clone(), |op| Expr::binary(op, update, old))))?;
+        let mut plan = self.lookup_plan(&matrix, count)?;
+        // Only sums can be made apart and then combined. Other updates meet a row in the order of their indices.
+        if how != Update::Add {
+            plan = LookupPlan { bands: (plan.bands * plan.shares).min(plan.shape[0]), shares: 1, ..plan };
+        }
+        let grid = self.grid(&matrix, plan, count)?;
+        let own_updates = |block: &Cuboid, own| updates.slice(own, 0)?.slice(block.0[1].clone(), 1);
+        if grid.shares == 1 {
+            return self.add_indexing(&kind, indices, &grid, |_, block, _, (_, own)| Ok([block.of(&matrix)?, own_updates(block, own)?]));
+        }
+        let rows = matrix.shape()[0];
+        let sums = self.part("sums", |builder| builder.variable(element_type, &[grid.shares, matrix.num_elements()]))?;
+        let strip = |all: &Tensor, columns: Range<usize>| all.slice(columns.start * rows..columns.end * rows, 0)?.reshape(&[rows, columns.len()]);
+        let sums_of = |block: &Cuboid, share| strip(&sums.index(share)?, block.0[1].clone())?.slice(block.0[0].clone(), 0);
+        for (_, first, block) in &grid.blocks {
+            (0..grid.shares).try_for_each(|share| self.replica.set_tile_mapping(&sums_of(block, share)?, first.index() + share))?;
+        }
+        self.part("sums", |builder| builder.map_into(&0.into(), &sums))?;
+        self.add_indexing(&kind, indices, &grid, |_, block, _, (share, own)| Ok([sums_of(block, share)?, own_updates(block, own)?]))?;
+        let total = self.part("combine", |builder| builder.reduce(&sums, &[0], ReduceOp::Add, element_type))?;
+        let strips = (0..plan.strips).map(|number| strip(&total, plan.columns(number))).collect::<Result<Vec<_>>>()?;
+        self.part("add", |builder| builder.map_into(&(Expr::from(&matrix) + concat(&strips, 1)?), &matrix))
     }
 }

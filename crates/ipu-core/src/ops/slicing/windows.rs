@@ -3,7 +3,7 @@
 //! The sliced dimensions are brought to the front and flattened. Each window is then a list of rows of that table. For
 //! a tensor of shape `[3, 4]`, the window of sizes `[2, 2]` at `[1, 3]` wraps round, and is the rows `7 4 11 8`.
 
-use super::{Update, check_update, checked_indices_unless};
+use super::{Update, check_update, checked_indices_unless, create_embedding_table};
 use crate::graph::{Graph, Sequence};
 use crate::numeric::Type;
 use crate::ops::Expr;
@@ -214,13 +214,8 @@ pub fn create_sliceable_tensor(
 ) -> Result<Tensor> {
     let order = sliced_first(shape, dims)?;
     let stored: Vec<usize> = order.iter().map(|&dim| shape[dim]).collect();
-    build(graph, &mut Sequence::new(), name, "sliceable", |builder| {
-        let variable = builder.variable(element_type, &stored)?;
-        let (sliced, rest) = stored.split_at(dims.len());
-        let table = variable.reshape(&[count_elements(sliced)?, count_elements(rest)?])?;
-        let blocks = builder.narrow_grid(&table).blocks;
-        graph
-            .map_regions(blocks.iter().map(|(_, tile, block)| Ok((block.of(&table)?.elements()?, *tile))))?;
-        variable.dim_shuffle(&inverse(&order))
-    })
+    let (sliced, rest) = stored.split_at(dims.len());
+    let name = if name.is_empty() { "sliceable" } else { name };
+    let table = create_embedding_table(graph, element_type, &[count_elements(sliced)?, count_elements(rest)?], 1, name)?;
+    table.reshape(&stored)?.dim_shuffle(&inverse(&order))
 }

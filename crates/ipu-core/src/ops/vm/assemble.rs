@@ -89,7 +89,7 @@ impl Formula {
     }
 
     fn with_inputs(expr: &Expr, inputs: Vec<FormulaInput>, form: Form, saturates: bool) -> Result<Formula> {
-        let code = Routine { instructions: Vec::new(), result_type: Type::Float, saturates };
+        let code = Routine { instructions: Vec::new(), result_type: Type::Float, saturates, ends_unrounded: false };
         let mut assembler = Assembler {
             formula: Formula { code, result_type: Type::Float, inputs, arithmetic: Vec::new() },
             known: FxHashMap::default(),
@@ -102,13 +102,17 @@ impl Formula {
         code.result_type = result.element_type;
         // Storing a `half` rounds it anyway.
         let rounds_twice = result.element_type == Type::Half && assembler.settling == Some(result.register);
+        code.ends_unrounded = rounds_twice;
         code.instructions.truncate(result.register + usize::from(!rounds_twice));
         let mut unused = assembler.products;
         unused.remove(&result.register);
         for instruction in &code.instructions {
-            if let Instruction::Apply { operands, .. } = instruction {
-                operands.iter().for_each(|operand| _ = unused.remove(operand));
-            }
+            let operands = match instruction {
+                Instruction::Apply { operands, .. } => &operands[..],
+                Instruction::EncodeQuarter(operands) => operands,
+                _ => &[],
+            };
+            operands.iter().for_each(|operand| _ = unused.remove(operand));
         }
         unused.into_keys().for_each(|product| code.instructions[product] = Instruction::Absorbed);
         Ok(assembler.formula)
@@ -163,14 +167,17 @@ impl Assembler {
         element_type: Type,
         failure: Option<String>,
     ) -> Value {
+        let is_float = element_type.is_float() && operands.iter().all(|operand| operand.element_type.is_float());
         let operands = std::array::from_fn(|index| operands[index.min(operands.len() - 1)].register);
-        self.push(Instruction::Apply { code, operands, failure }, element_type)
+        self.push(Instruction::Apply { code, operands, failure, is_float }, element_type)
     }
 
     fn settled(&mut self, value: Value) -> Value {
-        let Some(code) = table::settle(value.element_type, self.formula.code.saturates) else { return value };
-        self.settling = Some(value.register + 1);
-        self.apply(code, &[value], value.element_type, None)
+        if value.element_type == Type::Half {
+            self.settling = Some(value.register + 1);
+            return self.push(Instruction::RoundToHalf(value.register), Type::Half);
+        }
+        table::settle(value.element_type).map_or(value, |code| self.apply(code, &[value], value.element_type, None))
     }
 
     fn input(&mut self, input: FormulaInput) -> usize {
@@ -190,6 +197,7 @@ impl Assembler {
     }
 
     fn constant(&mut self, number: Number, element_type: Type) -> Result<Value> {
+        ensure!(element_type != Type::Quarter, Type, "a plain number cannot meet quarters; cast them first");
         let bits = match FloatFormat::of(element_type) {
             Some(format) => self.rounded(number, format).to_bits().into(),
             None => number.to_integer(element_type)? as u64,
@@ -220,6 +228,7 @@ impl Assembler {
 
     /// Chooses between two values by the last of a select's operands. On the chip they have `chip_type`.
     fn select(&mut self, [a, b]: [Value; 2], operands: &[Expr], chip_type: Type) -> Result<Value> {
+        ensure!(chip_type != Type::Quarter, Type, "select cannot take quarters; cast them first");
         let condition = self.condition(&operands[2])?;
         self.formula.arithmetic.push((SIMPLE, chip_type));
         Ok(self.apply(table::select(Class::of(a.element_type)), &[a, b, condition], a.element_type, None))
@@ -396,11 +405,23 @@ impl Assembler {
             NodeKind::Clamp => {
                 let values = self.alike("clamp", operands, hint)?;
                 let given = values[0].element_type;
+                ensure!(given != Type::Quarter, Type, "clamp cannot take quarters; cast them first");
                 self.formula.arithmetic.extend([(SIMPLE, given); 2]);
                 let clamped = self.apply(table::clamp(Class::of(given)), &values, given, None);
                 self.settled(clamped)
             }
             NodeKind::Cast => self.in_form(&operands[0], Form::CastTo(own_type))?,
+            NodeKind::DecodeQuarter => {
+                let values = [self.value(&operands[0], None)?, self.value(&operands[1], Some(Type::UnsignedChar))?];
+                self.apply(table::decode_quarter(), &values, Type::Float, None)
+            }
+            NodeKind::EncodeQuarter(_) => {
+                // The chip casts straight to a quarter, so the way through a float costs nothing.
+                let value = self.value(&operands[0], Some(Type::Float))?;
+                let registers = [self.cast(value, Type::Float), self.value(&operands[1], Some(Type::UnsignedChar))?];
+                self.formula.arithmetic.push((SIMPLE, Type::Half));
+                self.push(Instruction::EncodeQuarter(registers.map(|value| value.register)), Type::Quarter)
+            }
             NodeKind::Require(message) => {
                 let values = [self.value(&operands[0], hint)?, self.condition(&operands[1])?];
                 self.apply(table::require(Class::of(own_type)), &values, own_type, Some(message.clone()))

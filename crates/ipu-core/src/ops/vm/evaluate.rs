@@ -6,11 +6,14 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::loops::{as_register, fill, load, store};
+use super::rounding::Rounder;
+use super::simd::round_to_half;
 use super::{CHUNK, Instruction, Routine};
 use crate::numeric::{Type, mix};
 use crate::support::bytes::{LINE_BYTES, Line, WORTH_STREAMING, streaming};
 use crate::support::error::Cause;
 use crate::support::ranges::chunks;
+use crate::vertex::kernel::Call;
 use crate::vertex::view::RunMut;
 use crate::vertex::walk::SourceRun;
 
@@ -43,6 +46,7 @@ pub(crate) struct Evaluator<'a> {
     registers: Vec<Register>,
     /// What this call's random numbers are drawn from.
     key: u64,
+    rounder: Rounder,
     /// How many elements of each constant's register hold it so far.
     filled: usize,
 }
@@ -54,13 +58,21 @@ impl Drop for Evaluator<'_> {
 }
 
 impl Routine {
-    /// `key` matters only if the routine draws random numbers.
-    pub fn evaluator(&self, key: u64) -> Evaluator<'_> {
+    pub fn evaluator(&self, call: &Call) -> Evaluator<'_> {
+        self.evaluator_with(call.random_key([]), Rounder::new(call, self.saturates))
+    }
+
+    /// For a routine that draws no random numbers, in a shortcut, which only runs while rounding is to nearest.
+    pub fn evaluator_for_nearest(&self) -> Evaluator<'_> {
+        self.evaluator_with(0, Rounder::default())
+    }
+
+    fn evaluator_with(&self, key: u64, rounder: Rounder) -> Evaluator<'_> {
         let mut registers = SPARE_REGISTERS.with_borrow_mut(Vec::pop).unwrap_or_default();
         if registers.len() < self.instructions.len() {
             registers.resize(self.instructions.len(), bytemuck::Zeroable::zeroed());
         }
-        Evaluator { routine: self, registers, key, filled: 0 }
+        Evaluator { routine: self, registers, key, rounder, filled: 0 }
     }
 
     /// Some results of an instruction that only loads an input, if they need no register.
@@ -148,7 +160,7 @@ impl Evaluator<'_> {
                         load(run.slice(elements.clone()).reinterpret(Type::UnsignedShort), register);
                     }
                 }
-                Instruction::Apply { code, operands, failure } => {
+                Instruction::Apply { code, operands, failure, is_float } => {
                     let value = |operand: usize| {
                         routine
                             .where_it_lies(operand, inputs, elements)
@@ -156,12 +168,36 @@ impl Evaluator<'_> {
                     };
                     let results =
                         direct.take_if(|_| index + 1 == routine.instructions.len()).unwrap_or(register);
-                    if !code(results, [value(operands[0]), value(operands[1]), value(operands[2])], count) {
+                    let values = [value(operands[0]), value(operands[1]), value(operands[2])];
+                    if !code(results, values, count) {
                         return Err(failure.clone().unwrap_or_default().into());
                     }
+                    if self.rounder.is_unusual && *is_float {
+                        self.rounder.check(&cast_slice(results)[..count], values.map(cast_slice))?;
+                    }
+                }
+                Instruction::RoundToHalf(operand) => {
+                    let results = &mut cast_slice_mut(register)[..count];
+                    results.copy_from_slice(&cast_slice(&earlier[*operand])[..count]);
+                    match self.rounder.is_unusual {
+                        true => self.rounder.round_halves(results, index)?,
+                        false => round_to_half(results, routine.saturates),
+                    }
+                }
+                Instruction::EncodeQuarter([value, metadata]) => {
+                    let values = routine.where_it_lies(*value, inputs, elements).unwrap_or_else(|| cast_slice(&earlier[*value]));
+                    let bits = &mut cast_slice_mut(register)[..count];
+                    self.rounder.encode_quarters(bits, cast_slice(values), cast_slice(&earlier[*metadata]), index)?;
                 }
                 Instruction::Constant { .. } | Instruction::RandomKey(_) | Instruction::Absorbed => {}
             }
+        }
+        if self.rounder.is_unusual {
+            let end = routine.instructions.len();
+            if routine.ends_unrounded {
+                self.rounder.round_halves(&mut cast_slice_mut(&mut self.registers[end - 1])[..count], end)?;
+            }
+            self.rounder.position += count as u64;
         }
         Ok(())
     }

@@ -139,7 +139,7 @@ pub fn load(from: Run, register: &mut [u8]) {
         Type::Half => load_halves(from, register),
         Type::Bool => gather(from, register, |x: u8| i32::from(x != 0)),
         Type::SignedChar => gather::<i8, _>(from, register, i32::from),
-        Type::UnsignedChar => gather::<u8, _>(from, register, i32::from),
+        Type::UnsignedChar | Type::Quarter => gather::<u8, _>(from, register, i32::from),
         Type::Short => gather::<i16, _>(from, register, i32::from),
         Type::UnsignedShort => gather::<u16, _>(from, register, i32::from),
         wide if wide.size() == 4 => gather(from, register, |x: u32| x),

@@ -6,6 +6,7 @@
 mod assemble;
 mod evaluate;
 pub(super) mod loops;
+pub(super) mod rounding;
 #[expect(unsafe_code, reason = "it chooses vector instructions")]
 pub(super) mod simd;
 mod table;
@@ -40,7 +41,12 @@ enum Instruction {
         code: Loop,
         operands: [usize; 3],
         failure: Option<String>,
+        /// Whether it takes and gives floats, so that it can be trapped.
+        is_float: bool,
     },
+    RoundToHalf(usize),
+    /// Of a value and a byte of metadata.
+    EncodeQuarter([usize; 2]),
 }
 
 /// An expression, ready to run. Its last instruction gives the result.
@@ -48,4 +54,6 @@ pub(crate) struct Routine {
     instructions: Vec<Instruction>,
     pub result_type: Type,
     saturates: bool,
+    /// Whether it leaves its result for the store to round to `half`.
+    ends_unrounded: bool,
 }

@@ -12,6 +12,16 @@ pub fn has_avx2() -> bool {
     is_x86_feature_detected!("avx2") && is_x86_feature_detected!("f16c") && is_x86_feature_detected!("fma")
 }
 
+#[cfg(target_arch = "x86_64")]
+#[inline]
+pub fn has_avx512() -> bool {
+    has_avx2()
+        && is_x86_feature_detected!("avx512f")
+        && is_x86_feature_detected!("avx512dq")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512vl")
+}
+
 /// Runs `work`, compiled for the best vector instructions that the host has.
 #[inline(always)]
 pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
@@ -85,5 +95,53 @@ pub fn round_to_half(values: &mut [f32], saturates: bool) {
     for chunk in values.chunks_mut(halves.len()) {
         narrow(chunk, &mut halves[..chunk.len()], saturates);
         widen(&halves[..chunk.len()], chunk);
+    }
+}
+
+/// Writes column `c` of `rows` by `columns` values as row `c` of `to`. Each has its rows a stride apart.
+pub fn transpose(from: &[f32], from_stride: usize, to: &mut [f32], to_stride: usize, [rows, columns]: [usize; 2]) {
+    let mut done = [0, 0];
+    #[cfg(target_arch = "x86_64")]
+    if has_avx2() {
+        done = [rows / 8 * 8, columns / 8 * 8];
+        // SAFETY: the host has these features.
+        unsafe { transpose_eights(from, from_stride, to, to_stride, done) };
+    }
+    for column in if done[0] == rows { done[1] } else { 0 }..columns {
+        for row in if column < done[1] { done[0] } else { 0 }..rows {
+            to[column * to_stride + row] = from[row * from_stride + column];
+        }
+    }
+}
+
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2")]
+fn transpose_eights(from: &[f32], from_stride: usize, to: &mut [f32], to_stride: usize, [rows, columns]: [usize; 2]) {
+    use std::arch::x86_64::{__m256, _mm256_permute2f128_ps, _mm256_shuffle_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps};
+    use std::array::from_fn;
+    for column in (0..columns).step_by(8) {
+        for row in (0..rows).step_by(8) {
+            let read = |r: usize| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&from[(row + r) * from_stride + column..][..8]));
+            let ones: [__m256; 8] = from_fn(read);
+            // Each round interleaves stretches that are twice as long as those of the round before.
+            let twos: [__m256; 8] = from_fn(|n| match n % 2 {
+                0 => _mm256_unpacklo_ps(ones[n], ones[n + 1]),
+                _ => _mm256_unpackhi_ps(ones[n - 1], ones[n]),
+            });
+            let fours: [__m256; 8] = from_fn(|n| {
+                let first = n / 4 * 4 + n % 4 / 2;
+                match n % 2 {
+                    0 => _mm256_shuffle_ps::<0x44>(twos[first], twos[first + 2]),
+                    _ => _mm256_shuffle_ps::<0xee>(twos[first], twos[first + 2]),
+                }
+            });
+            for n in 0..8 {
+                let eights = match n / 4 {
+                    0 => _mm256_permute2f128_ps::<0x20>(fours[n], fours[n + 4]),
+                    _ => _mm256_permute2f128_ps::<0x31>(fours[n - 4], fours[n]),
+                };
+                to[(column + n) * to_stride + row..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(eights));
+            }
+        }
     }
 }

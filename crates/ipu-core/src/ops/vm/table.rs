@@ -5,8 +5,7 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
 
 use super::loops::{Class, Loop, each, for_class};
-use super::simd::round_to_half;
-use crate::numeric::Type;
+use crate::numeric::{QuarterMetadata, Type};
 use crate::numeric::mix;
 use crate::ops::expr::RawDistribution;
 use crate::ops::{BinaryOp, UnaryOp};
@@ -162,16 +161,13 @@ pub fn cast(from: Class, to: Type) -> Loop {
     })
 }
 
-/// Brings a result of its class back into a narrower type's range.
-pub fn settle(element_type: Type, saturates: bool) -> Option<Loop> {
-    fn round<const SATURATES: bool>(results: &mut [u8], [values, ..]: [&[u8]; 3], count: usize) -> bool {
-        let results: &mut [f32] = &mut bytemuck::cast_slice_mut(results)[..count];
-        results.copy_from_slice(&bytemuck::cast_slice(values)[..count]);
-        round_to_half(results, SATURATES);
-        true
-    }
+pub fn decode_quarter() -> Loop {
+    each!(|bits: i32, metadata: i32| QuarterMetadata::from_byte(metadata as u8).decode(bits as u8))
+}
+
+/// Brings a result of its class back into the range of a narrower integer type.
+pub fn settle(element_type: Type) -> Option<Loop> {
     match element_type {
-        Type::Half => Some(if saturates { round::<true> } else { round::<false> }),
         Type::Bool => Some(each!(|x: i32| x & 1)),
         _ => (element_type.size() < 4).then(|| cast(Class::I32, element_type)),
     }

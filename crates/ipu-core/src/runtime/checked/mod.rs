@@ -25,6 +25,7 @@ use crate::support::observer::Watch;
 use crate::support::threads::lock;
 use crate::tensor::Region;
 use crate::vertex::generator::Generator;
+use crate::vertex::generator::InitialState;
 use crate::vertex::kernel::{Call, Locals, ReplicaSpan, Role};
 
 pub(super) struct CheckedMachine {
@@ -76,10 +77,10 @@ impl CheckedMachine {
         executable: &Executable,
         replicas: Range<usize>,
         threads: usize,
-        seed: u64,
+        initial: InitialState,
     ) -> Result<CheckedMachine> {
         check_host_holds(executable.storage.bytes.saturating_mul(replicas.len()))?;
-        let generators = Generator::for_replicas(seed, replicas.clone());
+        let generators = Generator::for_replicas(initial, replicas.clone());
         let first_replica = replicas.start;
         let replicas = replicas.map(|index| Replica::load(executable, index)).collect::<Result<Vec<_>>>()?;
         let peak_bytes = replicas[0].tiles.iter().map(|tile| lock(tile).held_bytes()).collect();
@@ -149,6 +150,7 @@ impl CheckedMachine {
                     forms: &group.table.forms,
                     tile: task.tile,
                     number: task.number,
+                    step,
                     locals: &self.locals,
                     replica: self.first_replica + index,
                     span: ReplicaSpan::ONE,

@@ -1,0 +1,235 @@
+//! Moving a field to and from a dense buffer of floats, in which the host's kernels work.
+
+use std::ops::Range;
+
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::{FIELD, RANK, Sliding};
+use crate::numeric::{QuarterMetadata, Type};
+use crate::ops::vm::loops::{load, store};
+use crate::ops::vm::simd::transpose;
+use crate::support::alloc::{Grow, host_is_full};
+use crate::support::bytes::Line;
+use crate::support::error::Cause;
+use crate::support::ranges::chunks;
+use crate::vertex::grid::{Grid, GridMut};
+use crate::vertex::view::Run;
+
+/// A transposition goes through a square of this side, which stays in the first-level cache.
+const SQUARE: usize = 32;
+
+/// Floats that begin at a cache line. A thread keeps them from one call to the next.
+#[derive(Default)]
+pub(in crate::ops) struct Buffer(Vec<Line>);
+
+impl Buffer {
+    /// They hold whatever they held before.
+    pub fn resized(&mut self, len: usize) -> Result<&mut [f32], Cause> {
+        let lines = len.div_ceil(size_of::<Line>() / size_of::<f32>());
+        self.0.make_room(lines.saturating_sub(self.0.len()))?;
+        self.0.resize(self.0.len().max(lines), bytemuck::Zeroable::zeroed());
+        Ok(&mut cast_slice_mut(&mut self.0)[..len])
+    }
+}
+
+/// The strides of a dense buffer whose axes lie in `order`, and its length.
+pub(in crate::ops) fn dense(shape: [usize; RANK], order: [usize; RANK]) -> Result<([usize; RANK], usize), Cause> {
+    let (mut strides, mut len) = ([0; RANK], 1usize);
+    for axis in order.into_iter().rev() {
+        strides[axis] = len;
+        len = len.checked_mul(shape[axis]).ok_or_else(|| host_is_full(usize::MAX))?;
+    }
+    Ok((strides, len))
+}
+
+/// A field that is read as floats.
+#[derive(Clone, Copy)]
+pub(in crate::ops) struct Operand<'a> {
+    pub grid: Grid<'a>,
+    /// What each byte stands for, if the field holds quarters.
+    pub quarters: Option<&'a [f32; 256]>,
+}
+
+/// The value of each quarter, unless the type is another.
+pub(in crate::ops) fn quarter_table(element_type: Type, metadata: u8) -> Option<[f32; 256]> {
+    let metadata = QuarterMetadata::from_byte(metadata);
+    (element_type == Type::Quarter).then(|| std::array::from_fn(|bits| metadata.decode(bits as u8)))
+}
+
+impl Operand<'_> {
+    pub fn slice(self, axis: usize, range: Range<usize>) -> Self {
+        Operand { grid: self.grid.slice(axis, range), ..self }
+    }
+
+    #[inline]
+    pub fn load(&self, run: Run, to: &mut [f32]) {
+        match self.quarters {
+            Some(values) => to.iter_mut().zip(run.iter::<u8>()).for_each(|(to, bits)| *to = values[usize::from(bits)]),
+            None => load(run, cast_slice_mut(&mut to[..run.len()])),
+        }
+    }
+
+    fn copy_runs(&self, buffer: &mut [f32], strides: [usize; RANK]) {
+        self.grid.for_each_run(strides, |run, place, step| {
+            if step == 1 {
+                return self.load(run, &mut buffer[place..]);
+            }
+            let mut line = [0.0; SQUARE];
+            for part in chunks(0..run.len(), SQUARE) {
+                self.load(run.slice(part.clone()), &mut line);
+                part.zip(line).for_each(|(index, value)| buffer[place + index * step] = value);
+            }
+        });
+    }
+
+    /// Copies the field to a buffer that has these strides.
+    pub fn copy_to(&self, buffer: &mut [f32], strides: [usize; RANK]) {
+        let shape = self.grid.shape();
+        let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] >= 8);
+        let along = self.grid.finest_axis().filter(|&axis| shape[axis] >= 8);
+        let (Some(across), Some(along), false) = (across, along, across == along) else {
+            return self.copy_runs(buffer, strides);
+        };
+        // The field and the buffer are dense along different axes, so each plane of those two is transposed.
+        let mut square = [0.0; SQUARE * SQUARE];
+        for rows in chunks(0..shape[across], SQUARE) {
+            for_each_plane(shape, [across, along], |index| {
+                let plane = (0..RANK).filter(|axis| ![across, along].contains(axis));
+                let first: usize = plane.clone().map(|axis| index[axis] * strides[axis]).sum();
+                let plane = plane.fold(self.slice(across, rows.clone()), |part, axis| part.slice(axis, index[axis]..index[axis] + 1));
+                for columns in chunks(0..shape[along], SQUARE) {
+                    let within: [usize; RANK] = std::array::from_fn(|axis| if axis == along { 1 } else { SQUARE });
+                    plane.slice(along, columns.clone()).copy_runs(&mut square, within);
+                    let to = &mut buffer[first + rows.start + columns.start * strides[along]..];
+                    transpose(&square, SQUARE, to, strides[along], [rows.len(), columns.len()]);
+                }
+            });
+        }
+    }
+}
+
+/// Visits each index of all axes but two, which stay at 0.
+fn for_each_plane(mut shape: [usize; RANK], plane: [usize; 2], mut visit: impl FnMut([usize; RANK])) {
+    plane.into_iter().for_each(|axis| shape[axis] = 1);
+    for mut number in 0..shape.iter().product() {
+        let mut index = [0; RANK];
+        for axis in (0..RANK).rev().filter(|&axis| shape[axis] > 1) {
+            (index[axis], number) = (number % shape[axis], number / shape[axis]);
+        }
+        visit(index);
+    }
+}
+
+/// Fills a field from a buffer that has these strides.
+pub(in crate::ops) fn copy_from(buffer: &[f32], strides: [usize; RANK], field: &mut GridMut, saturates: bool) {
+    let shape = field.shape();
+    let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] >= 8);
+    let along = field.finest_axis().filter(|&axis| shape[axis] >= 8);
+    let (Some(across), Some(along), false) = (across, along, across == along) else {
+        return copy_runs_from(buffer, strides, field, saturates);
+    };
+    let mut square = [0.0; SQUARE * SQUARE];
+    let within: [usize; RANK] = std::array::from_fn(|axis| if axis == along { 1 } else { SQUARE });
+    for_each_plane(shape, [across, along], |index| {
+        let first: usize = (0..RANK).map(|axis| index[axis] * strides[axis]).sum();
+        for (rows, columns) in chunks(0..shape[along], SQUARE).flat_map(|rows| chunks(0..shape[across], SQUARE).map(move |columns| (rows.clone(), columns))) {
+            let from = &buffer[first + columns.start + rows.start * strides[along]..];
+            transpose(from, strides[along], &mut square, SQUARE, [rows.len(), columns.len()]);
+            let mut ranges = index.map(|index| index..index + 1);
+            (ranges[along], ranges[across]) = (rows, columns);
+            copy_runs_from(&square, within, &mut field.block(ranges), saturates);
+        }
+    });
+}
+
+fn copy_runs_from(buffer: &[f32], strides: [usize; RANK], field: &mut GridMut, saturates: bool) {
+    field.for_each_run(strides, |mut run, place, step| {
+        let len = run.as_run().len();
+        if step == 1 {
+            return store(cast_slice(&buffer[place..place + len]), run, saturates);
+        }
+        let mut line = [0.0; SQUARE];
+        for part in chunks(0..len, SQUARE) {
+            part.clone().zip(&mut line).for_each(|(index, value)| *value = buffer[place + index * step]);
+            store(cast_slice(&line), run.slice(part), saturates);
+        }
+    });
+}
+
+/// A block of an input with the padding around it, so that every tap of every window has a value.
+pub(in crate::ops) struct Padded<'a> {
+    pub values: &'a mut [f32],
+    pub strides: [usize; RANK],
+}
+
+/// The windows of one vertex.
+#[derive(Clone, Copy)]
+pub(in crate::ops) struct Windows {
+    pub sliding: [Sliding; 3],
+    pub counts: [usize; 3],
+    pub taps: [usize; 3],
+    /// The padding before the first element that the vertex has.
+    pub lead: [usize; 3],
+}
+
+impl Windows {
+    /// A buffer that is filled with `padding`, for a field of `shape`. Its axes lie in `order`.
+    pub fn buffer<'a>(
+        &self,
+        shape: [usize; RANK],
+        order: [usize; RANK],
+        padding: Option<f32>,
+        buffer: &'a mut Buffer,
+    ) -> Result<Padded<'a>, Cause> {
+        let mut spans = shape;
+        for (index, axis) in FIELD.into_iter().enumerate() {
+            spans[axis] = self.sliding[index].span(self.counts[index], self.taps[index]);
+        }
+        let (strides, len) = dense(spans, order)?;
+        let values = buffer.resized(len)?;
+        padding.into_iter().for_each(|padding| values.fill(padding));
+        Ok(Padded { values, strides })
+    }
+
+    pub fn pad<'a>(
+        &self,
+        input: Operand,
+        order: [usize; RANK],
+        padding: f32,
+        buffer: &'a mut Buffer,
+    ) -> Result<Padded<'a>, Cause> {
+        let shape = input.grid.shape();
+        let is_whole = |index: usize| shape[FIELD[index]] == self.sliding[index].span(self.counts[index], self.taps[index]);
+        let padded = self.buffer(shape, order, (!(0..3).all(is_whole)).then_some(padding), buffer)?;
+        if !shape.contains(&0) {
+            let (first, strides) = self.place_of_elements(padded.strides);
+            input.copy_to(&mut padded.values[first..], strides);
+        }
+        Ok(padded)
+    }
+
+    /// Where the input's own elements begin in a padded buffer, and their strides.
+    pub fn place_of_elements(&self, mut strides: [usize; RANK]) -> (usize, [usize; RANK]) {
+        let first = (0..3).map(|index| self.lead[index] * strides[FIELD[index]]).sum();
+        (0..3).for_each(|index| strides[FIELD[index]] *= self.sliding[index].spacing);
+        (first, strides)
+    }
+
+    /// Where each window of each of a batch begins in a padded buffer, in row-major order.
+    pub fn origins(&self, batch: usize, strides: [usize; RANK]) -> Vec<usize> {
+        let steps = |index: usize| (0..self.counts[index], self.sliding[index].stride * strides[FIELD[index]]);
+        offsets([(0..batch, strides[super::OUTER]), steps(0), steps(1), steps(2)])
+    }
+
+    /// Where some taps lie from the origin of their window, in row-major order.
+    pub fn tap_offsets(&self, taps: [Range<usize>; 3], strides: [usize; RANK]) -> Vec<usize> {
+        offsets::<3>(std::array::from_fn(|index| (taps[index].clone(), self.sliding[index].dilation * strides[FIELD[index]])))
+    }
+}
+
+/// The dot product of each index in some ranges with their strides, in row-major order.
+pub(in crate::ops) fn offsets<const N: usize>(axes: [(Range<usize>, usize); N]) -> Vec<usize> {
+    axes.into_iter().filter(|(range, _)| *range != (0..1)).fold(vec![0], |outer, (range, stride)| {
+        outer.into_iter().flat_map(|first| range.clone().map(move |index| first + index * stride)).collect()
+    })
+}

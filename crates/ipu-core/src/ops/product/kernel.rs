@@ -1,0 +1,286 @@
+//! One block of a product or a convolution, on the host.
+
+use std::cell::RefCell;
+use std::ops::Range;
+
+use super::floats::{Buffer, Operand, Windows, copy_from, dense, offsets, quarter_table};
+use super::multiply::{COLUMNS, Pass, ROW_GRAIN, ROWS, Row, Stretch};
+use super::{AxisOrder, CHANNEL, FIELD, GROUP, OUTER, RANK, Sliding, lanes};
+use crate::numeric::Type;
+use crate::ops::draft::FieldValue;
+use crate::ops::vm::rounding::Rounder;
+use crate::ops::vm::simd::HALF_MAX;
+use crate::support::error::Cause;
+use crate::support::ranges::chunks;
+use crate::vertex::VertexKind;
+use crate::vertex::builtin::{Fields, HostKernel, builtin};
+use crate::vertex::grid::{Grid, GridMut};
+use crate::vertex::kernel::{Field, Layout, Role};
+
+/// So many rows of a strip of the weights stay in the first-level cache.
+const DEPTH: usize = 192;
+/// Rows of a buffer are this much longer than they need be, so that they do not all fall into one set of a cache.
+const SKEW: usize = 16;
+
+#[derive(Default)]
+struct Buffers {
+    input: Buffer,
+    input_of_a_pass: Buffer,
+    /// `[strip][term]`.
+    weights: Buffer,
+    sums: Buffer,
+    totals: Buffer,
+}
+
+thread_local! {
+    static BUFFERS: RefCell<Buffers> = RefCell::default();
+}
+
+/// The channels and the taps whose terms one tile adds up.
+pub(in crate::ops) type Layer = [Range<usize>; 4];
+
+/// Its fields are the input, the weights and the result, the padding before the input's first element, and then the
+/// metadata of the two operands if they hold quarters.
+#[derive(Clone)]
+pub(in crate::ops) struct Product {
+    pub inputs: Type,
+    pub output: Type,
+    pub orders: [AxisOrder; 3],
+    pub sliding: [Sliding; 3],
+    /// With `half` partials: after how many terms the sums are rounded.
+    pub rounds_every: Option<usize>,
+    pub saturates: bool,
+    /// Whether each group has one column, so that the groups fill the host's vectors instead.
+    pub is_depthwise: bool,
+    /// They are summed apart, as on several tiles, and then added in order. If there are none, all is one layer.
+    pub layers: Vec<Layer>,
+}
+
+impl Product {
+    /// Blocks whose rows and columns are multiples of these need no padding.
+    pub const GRAINS: [usize; 2] = [ROWS, COLUMNS];
+
+    pub fn into_kind(self, name: &str, partials: Type) -> VertexKind {
+        let Product { inputs, output, .. } = self;
+        let tensor = |name, role, element_type| Field::new(name, role, element_type, Layout::Strided);
+        let mut fields = vec![
+            tensor("a", Role::Input, inputs),
+            tensor("b", Role::Input, inputs),
+            tensor("out", Role::Output, output),
+        ];
+        fields.extend(self.has_padding().then(|| Field::words("padding")));
+        if inputs == Type::Quarter {
+            fields.extend(["a_metadata", "b_metadata"].map(|name| tensor(name, Role::Input, Type::UnsignedChar)));
+        }
+        builtin(format!("ops::{name}<{inputs},{partials}>"), fields, self)
+    }
+
+    fn has_padding(&self) -> bool {
+        self.orders[0].contains(&FIELD[0])
+    }
+
+    pub fn padding_value(lead: [usize; 3]) -> FieldValue {
+        FieldValue::Words(lead.map(|lead| lead as u64).into())
+    }
+
+    /// The terms of a sum in order. `taps` says where some taps lie in the input and among the weights.
+    fn stretches(&self, whole: Layer, taps: impl Fn([Range<usize>; 3]) -> Vec<(usize, usize)>, steps: [usize; 2]) -> Vec<Stretch> {
+        let mut stretches = Vec::<Stretch>::new();
+        let (whole, period) = ([whole], self.rounds_every.unwrap_or(usize::MAX));
+        for [channels, first, second, third] in if self.layers.is_empty() { &whole } else { &self.layers[..] } {
+            let mut until_rounding = period;
+            for (left, right) in taps([first.clone(), second.clone(), third.clone()]) {
+                let mut channel = channels.start;
+                while channel < channels.end {
+                    let most = if self.is_depthwise { 1 } else { DEPTH };
+                    let len = (channels.end - channel).min(until_rounding).min(most);
+                    let (left, right) = (left + channel * steps[0], right + channel * steps[1]);
+                    (channel, until_rounding) = (channel + len, until_rounding - len);
+                    let rounds = until_rounding == 0;
+                    until_rounding = if rounds { period } else { until_rounding };
+                    match stretches.last_mut() {
+                        Some(last) if (last.left + last.len, last.right + last.len) == (left, right)
+                            && !(last.rounds || last.ends_layer) && last.len + len <= most =>
+                        {
+                            (last.len, last.rounds) = (last.len + len, rounds)
+                        }
+                        _ => stretches.push(Stretch { left, right, len, rounds, ends_layer: false }),
+                    }
+                }
+            }
+            if let Some(last) = stretches.last_mut() {
+                (last.rounds, last.ends_layer) = (self.rounds_every.is_some(), true);
+            }
+        }
+        stretches
+    }
+
+    fn limit(&self) -> f32 {
+        if self.saturates { HALF_MAX } else { f32::INFINITY }
+    }
+
+    /// One group.
+    fn multiply(&self, block: Block, buffers: &mut Buffers, rounder: &mut Rounder) -> Result<(), Cause> {
+        let Block { input, weights, mut out, windows } = block;
+        let [_, batch, .., columns] = out.shape();
+        let channels = weights.grid.shape()[CHANNEL];
+        let (rows, strips) = (batch * windows.counts.iter().product::<usize>(), columns.div_ceil(COLUMNS));
+        let padded_rows = rows.next_multiple_of(ROW_GRAIN);
+        let stride = strips * COLUMNS + SKEW;
+        let totals = buffers.totals.resized(padded_rows * stride)?;
+
+        // A matmul's operands are packed a pass at a time, which keeps them in the caches. Windows overlap, so the
+        // operands of a convolution are packed once.
+        let is_plain = windows.taps == [1; 3] && input.grid.shape()[2..5] == windows.counts && self.sliding.iter().all(|each| each.stride == 1);
+        let mut padded = match is_plain {
+            true => None,
+            false => Some(windows.pad(input, std::array::from_fn(|axis| axis), 0.0, &mut buffers.input)?),
+        };
+        let (plain_strides, _) = dense([1, batch, windows.counts[0], windows.counts[1], windows.counts[2], DEPTH + SKEW], std::array::from_fn(|axis| axis))?;
+        let input_strides = padded.as_ref().map_or(plain_strides, |padded| padded.strides);
+        let mut origins = windows.origins(batch, input_strides);
+        origins.resize(padded_rows, 0);
+        let [_, taps_down, taps_across] = windows.taps;
+        let term_strides = [taps_down * taps_across * channels, taps_across * channels, channels];
+        let taps = |taps: [Range<usize>; 3]| {
+            let among_weights = offsets::<3>(std::array::from_fn(|axis| (taps[axis].clone(), term_strides[axis])));
+            windows.tap_offsets(taps, input_strides).into_iter().zip(among_weights).collect()
+        };
+        let mut stretches = self.stretches([0..channels, 0..windows.taps[0], 0..taps_down, 0..taps_across], taps, [1, 1]);
+
+        let terms = if is_plain { DEPTH.min(channels) } else { windows.taps[0] * term_strides[0] };
+        let packed = buffers.weights.resized(strips * terms * COLUMNS)?;
+        let mut are_finite = true;
+        if let Some(padded) = &padded {
+            pack_weights(weights, term_strides, terms, packed);
+            are_finite = rounder.are_finite(padded.values) && rounder.are_finite(packed);
+        }
+        let sums: &mut [Row] = bytemuck::cast_slice_mut(buffers.sums.resized(strips * padded_rows * COLUMNS)?);
+        let (mut has_sums, mut has_totals, mut rest) = (false, false, &mut stretches[..]);
+        while !rest.is_empty() {
+            let mut depth = 0;
+            let count = rest.iter().take_while(|stretch| { depth += stretch.len; depth <= DEPTH }).count();
+            let now;
+            (now, rest) = rest.split_at_mut(count);
+            let left: &[f32] = match &mut padded {
+                Some(padded) => padded.values,
+                None => {
+                    let own = now[0].left..now[count - 1].left + now[count - 1].len;
+                    now.iter_mut().for_each(|each| (each.left, each.right) = (each.left - own.start, each.right - own.start));
+                    let left = buffers.input_of_a_pass.resized(rows * (DEPTH + SKEW))?;
+                    input.slice(CHANNEL, own.clone()).copy_to(left, plain_strides);
+                    pack_weights(weights.slice(CHANNEL, own.clone()), [0; 3], terms, packed);
+                    are_finite &= left.chunks(DEPTH + SKEW).all(|row| rounder.are_finite(&row[..own.len()]))
+                        && packed.chunks(terms * COLUMNS).all(|strip| rounder.are_finite(&strip[..own.len() * COLUMNS]));
+                    left
+                }
+            };
+            for (strip, sums) in sums.chunks_mut(padded_rows).enumerate() {
+                let right = bytemuck::cast_slice(&packed[strip * terms * COLUMNS..][..terms * COLUMNS]);
+                let pass = Pass { left, right, stretches: now, has_sums, has_totals, limit: self.limit() };
+                pass.run(&origins, (columns - strip * COLUMNS).min(COLUMNS), sums, (&mut totals[strip * COLUMNS..], stride));
+            }
+            has_sums = !now[count - 1].ends_layer;
+            has_totals |= now.iter().any(|stretch| stretch.ends_layer);
+        }
+        for row in totals.chunks_mut(stride).take(rows) {
+            rounder.settle_sums(&mut row[..columns], are_finite, self.output)?;
+        }
+        let mut shape = out.shape();
+        shape[CHANNEL] = stride;
+        copy_from(totals, dense(shape, std::array::from_fn(|axis| axis))?.0, &mut out, self.saturates);
+        Ok(())
+    }
+
+    /// All groups side by side.
+    fn multiply_in_lanes(&self, block: Block, buffers: &mut Buffers, rounder: &mut Rounder) -> Result<(), Cause> {
+        let Block { input, weights, mut out, windows } = block;
+        let ([groups, batch, ..], shape) = (out.shape(), weights.grid.shape());
+        let padded = windows.pad(input, lanes::ORDER, 0.0, &mut buffers.input)?;
+        let (weight_strides, len) = dense(shape, lanes::ORDER)?;
+        let factors = buffers.weights.resized(len)?;
+        weights.copy_to(factors, weight_strides);
+        let taps = |taps: [Range<usize>; 3]| {
+            let among_weights = offsets::<3>(std::array::from_fn(|axis| (taps[axis].clone(), weight_strides[FIELD[axis]])));
+            windows.tap_offsets(taps, padded.strides).into_iter().zip(among_weights).collect()
+        };
+        let whole = [CHANNEL, FIELD[0], FIELD[1], FIELD[2]].map(|axis| 0..shape[axis]);
+        let terms = self.stretches(whole, taps, [padded.strides[CHANNEL], weight_strides[CHANNEL]]);
+        let (strides, len) = dense(out.shape(), lanes::ORDER)?;
+        let totals = buffers.totals.resized(len)?;
+        lanes::multiply(padded.values, &windows.origins(batch, padded.strides), factors, &terms, groups, self.saturates, totals);
+        rounder.settle_sums(totals, rounder.are_finite(padded.values) && rounder.are_finite(factors), self.output)?;
+        copy_from(totals, strides, &mut out, self.saturates);
+        Ok(())
+    }
+}
+
+struct Block<'a> {
+    input: Operand<'a>,
+    weights: Operand<'a>,
+    out: GridMut<'a>,
+    windows: Windows,
+}
+
+/// Fills `[strip][term][column]`, where a strip has `terms` rows.
+fn pack_weights(weights: Operand, tap_strides: [usize; 3], terms: usize, packed: &mut [f32]) {
+    let columns = weights.grid.shape()[OUTER];
+    // Stale padding would only reach results that are dropped, but a subnormal there would be slow.
+    if !columns.is_multiple_of(COLUMNS) {
+        packed[columns / COLUMNS * terms * COLUMNS..].fill(0.0);
+    }
+    let strides: [usize; RANK] = [0, 1, tap_strides[0] * COLUMNS, tap_strides[1] * COLUMNS, tap_strides[2] * COLUMNS, COLUMNS];
+    if weights.grid.finest_axis() != Some(OUTER) || columns <= COLUMNS {
+        for (own, strip) in chunks(0..columns, COLUMNS).zip(packed.chunks_mut(terms * COLUMNS)) {
+            weights.slice(OUTER, own).copy_to(strip, strides);
+        }
+        return;
+    }
+    // Whole rows are read in turn, since memory delivers those much faster than a strip's short pieces.
+    weights.grid.for_each_run(strides, |run, place, _| {
+        for (strip, own) in chunks(0..run.len(), COLUMNS).enumerate() {
+            let (run, to) = (run.slice(own), &mut packed[strip * terms * COLUMNS + place..]);
+            match (run.element_type(), run.as_slice::<u8>()) {
+                (Type::Float, Some(bytes)) if run.len() == COLUMNS => to[..COLUMNS].copy_from_slice(&bytemuck::cast_slice(bytes)[..COLUMNS]),
+                _ => weights.load(run, to),
+            }
+        }
+    });
+}
+
+impl HostKernel for Product {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let mut rounder = Rounder::new(fields.call(), self.saturates);
+        let grids = [Grid::new(fields.input(), &self.orders[0]), Grid::new(fields.input(), &self.orders[1])];
+        let mut out = GridMut::new(fields.output(), &self.orders[2]);
+        let mut lead = [0; 3];
+        if self.has_padding() {
+            lead.iter_mut().zip(fields.words()).for_each(|(lead, &word)| *lead = word as usize);
+        }
+        let tables = [(); 2].map(|()| match self.inputs {
+            Type::Quarter => quarter_table(self.inputs, fields.input().run().iter().next()?),
+            _ => None,
+        });
+        let [mut input, mut weights] = [0, 1].map(|index| Operand { grid: grids[index], quarters: tables[index].as_ref() });
+        // With few columns the vectors would be nearly empty, so this takes the transposed product instead.
+        let [_, rows, .., columns] = out.shape();
+        if !self.has_padding() && columns < 8 && rows > columns {
+            (input, weights, out) = (weights, input, out.swap_axes(OUTER, CHANNEL));
+        }
+        let windows = Windows {
+            sliding: self.sliding,
+            counts: FIELD.map(|axis| out.shape()[axis]),
+            taps: FIELD.map(|axis| weights.grid.shape()[axis]),
+            lead,
+        };
+        BUFFERS.with_borrow_mut(|buffers| {
+            if self.is_depthwise {
+                return self.multiply_in_lanes(Block { input, weights, out, windows }, buffers, &mut rounder);
+            }
+            (0..out.shape()[GROUP]).try_for_each(|group| {
+                let [input, weights] = [input, weights].map(|operand| operand.slice(GROUP, group..group + 1));
+                self.multiply(Block { input, weights, out: out.slice(GROUP, group..group + 1), windows }, buffers, &mut rounder)
+            })
+        })
+    }
+}

@@ -1,0 +1,240 @@
+//! The innermost loop of a product, in the widest vectors that the host has.
+//!
+//! A library's GEMM picks its order of summation by strides and cache sizes, and has no `half` partials. Here each
+//! sum runs in order, with fused multiplications, so its bits are the same on every host and in every mode.
+
+use crate::ops::vm::simd::round_to_half;
+
+/// The block of results that stays in registers has this many columns, and up to this many rows.
+pub(super) const COLUMNS: usize = 32;
+pub(super) const ROWS: usize = 12;
+
+pub(super) type Row = [f32; COLUMNS];
+
+/// Consecutive terms of each sum, and what happens to the sums after them.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Stretch {
+    /// Where they begin, from the origin of a row of the left operand, and among the rows of the right one.
+    pub left: usize,
+    pub right: usize,
+    pub len: usize,
+    pub rounds: bool,
+    /// Whether a tile's share of each sum ends here, so that it is added to the total.
+    pub ends_layer: bool,
+}
+
+/// Some stretches of a product, for one strip of its columns.
+pub(super) struct Pass<'a> {
+    pub left: &'a [f32],
+    pub right: &'a [Row],
+    pub stretches: &'a [Stretch],
+    /// Whether earlier passes have left sums of an unfinished layer, and whether they have left totals.
+    pub has_sums: bool,
+    pub has_totals: bool,
+    /// What sums are limited to before they are rounded.
+    pub limit: f32,
+}
+
+/// Defines the loop over `Pass::stretches`, for `R` rows and `V` vectors of columns from `first_column` on.
+macro_rules! block_loop {
+    ($(#[$features:meta])* $name:ident, $vector:ty, $splat:expr, $fused:expr, $add:expr, $round:expr) => {
+        $(#[$features])*
+        fn $name<const R: usize, const V: usize>(
+            pass: &Pass,
+            origins: &[usize],
+            first_column: usize,
+            sums: &mut [Row],
+            (totals, stride): (&mut [f32], usize),
+        ) {
+            const WIDTH: usize = size_of::<$vector>() / size_of::<f32>();
+            let columns = first_column..first_column + V * WIDTH;
+            let read = |row: &[f32]| -> [$vector; V] {
+                std::array::from_fn(|v| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&row[v * WIDTH..][..WIDTH])))
+            };
+            let (origins, sums) = (&origins[..R], &mut sums[..R]);
+            let zeros = [[$splat(0.0); V]; R];
+            let mut block = if pass.has_sums { std::array::from_fn(|row| read(&sums[row][columns.clone()])) } else { zeros };
+            let mut has_totals = pass.has_totals;
+            for stretch in pass.stretches {
+                let right = &pass.right[stretch.right..][..stretch.len];
+                let rows: [&[f32]; R] = std::array::from_fn(|row| &pass.left[origins[row] + stretch.left..][..right.len()]);
+                for k in 0..right.len() {
+                    let terms = read(&right[k][columns.clone()]);
+                    for row in 0..R {
+                        let factor = $splat(rows[row][k]);
+                        for v in 0..V {
+                            block[row][v] = $fused(factor, terms[v], block[row][v]);
+                        }
+                    }
+                }
+                if stretch.rounds {
+                    for row in 0..R {
+                        for v in 0..V {
+                            block[row][v] = $round(block[row][v], pass.limit);
+                        }
+                    }
+                }
+                if stretch.ends_layer {
+                    for row in 0..R {
+                        let totals = &mut totals[row * stride..][columns.clone()];
+                        let mut new = block[row];
+                        if has_totals {
+                            let old = read(totals);
+                            new = std::array::from_fn(|v| $add(old[v], new[v]));
+                        }
+                        totals.copy_from_slice(bytemuck::cast_slice(&new));
+                    }
+                    (block, has_totals) = (zeros, true);
+                }
+            }
+            if pass.stretches.last().is_some_and(|last| !last.ends_layer) {
+                for row in 0..R {
+                    let unfinished = block[row];
+                    sums[row][columns.clone()].copy_from_slice(bytemuck::cast_slice(&unfinished));
+                }
+            }
+        }
+    };
+}
+
+type Four = [f32; 4];
+
+block_loop!(
+    portable,
+    Four,
+    |x: f32| [x; 4],
+    |a: Four, b: Four, c: Four| -> Four { std::array::from_fn(|lane| a[lane].mul_add(b[lane], c[lane])) },
+    |a: Four, b: Four| -> Four { std::array::from_fn(|lane| a[lane] + b[lane]) },
+    |mut x: Four, limit: f32| {
+        round_to_half(&mut x, limit.is_finite());
+        x
+    }
+);
+
+#[cfg(target_arch = "x86_64")]
+use std::arch::x86_64::*;
+
+// In this order of the operands of a minimum and a maximum, a NaN passes through.
+#[cfg(target_arch = "x86_64")]
+block_loop!(
+    #[target_feature(enable = "avx2,fma,f16c")]
+    with_avx2,
+    __m256,
+    _mm256_set1_ps,
+    _mm256_fmadd_ps,
+    _mm256_add_ps,
+    |x, limit: f32| {
+        let limited = _mm256_max_ps(_mm256_set1_ps(-limit), _mm256_min_ps(_mm256_set1_ps(limit), x));
+        _mm256_cvtph_ps(_mm256_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(limited))
+    }
+);
+
+#[cfg(target_arch = "x86_64")]
+block_loop!(
+    #[target_feature(enable = "avx512f")]
+    with_avx512,
+    __m512,
+    _mm512_set1_ps,
+    _mm512_fmadd_ps,
+    _mm512_add_ps,
+    |x, limit: f32| {
+        let limited = _mm512_max_ps(_mm512_set1_ps(-limit), _mm512_min_ps(_mm512_set1_ps(limit), x));
+        _mm512_cvtph_ps(_mm512_cvtps_ph::<_MM_FROUND_TO_NEAREST_INT>(limited))
+    }
+);
+
+/// The rows are padded to a multiple of this.
+pub(super) const ROW_GRAIN: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Vectors {
+    Portable,
+    #[cfg(target_arch = "x86_64")]
+    Avx2,
+    #[cfg(target_arch = "x86_64")]
+    Avx512,
+}
+
+/// Those that the host has, with the widest last.
+fn available() -> impl Iterator<Item = Vectors> {
+    #[cfg(target_arch = "x86_64")]
+    let wide = {
+        use crate::ops::vm::simd::{has_avx2, has_avx512};
+        [has_avx2().then_some(Vectors::Avx2), has_avx512().then_some(Vectors::Avx512)]
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let wide = [None];
+    std::iter::once(Vectors::Portable).chain(wide.into_iter().flatten())
+}
+
+impl Pass<'_> {
+    /// Multiplies the rows that begin at `origins` by the first `columns` of the strip.
+    pub fn run(&self, origins: &[usize], columns: usize, sums: &mut [Row], totals: (&mut [f32], usize)) {
+        self.run_with(available().last().unwrap_or(Vectors::Portable), origins, columns, sums, totals);
+    }
+
+    /// `vectors` comes from [`available`].
+    fn run_with(&self, vectors: Vectors, origins: &[usize], columns: usize, sums: &mut [Row], (totals, stride): (&mut [f32], usize)) {
+        let mut row = 0;
+        while row < origins.len() {
+            let is_full = origins.len() - row >= ROWS;
+            macro_rules! blocks {
+                ($name:ident, $rows:expr, $vectors:expr, $width:expr) => {{
+                    for first in (0..columns).step_by($width) {
+                        let totals = (&mut totals[row * stride..], stride);
+                        $name::<{ $rows }, $vectors>(self, &origins[row..], first, &mut sums[row..], totals);
+                    }
+                    $rows
+                }};
+            }
+            row += match vectors {
+                Vectors::Portable => blocks!(portable, ROW_GRAIN, 4, 16),
+                // SAFETY: the host has the features of each kind of vector that is available.
+                #[cfg(target_arch = "x86_64")]
+                Vectors::Avx2 => unsafe {
+                    // A full block goes as two halves.
+                    match is_full || !row.is_multiple_of(ROW_GRAIN) {
+                        true => blocks!(with_avx2, ROWS / 2, 2, 16),
+                        false => blocks!(with_avx2, ROW_GRAIN, 2, 16),
+                    }
+                },
+                // SAFETY: as above.
+                #[cfg(target_arch = "x86_64")]
+                Vectors::Avx512 => unsafe {
+                    match (is_full, columns > 16) {
+                        (true, true) => blocks!(with_avx512, ROWS, 2, 32),
+                        (true, false) => blocks!(with_avx512, ROWS, 1, 16),
+                        (false, _) => blocks!(with_avx512, ROW_GRAIN, 2, 32),
+                    }
+                },
+            };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_width_of_vector_gives_the_bits_of_a_plain_loop() {
+        let value = |n: usize| (crate::numeric::mix(n as u64) >> 40) as f32 / 1e7 - 0.8;
+        let (rows, depth) = (20, 50);
+        let left: Vec<f32> = (0..rows * depth).map(value).collect();
+        let right: Vec<Row> = (0..depth).map(|k| std::array::from_fn(|column| value(9999 + k * COLUMNS + column))).collect();
+        let origins: Vec<usize> = (0..rows).map(|row| row * depth).collect();
+        let stretch = |first, len| Stretch { left: first, right: first, len, rounds: true, ends_layer: true };
+        let stretches = [stretch(0, 16), stretch(16, 34)];
+        let sum = |row: usize, column: usize, terms: std::ops::Range<usize>| {
+            let exact = terms.fold(0.0, |sum, k| left[row * depth + k].mul_add(right[k][column], sum));
+            half::f16::from_f32(exact).to_f32()
+        };
+        let total = |n: usize| sum(n / COLUMNS, n % COLUMNS, 0..16) + sum(n / COLUMNS, n % COLUMNS, 16..50);
+        let pass = Pass { left: &left, right: &right, stretches: &stretches, has_sums: false, has_totals: false, limit: f32::INFINITY };
+        for vectors in available() {
+            let mut totals = vec![0.0; rows * COLUMNS];
+            pass.run_with(vectors, &origins, COLUMNS, &mut vec![[0.0; COLUMNS]; rows], (&mut totals, COLUMNS));
+            assert_eq!(totals, (0..rows * COLUMNS).map(total).collect::<Vec<_>>(), "{vectors:?}");
+        }
+    }
+}

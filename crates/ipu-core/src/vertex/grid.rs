@@ -1,0 +1,130 @@
+//! A field whose axes a kernel has put in an order of its own, and can cut.
+
+use std::marker::PhantomData;
+use std::ops::Range;
+
+use super::view::{Run, RunMut, View, ViewMut};
+use crate::numeric::Type;
+
+/// Enough for groups, a batch, three axes of a field, and channels.
+pub(crate) const RANK: usize = 6;
+
+/// Like a [`View`] of rank [`RANK`], which holds its own lengths and strides.
+#[derive(Clone, Copy)]
+pub(crate) struct Grid<'a> {
+    data: *mut u8,
+    shape: [usize; RANK],
+    strides: [isize; RANK],
+    element_type: Type,
+    borrow: PhantomData<&'a [u8]>,
+}
+
+/// A [`Grid`] that can be written.
+pub(crate) struct GridMut<'a>(Grid<'a>);
+
+impl<'a> Grid<'a> {
+    /// Dimension `d` of the view becomes `axes[d]`. The other axes have length 1.
+    pub fn new(view: View<'a>, axes: &[usize]) -> Grid<'a> {
+        assert_eq!(view.shape().len(), axes.len(), "each dimension has an axis");
+        let (mut shape, mut strides) = ([1; RANK], [0; RANK]);
+        for (dim, &axis) in axes.iter().enumerate() {
+            assert!(!axes[..dim].contains(&axis), "no two dimensions share an axis");
+            (shape[axis], strides[axis]) = (view.array.shape[dim], view.array.strides[dim]);
+        }
+        Grid { data: view.array.data, shape, strides, element_type: view.element_type, borrow: PhantomData }
+    }
+
+    pub fn shape(&self) -> [usize; RANK] {
+        self.shape
+    }
+
+    pub fn slice(mut self, axis: usize, range: Range<usize>) -> Grid<'a> {
+        assert!(range.start <= range.end && range.end <= self.shape[axis], "the range is beyond the grid");
+        self.data = self.data.wrapping_offset(range.start as isize * self.strides[axis]);
+        self.shape[axis] = range.len();
+        self
+    }
+
+    fn swap_axes(mut self, a: usize, b: usize) -> Grid<'a> {
+        self.shape.swap(a, b);
+        self.strides.swap(a, b);
+        self
+    }
+
+    /// The axis along which elements lie closest, unless there is only one element.
+    pub fn finest_axis(&self) -> Option<usize> {
+        (0..RANK).rev().filter(|&axis| self.shape[axis] > 1).min_by_key(|&axis| self.strides[axis].unsigned_abs())
+    }
+
+    /// Visits all elements in the order in which they lie, a run at a time.
+    ///
+    /// Each run comes with its first place and its step in a buffer that has `buffer_strides`.
+    #[inline]
+    pub fn for_each_run(self, buffer_strides: [usize; RANK], mut visit: impl FnMut(Run<'a>, usize, usize)) {
+        if self.shape.contains(&0) {
+            return;
+        }
+        let mut order: [usize; RANK] = std::array::from_fn(|axis| RANK - 1 - axis);
+        order.sort_by_key(|&axis| self.strides[axis].unsigned_abs());
+        // From the innermost loop outwards: its length, its own stride, and its stride in the buffer.
+        let (mut loops, mut count) = ([(1, 0, 1); RANK], 0usize);
+        for axis in order.into_iter().filter(|&axis| self.shape[axis] > 1) {
+            let (len, own, buffer) = (self.shape[axis], self.strides[axis], buffer_strides[axis]);
+            match count.checked_sub(1).map(|last| &mut loops[last]) {
+                Some(inner) if own == inner.1 * inner.0 as isize && buffer == inner.2 * inner.0 => inner.0 *= len,
+                _ => {
+                    loops[count] = (len, own, buffer);
+                    count += 1;
+                }
+            }
+        }
+        let ((len, stride, step), mut indices) = (loops[0], [0; RANK]);
+        let (mut data, mut place) = (self.data, 0);
+        'runs: loop {
+            visit(Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }, place, step);
+            for (index, &(len, own, buffer)) in indices.iter_mut().zip(&loops).take(count).skip(1) {
+                *index += 1;
+                if *index < len {
+                    (data, place) = (data.wrapping_offset(own), place + buffer);
+                    continue 'runs;
+                }
+                *index = 0;
+                (data, place) = (data.wrapping_offset(-own * (len - 1) as isize), place - buffer * (len - 1));
+            }
+            return;
+        }
+    }
+}
+
+impl<'a> GridMut<'a> {
+    /// See [`Grid::new`].
+    pub fn new(view: ViewMut<'a>, axes: &[usize]) -> GridMut<'a> {
+        GridMut(Grid::new(view.0, axes))
+    }
+
+    pub fn shape(&self) -> [usize; RANK] {
+        self.0.shape
+    }
+
+    pub fn slice(&mut self, axis: usize, range: Range<usize>) -> GridMut<'_> {
+        GridMut(self.0.slice(axis, range))
+    }
+
+    pub fn block(&mut self, ranges: [Range<usize>; RANK]) -> GridMut<'_> {
+        GridMut(ranges.into_iter().enumerate().fold(self.0, |grid, (axis, range)| grid.slice(axis, range)))
+    }
+
+    pub fn swap_axes(self, a: usize, b: usize) -> GridMut<'a> {
+        GridMut(self.0.swap_axes(a, b))
+    }
+
+    pub fn finest_axis(&self) -> Option<usize> {
+        self.0.finest_axis()
+    }
+
+    /// See [`Grid::for_each_run`].
+    #[inline]
+    pub fn for_each_run(&mut self, buffer_strides: [usize; RANK], mut visit: impl FnMut(RunMut, usize, usize)) {
+        self.0.for_each_run(buffer_strides, |run, place, step| visit(RunMut(run), place, step));
+    }
+}
