@@ -1,4 +1,7 @@
-"""Counted vertices, guesses, links and the stages of reductions. Expected figures are arithmetic from the manual."""
+"""Counted vertices, guesses, links and the stages of reductions.
+
+Expected figures are arithmetic from the manual.
+"""
 
 import ipupy as ipu
 import numpy as np

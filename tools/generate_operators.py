@@ -1,4 +1,5 @@
-"""Writes what follows from the operators' records in the core: Python's functions, C++'s names, and the API index.
+"""Writes what follows from the operators' records in the core: Python's functions, C++'s names, and the API
+index.
 
 `make operators` runs it, and tests/test_operator_records.py fails while its output is out of date.
 """
@@ -105,7 +106,9 @@ def index(page, records):
 
 
 def cpp_names(records):
-    """For each number of operands: the enumerators, the classes of `popops::expr` and the functions of `popops`."""
+    """For each number of operands: the enumerators, the classes of `popops::expr` and the functions of
+    `popops`.
+    """
     macros = []
     for arity, kind in enumerate(["UNARY", "BINARY", "TERNARY"], 1):
         lists = {"OPERATORS": [], "CLASSES": [], "FUNCTIONS": []}

@@ -59,8 +59,11 @@ class Row:
 
 
 def read_rows() -> list[Row]:
-    with Path(__file__).with_name("measurements.csv").open(encoding="utf-8", newline="") as file:
-        return [Row(**fields) for fields in csv.DictReader(file)]
+    rows = []
+    for name in "measurements.csv", "layers.csv":
+        with Path(__file__).with_name(name).open(encoding="utf-8", newline="") as file:
+            rows += [Row(**fields) for fields in csv.DictReader(file)]
+    return rows
 
 
 def named(prefix: str) -> list[tuple[str, str]]:

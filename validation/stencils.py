@@ -101,7 +101,10 @@ def relax(old: ipu.Input[np.float32], new: ipu.Output[np.float32]) -> None:
 
 
 def halos_as_copies() -> Outcomes:
-    """Blocks of 100 x 100 with a ring of ghost cells, in 608 rows of two. The rows go first, and then the columns."""
+    """Blocks of 100 x 100 with a ring of ghost cells, in 608 rows of two.
+
+    The rows go first, and then the columns.
+    """
     graph, tiles = new_graph("ipu1"), np.arange(MK1_TILES).reshape(-1, 2)
     grids = [graph.add_variable(ipu.FLOAT, (*tiles.shape, 102, 102), tiles=tiles) for _ in range(2)]
     program = ipu.Sequence()

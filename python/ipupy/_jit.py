@@ -160,7 +160,9 @@ class Compiler:
     def counting(
         self, forms: Sequence[Form], checked: bool, edit: Callable[[str], str], counter: str
     ) -> tuple[int, int]:
-        """The addresses of an entry whose LLVM code has gone through `edit`, and of the counter that it adds to."""
+        """The addresses of an entry whose LLVM code has gone through `edit`, and of the counter that it adds
+        to.
+        """
         key = tuple(forms), checked
         if key not in self.counting_engines:
             # Code from the cache has no LLVM text, so this compiles afresh.

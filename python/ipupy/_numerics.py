@@ -29,7 +29,10 @@ class QuarterMetadata:
 
     @property
     def byte(self) -> int:
-        """What a tensor of metadata holds for this. The low six bits are the scale, and the highest is F143."""
+        """What a tensor of metadata holds for this.
+
+        The low six bits are the scale, and the highest is F143.
+        """
         return describe_quarters(self)[0]
 
     def encode(self, values: ArrayLike, *, nan_on_overflow: bool = True) -> NDArray[np.uint8]:
@@ -64,5 +67,6 @@ def set_floating_point_behaviour(
 def set_stochastic_rounding(
     graph: Graph, prog: Sequence, enable: bool, *, name: str = "set_stochastic_rounding"
 ) -> None:
-    """Appends a step after which halves and quarters round up or down at random, the more likely the nearer."""
+    """Appends a step after which halves and quarters round up or down at random, the more likely the nearer.
+    """
     set_floating_point_behaviour(graph, prog, stochastic_rounding=enable, name=name)

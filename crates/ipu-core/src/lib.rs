@@ -58,7 +58,10 @@ pub use graph::{
     StreamOptions, VertexRef, Vertices, cycle_count,
 };
 pub use half::f16;
-pub use numeric::{Bool, Element, EquivalentDeviceType, FloatingPointBehaviour, QuarterFormat, QuarterMetadata, Type, equivalent_device_type};
+pub use numeric::{
+    Bool, Element, EquivalentDeviceType, FloatingPointBehaviour, QuarterFormat, QuarterMetadata, Type,
+    equivalent_device_type,
+};
 pub use profile::{Comparison, ComparisonRow, Profile, StepProfile};
 pub use runtime::{Engine, EngineOptions, HostArgument, StreamReader, StreamWriter, Transport};
 pub use support::error::{Cause, Error, Result};

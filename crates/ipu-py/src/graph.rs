@@ -96,7 +96,11 @@ fn estimate(cycles: Integer) -> PyResult<u64> {
 }
 
 /// What `add` gives, with any metadata. That is checked first, so that a mistake adds nothing.
-fn with_metadata(element_type: ipu_core::Type, given: Given, add: impl FnOnce() -> Result<ipu_core::Tensor>) -> Result<Tensor> {
+fn with_metadata(
+    element_type: ipu_core::Type,
+    given: Given,
+    add: impl FnOnce() -> Result<ipu_core::Tensor>,
+) -> Result<Tensor> {
     let Some(given) = given else { return add().map(Tensor) };
     if element_type != ipu_core::Type::Quarter {
         fail!(Type, "only quarters have metadata, unlike {element_type}");
@@ -223,22 +227,47 @@ impl Graph {
     ///
     /// `metadata` says what quarters stand for.
     #[pyo3(signature = (r#type, shape, name = "", *, tiles = None, metadata = None))]
-    fn add_variable(&self, r#type: AnyType, shape: Integers, name: &str, tiles: Option<&Bound<PyAny>>, metadata: Option<&Bound<PyAny>>) -> Result<Tensor> {
+    fn add_variable(
+        &self,
+        r#type: AnyType,
+        shape: Integers,
+        name: &str,
+        tiles: Option<&Bound<PyAny>>,
+        metadata: Option<&Bound<PyAny>>,
+    ) -> Result<Tensor> {
         let shape = shape.counts("a length")?;
-        with_metadata(r#type.0, metadata, || Ok(match tiles {
-            Some(tiles) => self.placement(&shape, tiles)?.add_variable(&self.0, r#type.0, &shape, name)?,
-            None => self.0.add_variable(r#type.0, &shape, name)?,
-        }))
+        with_metadata(r#type.0, metadata, || {
+            Ok(match tiles {
+                Some(tiles) => {
+                    self.placement(&shape, tiles)?.add_variable(&self.0, r#type.0, &shape, name)?
+                }
+                None => self.0.add_variable(r#type.0, &shape, name)?,
+            })
+        })
     }
 
     /// Adds a constant in the shape of `values`. `tiles` maps it at once. Quarters are given as their bits.
     #[pyo3(signature = (r#type, values, name = "", *, tiles = None, metadata = None))]
-    fn add_constant(&self, r#type: AnyType, values: &Bound<PyAny>, name: &str, tiles: Option<&Bound<PyAny>>, metadata: Option<&Bound<PyAny>>) -> Result<Tensor> {
+    fn add_constant(
+        &self,
+        r#type: AnyType,
+        values: &Bound<PyAny>,
+        name: &str,
+        tiles: Option<&Bound<PyAny>>,
+        metadata: Option<&Bound<PyAny>>,
+    ) -> Result<Tensor> {
         let values = HostArray::new(values, r#type.0, &format!("constant {name:?}"))?;
-        with_metadata(r#type.0, metadata, || Ok(match tiles {
-            Some(tiles) => self.placement(values.shape(), tiles)?.add_constant(&self.0, values.shape(), values.values(), name)?,
-            None => self.0.add_constant_values(values.shape(), values.values(), name)?,
-        }))
+        with_metadata(r#type.0, metadata, || {
+            Ok(match tiles {
+                Some(tiles) => self.placement(values.shape(), tiles)?.add_constant(
+                    &self.0,
+                    values.shape(),
+                    values.values(),
+                    name,
+                )?,
+                None => self.0.add_constant_values(values.shape(), values.values(), name)?,
+            })
+        })
     }
 
     /// The tile of each element of `t`, as an array in its shape. It is -1 where there is none.
@@ -377,8 +406,7 @@ impl Graph {
             arguments[index] = vertex::argument(kind, index, &value)?;
         }
         let tile = tile.map(Integer::tile).transpose()?;
-        let perf_estimate =
-            perf_estimate.map(|cycles| estimate(cycles.extract()?)).transpose()?;
+        let perf_estimate = perf_estimate.map(|cycles| estimate(cycles.extract()?)).transpose()?;
         Ok(VertexRef(self.0.add_connected_vertex(&cs.0, kind, &mut arguments, tile, perf_estimate)?))
     }
 

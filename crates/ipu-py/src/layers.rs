@@ -68,7 +68,9 @@ pub fn metadata(given: &Bound<PyAny>) -> Result<Metadata> {
 /// The byte of a `QuarterMetadata`, and the number that each quarter stands for with it.
 #[pyfunction]
 pub fn describe_quarters(given: &Bound<PyAny>) -> Result<(u8, Vec<f32>)> {
-    let Metadata::Fixed(fixed) = metadata(given)? else { fail!(Type, "the host cannot read a tensor's metadata") };
+    let Metadata::Fixed(fixed) = metadata(given)? else {
+        fail!(Type, "the host cannot read a tensor's metadata")
+    };
     Ok((fixed.to_byte(), (0..=u8::MAX).map(|bits| fixed.decode(bits)).collect()))
 }
 
@@ -85,16 +87,35 @@ pub fn encode_quarters<'py>(
 
 /// Adds an input and weights that are laid out for `conv`.
 #[pyfunction]
-pub fn create_conv_inputs(graph: &Graph, r#type: AnyType, shapes: [Integers; 2], names: [String; 2], options: ConvArguments) -> Result<(Tensor, Tensor)> {
-    let (x, w, names) = (shapes[0].counts("a length")?, shapes[1].counts("a length")?, names.each_ref().map(String::as_str));
+pub fn create_conv_inputs(
+    graph: &Graph,
+    r#type: AnyType,
+    shapes: [Integers; 2],
+    names: [String; 2],
+    options: ConvArguments,
+) -> Result<(Tensor, Tensor)> {
+    let (x, w, names) =
+        (shapes[0].counts("a length")?, shapes[1].counts("a length")?, names.each_ref().map(String::as_str));
     let (x, w) = ops::create_conv_inputs(&graph.0, r#type.0, [&x, &w], names, &conv_options(options)?)?;
     Ok((Tensor(x), Tensor(w)))
 }
 
 /// Adds a table that is laid out for `multi_slice`.
 #[pyfunction]
-pub fn create_embedding_table(graph: &Graph, r#type: AnyType, shape: Integers, indices: Integer, name: &str) -> Result<Tensor> {
-    Ok(Tensor(ops::create_embedding_table(&graph.0, r#type.0, &shape.counts("a length")?, indices.count("num_indices")?, name)?))
+pub fn create_embedding_table(
+    graph: &Graph,
+    r#type: AnyType,
+    shape: Integers,
+    indices: Integer,
+    name: &str,
+) -> Result<Tensor> {
+    Ok(Tensor(ops::create_embedding_table(
+        &graph.0,
+        r#type.0,
+        &shape.counts("a length")?,
+        indices.count("num_indices")?,
+        name,
+    )?))
 }
 
 /// One call of a layer of a network.
@@ -113,12 +134,26 @@ impl LayerCall {
         self.0.add(|call| call.conv(&x.0, &w.0, &options, given(out))).map(Tensor)
     }
 
-    fn conv_input_grad(&self, grad: &Tensor, w: &Tensor, shape: Integers, options: ConvArguments, out: Option<&Tensor>) -> Result<Tensor> {
+    fn conv_input_grad(
+        &self,
+        grad: &Tensor,
+        w: &Tensor,
+        shape: Integers,
+        options: ConvArguments,
+        out: Option<&Tensor>,
+    ) -> Result<Tensor> {
         let (shape, options) = (shape.counts("a length")?, conv_options(options)?);
         self.0.add(|call| call.conv_input_grad(&grad.0, &w.0, &shape, &options, given(out))).map(Tensor)
     }
 
-    fn conv_weight_grad(&self, grad: &Tensor, x: &Tensor, shape: Integers, options: ConvArguments, out: Option<&Tensor>) -> Result<Tensor> {
+    fn conv_weight_grad(
+        &self,
+        grad: &Tensor,
+        x: &Tensor,
+        shape: Integers,
+        options: ConvArguments,
+        out: Option<&Tensor>,
+    ) -> Result<Tensor> {
         let (shape, options) = (shape.counts("a length")?, conv_options(options)?);
         self.0.add(|call| call.conv_weight_grad(&grad.0, &x.0, &shape, &options, given(out))).map(Tensor)
     }
@@ -128,17 +163,36 @@ impl LayerCall {
         self.0.add(|call| call.pool(&x.0, &options, given(out))).map(Tensor)
     }
 
-    fn pool_grad(&self, grad: &Tensor, x: &Tensor, options: PoolArguments, out: Option<&Tensor>) -> Result<Tensor> {
+    fn pool_grad(
+        &self,
+        grad: &Tensor,
+        x: &Tensor,
+        options: PoolArguments,
+        out: Option<&Tensor>,
+    ) -> Result<Tensor> {
         let options = pool(options)?;
         self.0.add(|call| call.pool_grad(&grad.0, &x.0, &options, given(out))).map(Tensor)
     }
 
-    fn normalise(&self, x: &Tensor, gamma: &Tensor, beta: Option<&Tensor>, options: NormArguments, out: Option<&Tensor>) -> Result<Tensor> {
+    fn normalise(
+        &self,
+        x: &Tensor,
+        gamma: &Tensor,
+        beta: Option<&Tensor>,
+        options: NormArguments,
+        out: Option<&Tensor>,
+    ) -> Result<Tensor> {
         let options = norm(options)?;
         self.0.add(|call| call.normalise(&x.0, (&gamma.0, given(beta)), &options, given(out))).map(Tensor)
     }
 
-    fn normalise_grad(&self, grad: &Tensor, x: &Tensor, gamma: &Tensor, options: NormArguments) -> Result<(Tensor, Tensor, Tensor)> {
+    fn normalise_grad(
+        &self,
+        grad: &Tensor,
+        x: &Tensor,
+        gamma: &Tensor,
+        options: NormArguments,
+    ) -> Result<(Tensor, Tensor, Tensor)> {
         let options = norm(options)?;
         let gradients = self.0.add(|call| call.normalise_grad(&grad.0, (&x.0, &gamma.0), &options))?;
         Ok((Tensor(gradients.input), Tensor(gradients.gamma), Tensor(gradients.beta)))

@@ -9,12 +9,12 @@ from .._types import ReduceOp
 from . import expr
 from ._convolution import conv, conv_input_grad, conv_weight_grad, create_conv_inputs, pool, pool_grad
 from ._library import (
-    create_embedding_table,
-    cumsum,
     arg_max,
     arg_min,
     cast,
+    create_embedding_table,
     create_matmul_inputs,
+    cumsum,
     dynamic_slice,
     dynamic_update,
     fill,
@@ -34,7 +34,16 @@ from ._library import (
     softmax_cross_entropy,
     zero,
 )
-from ._norms import batch_norm, batch_norm_grad, group_norm, group_norm_grad, layer_norm, layer_norm_grad, rms_norm, rms_norm_grad
+from ._norms import (
+    batch_norm,
+    batch_norm_grad,
+    group_norm,
+    group_norm_grad,
+    layer_norm,
+    layer_norm_grad,
+    rms_norm,
+    rms_norm_grad,
+)
 from ._random import bernoulli, dropout, log_uniform, normal, set_seed, truncated_normal, uniform
 from ._sorting import sort, sort_key_value, top_k
 from ._training import activation, activation_grad, count_correct, loss
@@ -46,17 +55,20 @@ from .expr import Operand
 
 __all__ = [
     "ReduceOp", "abs", "activation", "activation_grad", "add", "arg_max", "arg_min", "asin", "atan2",
-    "bernoulli", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xnor", "bitwise_xor", "cast", "cbrt",
-    "ceil", "clamp", "cos", "count_correct", "count_leading_zeros", "create_matmul_inputs", "div", "dropout",
-    "dynamic_slice", "dynamic_update", "eq", "erf", "exp", "exp2", "expm1", "expr", "fill", "floor", "gelu",
-    "gelu_erf", "gt", "gteq", "inv", "inv_std_dev_to_variance", "iota", "is_finite", "is_inf", "is_nan",
-    "log", "log1p", "log_softmax", "log_uniform", "logical_and", "logical_not", "logical_or", "loss", "lt",
-    "lteq", "map", "matmul", "matmul_acc", "max", "min", "mul", "multi_slice", "multi_update",
-    "multi_update_add", "nearby_int", "neg", "neq", "normal", "one_hot", "pad", "popcount", "pow", "reduce",
-    "relu", "relu_grad", "rem", "round", "rsqrt", "scaled_add", "select", "set_seed", "shift_left",
-    "shift_right", "shift_right_sign_extend", "sigmoid", "signum", "sin", "softmax", "softmax_cross_entropy",
-    "sort", "sort_key_value", "sqrt", "square", "sub", "tan", "tanh", "top_k", "trunc", "truncated_normal",
-    "uniform", "variance_to_inv_std_dev", "zero",
+    "batch_norm", "batch_norm_grad", "bernoulli", "bitwise_and", "bitwise_not", "bitwise_or", "bitwise_xnor",
+    "bitwise_xor", "cast", "cbrt", "ceil", "clamp", "conv", "conv_input_grad", "conv_weight_grad", "cos",
+    "count_correct", "count_leading_zeros", "create_conv_inputs", "create_embedding_table",
+    "create_matmul_inputs", "cumsum", "div", "dropout", "dynamic_slice", "dynamic_update", "eq", "erf", "exp",
+    "exp2", "expm1", "expr", "fill", "floor", "gelu", "gelu_erf", "group_norm", "group_norm_grad", "gt",
+    "gteq", "inv", "inv_std_dev_to_variance", "iota", "is_finite", "is_inf", "is_nan", "layer_norm",
+    "layer_norm_grad", "log", "log1p", "log_softmax", "log_uniform", "logical_and", "logical_not",
+    "logical_or", "loss", "lt", "lteq", "map", "matmul", "matmul_acc", "max", "min", "mul", "multi_slice",
+    "multi_update", "multi_update_add", "nearby_int", "neg", "neq", "normal", "one_hot", "pad", "pool",
+    "pool_grad", "popcount", "pow", "reduce", "relu", "relu_grad", "rem", "rms_norm", "rms_norm_grad",
+    "round", "rsqrt", "scaled_add", "select", "set_seed", "shift_left", "shift_right",
+    "shift_right_sign_extend", "sigmoid", "signum", "sin", "softmax", "softmax_cross_entropy", "sort",
+    "sort_key_value", "sqrt", "square", "sub", "tan", "tanh", "top_k", "trunc", "truncated_normal", "uniform",
+    "variance_to_inv_std_dev", "zero",
 ]
 
 def abs(graph: Graph, a: Operand, prog: Sequence, *, out: Tensor | None = None, name: str = "abs") -> Tensor:

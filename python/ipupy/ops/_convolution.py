@@ -139,4 +139,6 @@ def pool_grad(
     name: str = "pool_grad",
 ) -> Tensor:
     """The gradient at a `pool`'s input. That of a maximum goes to every element that equals it."""
-    return LayerCall(graph, prog, name).pool_grad(grad, x, (op, window, _slide(stride, padding, dilation)), out)
+    return LayerCall(graph, prog, name).pool_grad(
+        grad, x, (op, window, _slide(stride, padding, dilation)), out
+    )

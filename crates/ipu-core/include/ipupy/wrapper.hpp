@@ -38,11 +38,12 @@ template <class Compute> __attribute__((always_inline)) inline bool succeeds(Com
   }
 }
 
-// 'b' for bool, 'f' for a float, 'i' or 'u' for an integer, and 0 for what the device has no type for.
+// 'b' for bool, 'f' for a float, 'q' for a quarter, 'i' or 'u' for an integer, and otherwise 0.
 template <class Given> constexpr unsigned kind_of() {
   using T = std::remove_cv_t<Given>;
   if constexpr (std::is_enum_v<T>) return kind_of<std::underlying_type_t<T>>();
   else if constexpr (std::is_same_v<T, bool>) return 'b';
+  else if constexpr (std::is_same_v<T, quarter>) return 'q';
   else if constexpr (std::is_same_v<T, float> || std::is_same_v<T, Half>) return 'f';
   else if constexpr (std::is_integral_v<T>) return std::is_signed_v<T> ? 'i' : 'u';
   else return 0;

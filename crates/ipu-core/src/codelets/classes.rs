@@ -90,6 +90,7 @@ pub(super) fn wrapper(classes: &[Found], tag: &str) -> String {
 fn field(name: &str, member: Member) -> Option<Field> {
     let element_type = match (member.kind as u8, member.size) {
         (b'b', _) => Type::Bool,
+        (b'q', _) => Type::Quarter,
         (b'f', 2) => Type::Half,
         (b'f', _) => Type::Float,
         (b'i', size) => {

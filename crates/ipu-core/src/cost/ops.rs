@@ -63,7 +63,9 @@ pub(crate) fn vertex(target: &Target, work: &Work, regions: u32) -> Cycles {
         Work::Product(ref work) => {
             products::fastest(target, &MatrixUnit::new(target, work.inputs, work.partials), work).1
         }
-        Work::Pooling { element_type, windows, taps, lanes } => pooling(target, element_type, windows, taps, lanes),
+        Work::Pooling { element_type, windows, taps, lanes } => {
+            pooling(target, element_type, windows, taps, lanes)
+        }
     };
     launch(target) + Cycles(NEXT_REGION_CYCLES) * u64::from(regions - 1) + working
 }
@@ -125,10 +127,18 @@ fn reduction(target: &Target, work: &Reduction, regions: u32) -> Cycles {
 }
 
 /// Every index is examined, and every element that is moved is loaded and stored.
-pub(crate) fn indexing(target: &Target, element_type: Type, indices: usize, elements: usize, is_update: bool) -> Cycles {
-    let turns = Cycles(TURNS_PER_INDEX) * indices as u64 + Cycles(2) * vectors(target, element_type, elements);
+pub(crate) fn indexing(
+    target: &Target,
+    element_type: Type,
+    indices: usize,
+    elements: usize,
+    is_update: bool,
+) -> Cycles {
+    let turns =
+        Cycles(TURNS_PER_INDEX) * indices as u64 + Cycles(2) * vectors(target, element_type, elements);
     // Two updates may name one row, so workers can share only the columns, and a narrow block leaves them idle.
-    let sharers = vectors(target, element_type, elements.div_ceil(indices.max(1))).clamp(1, target.num_worker_contexts as u64);
+    let sharers = vectors(target, element_type, elements.div_ceil(indices.max(1)))
+        .clamp(1, target.num_worker_contexts as u64);
     if is_update { turns * (target.num_worker_contexts as u64 / sharers) } else { turns }
 }
 
@@ -148,4 +158,3 @@ fn sorting(len: usize, kept: usize, arrays: usize, is_merge: bool) -> Cycles {
 pub(super) fn transposition(target: &Target, bytes: usize) -> Cycles {
     Cycles((2 * bytes).div_ceil(target.memcpy_bytes_per_cycle) as u64)
 }
-

@@ -38,7 +38,11 @@ pub(crate) enum Method {
 
 /// The type that the unit multiplies. A chip without units for quarters casts them to halves first.
 fn unit_type(target: &Target, inputs: Type) -> Type {
-    let units = [target.fp8_conv_unit_max_pipeline_depth, target.fp8_conv_unit_input_load_elems_per_cycle, target.fp8_in_fp16_out_conv_units_per_tile];
+    let units = [
+        target.fp8_conv_unit_max_pipeline_depth,
+        target.fp8_conv_unit_input_load_elems_per_cycle,
+        target.fp8_in_fp16_out_conv_units_per_tile,
+    ];
     if inputs == Type::Quarter && units.contains(&0) { Type::Half } else { inputs }
 }
 
@@ -49,21 +53,34 @@ pub(crate) fn fastest(target: &Target, unit: &MatrixUnit, work: &ProductWork) ->
     let (live_rows, lines) = (rows.div_ceil(work.spacing), (rows / work.row_len).max(workers) as u64);
     let casting = |to: Type| {
         let elements = groups * (rows * channels + inner * columns);
-        Cycles(if to == inputs { 0 } else { vectors(target, inputs, elements) + vectors(target, to, elements) })
+        Cycles(if to == inputs {
+            0
+        } else {
+            vectors(target, inputs, elements) + vectors(target, to, elements)
+        })
     };
-    let (on_unit, scalar) = (unit_type(target, inputs), if inputs == Type::Quarter { Type::Half } else { inputs });
+    let (on_unit, scalar) =
+        (unit_type(target, inputs), if inputs == Type::Quarter { Type::Half } else { inputs });
 
-    let as_matrices = unit.product(target, on_unit, [groups, live_rows, inner, columns], work.whole_depth) + casting(on_unit);
-    let dot_products = Cycles(vectors(target, scalar, channels) * taps.div_ceil(work.spacing) as u64 + TURNS_PER_DOT_PRODUCT * (taps / work.taps_across) as u64);
-    let dot_products = dot_products * (groups * rows * columns).next_multiple_of(workers) as u64 + casting(scalar);
+    let as_matrices = unit.product(target, on_unit, [groups, live_rows, inner, columns], work.whole_depth)
+        + casting(on_unit);
+    let dot_products = Cycles(
+        vectors(target, scalar, channels) * taps.div_ceil(work.spacing) as u64
+            + TURNS_PER_DOT_PRODUCT * (taps / work.taps_across) as u64,
+    );
+    let dot_products =
+        dot_products * (groups * rows * columns).next_multiple_of(workers) as u64 + casting(scalar);
     let mut best = (Method::DotProducts, dot_products);
-    let mut offer = |method, cycles: Cycles| best = std::cmp::min_by_key(best, (method, cycles), |each| each.1);
+    let mut offer =
+        |method, cycles: Cycles| best = std::cmp::min_by_key(best, (method, cycles), |each| each.1);
     if taps == 1 {
         offer(Method::MatrixUnit, as_matrices);
     } else {
-        let copies = vectors(target, inputs, channels * work.taps_across).max(1) * (groups * live_rows * taps / work.taps_across) as u64;
+        let copies = vectors(target, inputs, channels * work.taps_across).max(1)
+            * (groups * live_rows * taps / work.taps_across) as u64;
         let by_taps = unit.cycles(target, on_unit, [groups * taps, live_rows, channels, columns])
-            + Cycles(TURNS_PER_ROW * lines) * (groups * taps * channels.div_ceil(unit.depth) * columns.div_ceil(unit.width)) as u64;
+            + Cycles(TURNS_PER_ROW * lines)
+                * (groups * taps * channels.div_ceil(unit.depth) * columns.div_ceil(unit.width)) as u64;
         offer(Method::MatrixUnit, by_taps + casting(on_unit));
         offer(Method::MatrixUnitOnExpandedTaps, as_matrices + Cycles(EXPANSION_TURNS) * copies);
     }
@@ -73,7 +90,9 @@ pub(crate) fn fastest(target: &Target, unit: &MatrixUnit, work: &ProductWork) ->
         offer(Method::AcrossGroups, terms * vectors + casting(scalar));
         if work.stride_across <= 2 && work.spacing == 1 {
             // Float partials take two passes of the unit's chains.
-            let each = (work.stride_across * work.partials.size() / 2 * rows) as u64 + TURNS_PER_ROW * lines + PANEL_CYCLES;
+            let each = (work.stride_across * work.partials.size() / 2 * rows) as u64
+                + TURNS_PER_ROW * lines
+                + PANEL_CYCLES;
             let passes = inner / work.taps_across * work.taps_across.div_ceil(SLIDING_TAPS);
             offer(Method::Sliding, Cycles(each) * (vectors * passes as u64) + casting(on_unit));
         }
@@ -96,7 +115,11 @@ impl MatrixUnit {
         let inputs = unit_type(target, inputs);
         let (depth, width, cycles_per_row) = if inputs == Type::Quarter {
             let pipeline = target.fp8_conv_unit_max_pipeline_depth;
-            (pipeline * target.fp8_conv_unit_input_load_elems_per_cycle, target.fp8_in_fp16_out_conv_units_per_tile, pipeline)
+            (
+                pipeline * target.fp8_conv_unit_input_load_elems_per_cycle,
+                target.fp8_in_fp16_out_conv_units_per_tile,
+                pipeline,
+            )
         } else if inputs == Type::Half {
             let pipeline = target.fp16_conv_unit_max_pipeline_depth;
             let units = if partials == Type::Half {

@@ -157,7 +157,8 @@ impl Slots {
                 };
                 let elements =
                     self.groups.size * on_tile.iter().map(|(_, columns)| columns.len()).sum::<usize>();
-                let work = Work::Indexing { element_type, indices: self.groups.size, elements, is_update: false };
+                let work =
+                    Work::Indexing { element_type, indices: self.groups.size, elements, is_update: false };
                 let (from, to) = if into_slots { (pieces, slots) } else { (slots, pieces) };
                 draft.add(on_tile[0].0, work, [regions(from)?, regions(to)?])?;
             }

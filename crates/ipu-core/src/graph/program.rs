@@ -175,11 +175,19 @@ impl Program {
 
     pub(crate) fn copy_by(method: CopyMethod, source: &Tensor, destination: &Tensor) -> Result<Program> {
         check_copy(source, destination)?;
-        let copy = Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone(), method });
+        let copy =
+            Program::leaf(Op::Copy { source: source.clone(), destination: destination.clone(), method });
         match (source.metadata(), destination.metadata()) {
             (from, to) if from == to => Ok(copy),
-            (Some(Metadata::Tensor(from)), Some(Metadata::Tensor(to))) => Program::sequence([copy, Program::copy(&from, &to)?]),
-            _ => fail!(Type, "cannot copy {} to {}: their metadata differ, so cast instead", source.describe(), destination.describe()),
+            (Some(Metadata::Tensor(from)), Some(Metadata::Tensor(to))) => {
+                Program::sequence([copy, Program::copy(&from, &to)?])
+            }
+            _ => fail!(
+                Type,
+                "cannot copy {} to {}: their metadata differ, so cast instead",
+                source.describe(),
+                destination.describe()
+            ),
         }
     }
 

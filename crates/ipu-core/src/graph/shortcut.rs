@@ -21,15 +21,11 @@ impl Shortcut {
     /// Each vertex has an argument for each field.
     pub fn new(name: &str, kind: VertexKind, vertices: &[impl AsRef<[Argument]>]) -> Shortcut {
         let len = vertices.len();
-        let column =
-            |field: usize| Column::Each(vertices.iter().map(|vertex| vertex.as_ref()[field].clone()).collect());
-        let columns = (0..kind.fields().len()).map(column).collect();
-        let batch = Batch {
-            kind,
-            tiles: vec![TileId::NONE; len],
-            estimates: Estimates::Same(None),
-            columns,
+        let column = |field: usize| {
+            Column::Each(vertices.iter().map(|vertex| vertex.as_ref()[field].clone()).collect())
         };
+        let columns = (0..kind.fields().len()).map(column).collect();
+        let batch = Batch { kind, tiles: vec![TileId::NONE; len], estimates: Estimates::Same(None), columns };
         Shortcut {
             vertices: VertexSet {
                 name: name.into(),

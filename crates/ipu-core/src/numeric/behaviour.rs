@@ -19,13 +19,21 @@ pub struct FloatingPointBehaviour {
 
 impl FloatingPointBehaviour {
     fn settings(&mut self) -> [&mut Option<bool>; 5] {
-        let FloatingPointBehaviour { invalid, divide_by_zero, overflow, stochastic_rounding, nan_on_overflow } = self;
+        let FloatingPointBehaviour {
+            invalid,
+            divide_by_zero,
+            overflow,
+            stochastic_rounding,
+            nan_on_overflow,
+        } = self;
         [invalid, divide_by_zero, overflow, stochastic_rounding, nan_on_overflow]
     }
 
     /// Two bits for each setting: whether it is given, and whether it is on.
     pub(crate) fn to_bits(mut self) -> u32 {
-        self.settings().into_iter().fold(0, |bits, setting| bits << 2 | setting.map_or(0, |is_on| 2 | u32::from(is_on)))
+        self.settings()
+            .into_iter()
+            .fold(0, |bits, setting| bits << 2 | setting.map_or(0, |is_on| 2 | u32::from(is_on)))
     }
 
     #[inline]

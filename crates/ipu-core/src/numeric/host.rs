@@ -97,7 +97,8 @@ impl<'a> Values<'a> {
     pub(crate) fn check(&self, element_type: Type, count: usize, user: impl Fn() -> String) -> Result<()> {
         let given = self.element_type;
         ensure!(
-            given.canonical() == element_type.canonical() || (given, element_type) == (Type::UnsignedChar, Type::Quarter),
+            given.canonical() == element_type.canonical()
+                || (given, element_type) == (Type::UnsignedChar, Type::Quarter),
             Type,
             "{} holds {element_type}, not {given}",
             user()

@@ -8,10 +8,10 @@ mod quarter;
 mod rounding;
 mod types;
 
+pub use behaviour::FloatingPointBehaviour;
 pub use host::{Bool, Element, EquivalentDeviceType, Values, equivalent_device_type};
 pub(crate) use mix::mix;
 pub use number::Number;
+pub use quarter::{QuarterFormat, QuarterMetadata};
 pub(crate) use rounding::FloatFormat;
 pub use types::Type;
-pub use behaviour::FloatingPointBehaviour;
-pub use quarter::{QuarterFormat, QuarterMetadata};

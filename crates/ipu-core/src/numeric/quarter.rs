@@ -73,7 +73,8 @@ impl QuarterMetadata {
     pub fn decode(self, bits: u8) -> f32 {
         let ((fraction_bits, least), magnitude) = (self.layout(), i32::from(bits & LARGEST));
         let binade = ((magnitude >> fraction_bits) - 1).max(0);
-        let size = (magnitude - (binade << fraction_bits)) as f32 * power_of_two(least + binade - fraction_bits);
+        let size =
+            (magnitude - (binade << fraction_bits)) as f32 * power_of_two(least + binade - fraction_bits);
         if bits == NAN { f32::NAN } else { f32::from_bits(size.to_bits() | u32::from(bits & NAN) << 24) }
     }
 
@@ -85,7 +86,12 @@ impl QuarterMetadata {
 
     /// `round` makes a whole number of the steps between quarters. Also returns whether the value has overflowed.
     #[inline]
-    pub(crate) fn encode_with(self, value: f32, nan_on_overflow: bool, round: impl Fn(f32) -> f32) -> (u8, bool) {
+    pub(crate) fn encode_with(
+        self,
+        value: f32,
+        nan_on_overflow: bool,
+        round: impl Fn(f32) -> f32,
+    ) -> (u8, bool) {
         /// Any more binades than this overflow in both formats.
         const BEYOND: i32 = 32;
         let (fraction_bits, least) = self.layout();

@@ -11,7 +11,12 @@ use crate::vertex::work::{Arithmetic, Work};
 /// Appends a step that changes the floating-point control of every tile, until another such step or a load.
 ///
 /// The control governs the built-in operations. Users' vertices always round to nearest, and have no traps.
-pub fn set_floating_point_behaviour(graph: &Graph, behaviour: FloatingPointBehaviour, program: &mut Sequence, name: &str) -> Result<()> {
+pub fn set_floating_point_behaviour(
+    graph: &Graph,
+    behaviour: FloatingPointBehaviour,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<()> {
     build(graph, program, name, "set_floating_point_behaviour", |builder| {
         let kind = builtin("ops::SetFloatingPointBehaviour".to_owned(), Vec::new(), SetBehaviour(behaviour));
         let arithmetic = Arithmetic { streamed: Vec::new(), operators: Vec::new() };

@@ -139,7 +139,9 @@ impl Expr {
     /// The numbers that this stands for, if it is quarters.
     fn decoded(self) -> Expr {
         match self.metadata() {
-            Some(metadata) => Expr::new(NodeKind::DecodeQuarter, [self, byte_of(&metadata)], Some(Type::Float)),
+            Some(metadata) => {
+                Expr::new(NodeKind::DecodeQuarter, [self, byte_of(&metadata)], Some(Type::Float))
+            }
             None => self,
         }
     }
@@ -163,7 +165,9 @@ impl Expr {
     pub(super) fn as_quarters_with(&self, metadata: Metadata) -> Expr {
         match &self.0.kind {
             NodeKind::EncodeQuarter(None) => self.0.operands[0].clone().encoded(Some(metadata)),
-            _ if self.0.element_type.is_none() || self.metadata().is_some_and(|own| own != metadata) => self.clone().encoded(Some(metadata)),
+            _ if self.0.element_type.is_none() || self.metadata().is_some_and(|own| own != metadata) => {
+                self.clone().encoded(Some(metadata))
+            }
             _ => self.clone(),
         }
     }

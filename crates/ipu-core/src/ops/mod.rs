@@ -55,9 +55,6 @@ pub(crate) mod vm;
 pub use activation::{Activation, activation, activation_grad};
 pub use control::set_floating_point_behaviour;
 pub use conv::{ConvOptions, Slide, conv, conv_input_grad, conv_shape, conv_weight_grad, create_conv_inputs};
-pub use norm::{Norm, NormGradients, NormKind, normalise, normalise_grad};
-pub use pool::{Pool, PoolOp, pool, pool_grad};
-pub use scan::cumsum;
 pub use elementwise::{cast, cast_to_quarter, fill, iota, map, map_into, zero};
 pub use expr::Expr;
 pub use loss::{Loss, LossScales, count_correct, loss};
@@ -66,17 +63,20 @@ pub use matmul::{
     matmul_acc,
 };
 pub use nn::{arg_max, arg_min, log_softmax, one_hot, softmax, softmax_cross_entropy};
+pub use norm::{Norm, NormGradients, NormKind, normalise, normalise_grad};
 pub use operators::{BinaryOp, UnaryOp};
 pub use pad::{Padding, PaddingTiles, pad};
+pub use pool::{Pool, PoolOp, pool, pool_grad};
 pub use random::{
     Distribution, DropoutOptions, RandomOptions, Seed, bernoulli, draw, dropout, normal, set_seed, uniform,
 };
 pub use reduce::{ReduceOp, ReduceOptions, reduce};
 pub use scalar::Scalar;
 pub use scaled_add::Scales;
+pub use scan::cumsum;
 pub use slicing::{
-    Update, Windows, create_embedding_table, create_sliceable_tensor, dynamic_slice, dynamic_update, multi_slice, multi_update,
-    multi_update_add, slice_windows, update_windows,
+    Update, Windows, create_embedding_table, create_sliceable_tensor, dynamic_slice, dynamic_update,
+    multi_slice, multi_update, multi_update_add, slice_windows, update_windows,
 };
 pub use sort::{SortOrder, TopKOptions, sort, sort_key_value, top_k};
 

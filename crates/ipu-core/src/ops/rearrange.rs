@@ -77,8 +77,10 @@ impl Builder<'_> {
         tiles: &[TileId],
     ) -> Result<Tensor> {
         self.part("rearrange", |builder| {
-            let copy =
-                builder.graph.add_variable_arranged_like(model, operand.element_type(), &builder.name)?.with_metadata_of(operand);
+            let copy = builder
+                .graph
+                .add_variable_arranged_like(model, operand.element_type(), &builder.name)?
+                .with_metadata_of(operand);
             let (mut blocks, mut done) = (Vec::new(), 0);
             for nest in nests_of(copy.shape(), &[Array::Tensor(&copy), Array::Tensor(operand)])? {
                 let tile_at =

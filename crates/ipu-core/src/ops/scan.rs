@@ -26,11 +26,22 @@ const LEAST_STRETCH: usize = 256;
 const LEAST_WIDTH: usize = 16;
 
 /// The running sums along `dim`. Those of `half` accumulate in `float`, and integers wrap.
-pub fn cumsum(graph: &Graph, tensor: &Tensor, dim: usize, program: &mut Sequence, name: &str) -> Result<Tensor> {
+pub fn cumsum(
+    graph: &Graph,
+    tensor: &Tensor,
+    dim: usize,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
     build(graph, program, name, "cumsum", |builder| {
         builder.check_inputs([tensor])?;
         let (len, given) = (tensor.dim(dim)?, tensor.element_type());
-        ensure!(given.is_float() || given.is_integer(), Type, "cumsum makes no sense for {}", tensor.describe());
+        ensure!(
+            given.is_float() || given.is_integer(),
+            Type,
+            "cumsum makes no sense for {}",
+            tensor.describe()
+        );
         if tensor.num_elements() == 0 {
             return builder.linear_variable(given, tensor.shape());
         }
@@ -47,7 +58,8 @@ pub fn cumsum(graph: &Graph, tensor: &Tensor, dim: usize, program: &mut Sequence
 impl Builder<'_> {
     /// Along the middle one of three dimensions.
     fn scan(&mut self, lines: &Tensor, out_type: Type) -> Result<Tensor> {
-        let ([outer, len, inner], tiles) = ([0, 1, 2].map(|dim| lines.shape()[dim]), self.target().num_tiles());
+        let ([outer, len, inner], tiles) =
+            ([0, 1, 2].map(|dim| lines.shape()[dim]), self.target().num_tiles());
         let across = inner.div_ceil(LEAST_WIDTH).min(tiles.div_ceil(outer));
         let stretches = (tiles / (outer * across)).min(len / LEAST_STRETCH);
         if stretches < 2 {
@@ -58,32 +70,58 @@ impl Builder<'_> {
         // What fills up the last stretch comes after every result that is kept.
         let filled = concat(&[lines.clone(), lines.slice(..count * stretch - len, 1)?], 1)?;
         let wide = if out_type.is_float() { Type::Float } else { out_type };
-        let own = self.part("stretches", |builder| builder.scan_on_tiles(&filled.reshape(&[outer * count, stretch, inner])?, wide))?;
+        let own = self.part("stretches", |builder| {
+            builder.scan_on_tiles(&filled.reshape(&[outer * count, stretch, inner])?, wide)
+        })?;
         let own = own.reshape(&[outer, count, stretch, inner])?;
-        let totals = self.part("totals", |builder| builder.scan(&own.index_along(stretch - 1, 2)?, wide))?.expand(&[2])?;
+        let totals = self
+            .part("totals", |builder| builder.scan(&own.index_along(stretch - 1, 2)?, wide))?
+            .expand(&[2])?;
         let later = own.slice(1.., 1)?;
-        self.part("carry", |builder| builder.map_into(&(Expr::from(&later) + totals.slice(..count - 1, 1)?), &later))?;
+        self.part("carry", |builder| {
+            builder.map_into(&(Expr::from(&later) + totals.slice(..count - 1, 1)?), &later)
+        })?;
         let all = if wide == out_type { own } else { self.map(&Expr::from(own).cast(out_type))? };
         all.reshape(&[outer, count * stretch, inner])?.slice(..len, 1)
     }
 
     fn scan_on_tiles(&mut self, lines: &Tensor, out_type: Type) -> Result<Tensor> {
-        let ([outer, len, inner], tiles) = ([0, 1, 2].map(|dim| lines.shape()[dim]), self.target().num_tiles());
+        let ([outer, len, inner], tiles) =
+            ([0, 1, 2].map(|dim| lines.shape()[dim]), self.target().num_tiles());
         let (given, out) = (lines.element_type(), self.variable(out_type, lines.shape())?);
-        let sum = Tensor::placeholder(for_class!(Class::of(given), T => <T as crate::EquivalentDeviceType>::TYPE));
-        let after = Formula::of_operands(&Expr::from(&sum).cast(out_type), &[sum], self.target().accurate_half())?;
-        let fields = vec![Field::new("in", Role::Input, given, Layout::Strided), Field::new("out", Role::Output, out_type, Layout::Strided)];
-        let kind = builtin(format!("ops::Scan<{given},{out_type}>"), fields, Scan { class: Class::of(given), after });
+        let sum =
+            Tensor::placeholder(for_class!(Class::of(given), T => <T as crate::EquivalentDeviceType>::TYPE));
+        let after =
+            Formula::of_operands(&Expr::from(&sum).cast(out_type), &[sum], self.target().accurate_half())?;
+        let fields = vec![
+            Field::new("in", Role::Input, given, Layout::Strided),
+            Field::new("out", Role::Output, out_type, Layout::Strided),
+        ];
+        let kind = builtin(
+            format!("ops::Scan<{given},{out_type}>"),
+            fields,
+            Scan { class: Class::of(given), after },
+        );
         // Each sum waits for the one before it, so only lines that lie side by side share a turn.
         let rate = if inner > 1 { Rate::Vector } else { Rate::TurnsPerElement(2) };
-        let arithmetic = std::sync::Arc::new(Arithmetic { streamed: vec![given, out_type], operators: vec![(rate, given)] });
+        let arithmetic = std::sync::Arc::new(Arithmetic {
+            streamed: vec![given, out_type],
+            operators: vec![(rate, given)],
+        });
         let down = outer.min(tiles).min(lines.num_elements().div_ceil(LEAST_STRETCH));
         let (mut draft, mut mapping) = (Draft::new(&kind), Vec::new());
-        let blocks = cut([0..outer, 0..inner], [1, LEAST_WIDTH], [down, inner.div_ceil(LEAST_WIDTH).min(tiles / down)]);
+        let blocks = cut(
+            [0..outer, 0..inner],
+            [1, LEAST_WIDTH],
+            [down, inner.div_ceil(LEAST_WIDTH).min(tiles / down)],
+        );
         for (number, (_, [rows, columns])) in blocks.enumerate() {
             let port = |tensor: &Tensor| Port::of(&tensor.slice(rows.clone(), 0)?.slice(columns.clone(), 2)?);
             mapping.push(Ok((port(&out)?.region, self.tile(number))));
-            let work = Work::Elementwise { arithmetic: arithmetic.clone(), elements: rows.len() * len * columns.len() };
+            let work = Work::Elementwise {
+                arithmetic: arithmetic.clone(),
+                elements: rows.len() * len * columns.len(),
+            };
             draft.add(self.tile(number), work, [port(lines)?, port(&out)?].map(FieldValue::Tensor))?;
         }
         self.graph.map_regions(mapping)?;
@@ -99,10 +137,13 @@ struct Scan {
 
 impl Scan {
     fn scan<T: Element>(&self, mut fields: Fields, add: impl Fn(T, T) -> T) -> Result<(), Cause> {
-        let (input, mut out, mut after) = (fields.input(), fields.output(), self.after.evaluator(fields.call()));
+        let (input, mut out, mut after) =
+            (fields.input(), fields.output(), self.after.evaluator(fields.call()));
         let [outer, len, inner] = [0, 1, 2].map(|dim| input.shape()[dim]);
         let (mut terms, mut sums) = ([T::zeroed(); CHUNK], [T::zeroed(); CHUNK]);
-        let mut store = |sums: &[T], to: crate::vertex::view::RunMut| after.evaluate_run(&[SourceRun::Elements(Run::of(sums))], to, Writing::Cached);
+        let mut store = |sums: &[T], to: crate::vertex::view::RunMut| {
+            after.evaluate_run(&[SourceRun::Elements(Run::of(sums))], to, Writing::Cached)
+        };
         for index in 0..outer {
             let (input, mut out) = (input.index(index), out.index(index));
             if inner == 1 {
@@ -122,7 +163,9 @@ impl Scan {
                 sums.fill(T::zeroed());
                 for row in 0..len {
                     load(input.index(row).run().slice(part.clone()), cast_slice_mut(&mut terms));
-                    vectorised(|| sums.iter_mut().zip(&terms).for_each(|(sum, &term)| *sum = add(*sum, term)));
+                    vectorised(|| {
+                        sums.iter_mut().zip(&terms).for_each(|(sum, &term)| *sum = add(*sum, term))
+                    });
                     store(sums, out.index(row).run().slice(part.clone()))?;
                 }
             }

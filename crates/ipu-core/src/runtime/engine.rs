@@ -16,6 +16,7 @@ use super::streams::{Runs, Streams};
 use crate::compile::{Access, Executable, Options, ProgramRef, Programs, SegmentId, compile};
 use crate::device::{Device, Lease};
 use crate::graph::Graph;
+use crate::numeric::FloatingPointBehaviour;
 use crate::numeric::{Element, EquivalentDeviceType, Values};
 use crate::profile::{Profile, Tally, autosave};
 use crate::support::alloc::filled;
@@ -26,7 +27,6 @@ use crate::support::observer::{Observer, Unobserved, Watch};
 use crate::support::text::{counted, suggestion};
 use crate::support::threads::host_cores;
 use crate::tensor::Tensor;
-use crate::numeric::FloatingPointBehaviour;
 use crate::vertex::generator::InitialState;
 use crate::vertex::kernel::Mode;
 
@@ -182,9 +182,12 @@ impl Engine {
                 self.threads,
                 self.initial,
             )?),
-            false => {
-                Box::new(FastMachine::new(&self.executable, self.replicas.clone(), self.threads, self.initial)?)
-            }
+            false => Box::new(FastMachine::new(
+                &self.executable,
+                self.replicas.clone(),
+                self.threads,
+                self.initial,
+            )?),
         };
         self.loaded = Some(Loaded { lease: device.lease()?, machine });
         Ok(())

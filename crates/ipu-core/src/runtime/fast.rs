@@ -16,8 +16,8 @@ use crate::compile::{
 use crate::support::alloc::filled;
 use crate::support::error::{Cause, Result};
 use crate::support::observer::{Unobserved, Watch};
-use crate::vertex::generator::{Executions, Generator};
 use crate::vertex::generator::InitialState;
+use crate::vertex::generator::{Executions, Generator};
 use crate::vertex::kernel::{Call, Locals, ReplicaSpan};
 use crate::vertex::record::Address;
 
@@ -115,7 +115,12 @@ impl FastMachine {
         };
         let mut machine = FastMachine {
             pool: Pool::new(threads),
-            steps: executable.actions.iter().enumerate().map(|(step, action)| StepState { step, ..StepState::of(action, &storage) }).collect(),
+            steps: executable
+                .actions
+                .iter()
+                .enumerate()
+                .map(|(step, action)| StepState { step, ..StepState::of(action, &storage) })
+                .collect(),
             shortcuts: executable.shortcuts.list.iter().map(state).collect(),
             storage,
         };
@@ -206,8 +211,14 @@ impl Storage {
             } else {
                 pool.run_group(group, count, pace, watch, |index, thread| {
                     let (replica, task) = replica_and_item(replicas, tasks, index);
-                    let outcome =
-                        self.call(group, task, &bases[replica], (replica, span), (*step, executions[replica]), thread);
+                    let outcome = self.call(
+                        group,
+                        task,
+                        &bases[replica],
+                        (replica, span),
+                        (*step, executions[replica]),
+                        thread,
+                    );
                     outcome.map_err(|cause| dispatch.failure(group, task, cause))
                 })?;
             }
@@ -342,9 +353,12 @@ impl Machine for FastMachine {
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<bool> {
-        let PlannedShortcut { dispatch, spans_replicas, only_moves, .. } = &executable.shortcuts.list[shortcut];
+        let PlannedShortcut { dispatch, spans_replicas, only_moves, .. } =
+            &executable.shortcuts.list[shortcut];
         let rounds_otherwise = |&replica: &usize| self.storage.generators[replica].behaviour().is_unusual();
-        if *spans_replicas && replicas.len() < executable.replicas() || !only_moves && replicas.iter().any(rounds_otherwise) {
+        if *spans_replicas && replicas.len() < executable.replicas()
+            || !only_moves && replicas.iter().any(rounds_otherwise)
+        {
             return Ok(false);
         }
         self.storage.compute(&mut self.pool, dispatch, &mut self.shortcuts[shortcut], replicas, watch)?;

@@ -98,16 +98,3 @@ unsafe fn stream_lines(from: *const u8, to: *mut u8, len: usize) {
     // SAFETY: passed on from the caller.
     unsafe { from.copy_to_nonoverlapping(to, len) };
 }
-
-/// Asks for some memory ahead of its use. Any address will do.
-#[inline]
-pub(crate) fn prefetch(start: *const u8, bytes: usize) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..bytes).step_by(LINE_BYTES) {
-        use std::arch::x86_64::{_MM_HINT_T0, _mm_prefetch};
-        // SAFETY: a prefetch never faults.
-        unsafe { _mm_prefetch::<_MM_HINT_T0>(start.wrapping_add(offset).cast()) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = (start, bytes);
-}

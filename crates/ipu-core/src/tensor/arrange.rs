@@ -81,10 +81,14 @@ impl Tensor {
     pub(crate) fn dims_by_distance(&self) -> Result<Shape> {
         let mut distances = Vec::new();
         for dim in 0..self.rank() {
-            let cut = |part: Tensor, other: usize| part.slice(..part.shape[other].min(1 + usize::from(other == dim)), other);
+            let cut = |part: Tensor, other: usize| {
+                part.slice(..part.shape[other].min(1 + usize::from(other == dim)), other)
+            };
             let pair = (0..self.rank()).try_fold(self.clone(), cut)?.region()?;
             distances.push(match (pair.element(0), pair.element(1)) {
-                (Some((var, first)), Some((same, second))) if var == same && first != second => first.abs_diff(second),
+                (Some((var, first)), Some((same, second))) if var == same && first != second => {
+                    first.abs_diff(second)
+                }
                 _ => usize::MAX,
             });
         }

@@ -44,9 +44,19 @@ impl Tensor {
 
     /// A view of the same quarters, in which their bits stand for what `metadata` says.
     pub fn with_metadata(&self, metadata: &Metadata) -> Result<Tensor> {
-        ensure!(self.element_type == Type::Quarter, Type, "only quarters have metadata, unlike {}", self.describe());
+        ensure!(
+            self.element_type == Type::Quarter,
+            Type,
+            "only quarters have metadata, unlike {}",
+            self.describe()
+        );
         if let Metadata::Tensor(byte) = metadata {
-            ensure!(byte.graph() == self.graph(), Value, "the metadata of {} belongs to another graph", self.describe());
+            ensure!(
+                byte.graph() == self.graph(),
+                Value,
+                "the metadata of {} belongs to another graph",
+                self.describe()
+            );
         }
         Ok(Tensor { metadata: Some(Arc::new(metadata.checked()?)), ..self.clone() })
     }

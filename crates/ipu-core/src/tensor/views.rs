@@ -13,8 +13,15 @@ use crate::support::error::{Result, ensure, fail};
 impl Tensor {
     /// The same source, seen through other dimensions.
     fn restrided(&self, offset: usize, shape: Shape, strides: Strides) -> Tensor {
-        Tensor { source: self.source.clone(), offset, shape, strides, element_type: self.element_type, metadata: self.metadata.clone() }
-            .simplified()
+        Tensor {
+            source: self.source.clone(),
+            offset,
+            shape,
+            strides,
+            element_type: self.element_type,
+            metadata: self.metadata.clone(),
+        }
+        .simplified()
     }
 
     fn offset_along(&self, dim: usize, index: usize) -> usize {
@@ -270,7 +277,12 @@ pub fn concat(tensors: &[Tensor], dim: usize) -> Result<Tensor> {
             "cannot concatenate {}: their types differ",
             pair()
         );
-        ensure!(next.metadata() == first.metadata(), Type, "cannot concatenate {}: their metadata differ", pair());
+        ensure!(
+            next.metadata() == first.metadata(),
+            Type,
+            "cannot concatenate {}: their metadata differ",
+            pair()
+        );
         let agree = next.rank() == first.rank()
             && (0..first.rank()).all(|d| d == dim || next.shape[d] == first.shape[d]);
         ensure!(

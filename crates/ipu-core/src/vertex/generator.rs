@@ -1,8 +1,8 @@
 //! The state from which a replica's vertices draw their random numbers, and by which they round.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU32, AtomicU64};
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
 
 use crate::numeric::{FloatingPointBehaviour, mix};
 
@@ -23,9 +23,18 @@ pub(crate) struct InitialState {
 
 impl Generator {
     /// A different generator for each replica, from the Engine's seed.
-    pub fn for_replicas(InitialState { seed, behaviour }: InitialState, replicas: Range<usize>) -> Vec<Generator> {
+    pub fn for_replicas(
+        InitialState { seed, behaviour }: InitialState,
+        replicas: Range<usize>,
+    ) -> Vec<Generator> {
         let key = |replica: usize| mix(mix(seed) ^ replica as u64);
-        replicas.map(|replica| Generator { key: key(replica).into(), epoch: 0.into(), behaviour: behaviour.to_bits().into() }).collect()
+        replicas
+            .map(|replica| Generator {
+                key: key(replica).into(),
+                epoch: 0.into(),
+                behaviour: behaviour.to_bits().into(),
+            })
+            .collect()
     }
 
     pub fn key(&self) -> u64 {

@@ -53,7 +53,10 @@ impl<'a> Grid<'a> {
 
     /// The axis along which elements lie closest, unless there is only one element.
     pub fn finest_axis(&self) -> Option<usize> {
-        (0..RANK).rev().filter(|&axis| self.shape[axis] > 1).min_by_key(|&axis| self.strides[axis].unsigned_abs())
+        (0..RANK)
+            .rev()
+            .filter(|&axis| self.shape[axis] > 1)
+            .min_by_key(|&axis| self.strides[axis].unsigned_abs())
     }
 
     /// Visits all elements in the order in which they lie, a run at a time.
@@ -71,7 +74,9 @@ impl<'a> Grid<'a> {
         for axis in order.into_iter().filter(|&axis| self.shape[axis] > 1) {
             let (len, own, buffer) = (self.shape[axis], self.strides[axis], buffer_strides[axis]);
             match count.checked_sub(1).map(|last| &mut loops[last]) {
-                Some(inner) if own == inner.1 * inner.0 as isize && buffer == inner.2 * inner.0 => inner.0 *= len,
+                Some(inner) if own == inner.1 * inner.0 as isize && buffer == inner.2 * inner.0 => {
+                    inner.0 *= len
+                }
                 _ => {
                     loops[count] = (len, own, buffer);
                     count += 1;
@@ -81,7 +86,11 @@ impl<'a> Grid<'a> {
         let ((len, stride, step), mut indices) = (loops[0], [0; RANK]);
         let (mut data, mut place) = (self.data, 0);
         'runs: loop {
-            visit(Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }, place, step);
+            visit(
+                Run { data, len, stride, element_type: self.element_type, borrow: PhantomData },
+                place,
+                step,
+            );
             for (index, &(len, own, buffer)) in indices.iter_mut().zip(&loops).take(count).skip(1) {
                 *index += 1;
                 if *index < len {
@@ -124,7 +133,11 @@ impl<'a> GridMut<'a> {
 
     /// See [`Grid::for_each_run`].
     #[inline]
-    pub fn for_each_run(&mut self, buffer_strides: [usize; RANK], mut visit: impl FnMut(RunMut, usize, usize)) {
+    pub fn for_each_run(
+        &mut self,
+        buffer_strides: [usize; RANK],
+        mut visit: impl FnMut(RunMut, usize, usize),
+    ) {
         self.0.for_each_run(buffer_strides, |run, place, step| visit(RunMut(run), place, step));
     }
 }

@@ -50,7 +50,8 @@ impl<'a> View<'a> {
     pub fn rows_as<T: Element>(self) -> Option<Run<'a>> {
         let size = self.element_type.size();
         let is_dense = self.shape()[1] * size == size_of::<T>() && self.array.strides[1] == size as isize;
-        let is_aligned = (self.array.data as usize | self.array.strides[0] as usize).is_multiple_of(size_of::<T>());
+        let is_aligned =
+            (self.array.data as usize | self.array.strides[0] as usize).is_multiple_of(size_of::<T>());
         (is_dense && is_aligned).then(|| Run { element_type: T::TYPE, ..self.first_column() })
     }
 

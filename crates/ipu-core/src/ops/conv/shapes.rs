@@ -40,7 +40,9 @@ fn each_axis<T: Copy + std::fmt::Debug>(what: &str, given: &[T], rank: usize, ne
         "the {what} {given:?} has {} entries, but the field has {rank} axes",
         given.len()
     );
-    Ok(std::array::from_fn(|axis| (axis + rank).checked_sub(3).map_or(neutral, |own| given[own % given.len()])))
+    Ok(std::array::from_fn(|axis| {
+        (axis + rank).checked_sub(3).map_or(neutral, |own| given[own % given.len()])
+    }))
 }
 
 impl Geometry {
@@ -54,12 +56,19 @@ impl Geometry {
         count_elements(input)?;
         let rank = input.len() - 2;
         let (field, taps) = (each_axis("field", &input[2..], rank, 1)?, each_axis("window", taps, rank, 1)?);
-        let (strides, dilations) = (each_axis("stride", &slide.stride, rank, 1)?, each_axis("dilation", &slide.dilation, rank, 1)?);
+        let (strides, dilations) =
+            (each_axis("stride", &slide.stride, rank, 1)?, each_axis("dilation", &slide.dilation, rank, 1)?);
         let padding = each_axis("padding", &slide.padding, rank, (0, 0))?;
         let (mut windows, mut sliding) = ([1; 3], [Sliding::NONE; 3]);
         for axis in 3 - rank..3 {
-            let (stride, dilation, (before, after), own) = (strides[axis], dilations[axis], padding[axis], axis + rank - 3);
-            for (what, value, least) in [("window", taps[axis], 1), ("stride", stride, 1), ("dilation", dilation, 1), ("padding", before.max(after), 0)] {
+            let (stride, dilation, (before, after), own) =
+                (strides[axis], dilations[axis], padding[axis], axis + rank - 3);
+            for (what, value, least) in [
+                ("window", taps[axis], 1),
+                ("stride", stride, 1),
+                ("dilation", dilation, 1),
+                ("padding", before.max(after), 0),
+            ] {
                 ensure!(
                     (least..=MAX_ELEMENTS.min(u32::MAX as usize >> 1)).contains(&value),
                     Value,
@@ -86,11 +95,19 @@ impl Geometry {
 }
 
 /// `[batch, channels, *field]` with the six axes of a product.
-pub(in crate::ops) fn activations_by_group(tensor: &Tensor, groups: usize, [a, b, c]: [usize; 3]) -> Result<Tensor> {
-    tensor.reshape(&[tensor.shape()[0], groups, tensor.shape()[1] / groups, a, b, c])?.dim_shuffle(&[1, 0, 3, 4, 5, 2])
+pub(in crate::ops) fn activations_by_group(
+    tensor: &Tensor,
+    groups: usize,
+    [a, b, c]: [usize; 3],
+) -> Result<Tensor> {
+    tensor
+        .reshape(&[tensor.shape()[0], groups, tensor.shape()[1] / groups, a, b, c])?
+        .dim_shuffle(&[1, 0, 3, 4, 5, 2])
 }
 
 /// The same for `[outputs, inputs, *kernel]`.
 pub(super) fn weights_by_group(tensor: &Tensor, groups: usize, [a, b, c]: [usize; 3]) -> Result<Tensor> {
-    tensor.reshape(&[groups, tensor.shape()[0] / groups, tensor.shape()[1], a, b, c])?.dim_shuffle(&[0, 1, 3, 4, 5, 2])
+    tensor
+        .reshape(&[groups, tensor.shape()[0] / groups, tensor.shape()[1], a, b, c])?
+        .dim_shuffle(&[0, 1, 3, 4, 5, 2])
 }

@@ -19,7 +19,12 @@ const MOST_DEPTHWISE_RESULTS: usize = 32 << 10;
 /// A convolution with more than this could be costed, but never run.
 const MOST_BLOCKS: usize = 1 << 16;
 
-pub(super) fn in_host_blocks(name: &str, problem: &Problem, operands: &Operands, product: Product) -> Result<Option<Shortcut>> {
+pub(super) fn in_host_blocks(
+    name: &str,
+    problem: &Problem,
+    operands: &Operands,
+    product: Product,
+) -> Result<Option<Shortcut>> {
     let shape: [usize; RANK] = std::array::from_fn(|axis| operands.out.tensor.shape()[axis]);
     let depth: usize = problem.sizes[INNER].iter().product();
     let mut grains = [1; RANK];
@@ -29,7 +34,11 @@ pub(super) fn in_host_blocks(name: &str, problem: &Problem, operands: &Operands,
     } else {
         grains[CHANNEL] = Product::GRAINS[1];
         let columns = (MOST_WEIGHTS / depth).clamp(2 * Product::GRAINS[1], MOST_COLUMNS);
-        (1, if columns < shape[CHANNEL].min(MOST_COLUMNS) { ROWS_FOR_MANY_WEIGHTS } else { MOST_ROWS }, columns)
+        (
+            1,
+            if columns < shape[CHANNEL].min(MOST_COLUMNS) { ROWS_FOR_MANY_WEIGHTS } else { MOST_ROWS },
+            columns,
+        )
     };
     let counts = host_block_counts(shape, groups, rows, columns);
     if counts.iter().product::<usize>() > MOST_BLOCKS {
@@ -38,9 +47,17 @@ pub(super) fn in_host_blocks(name: &str, problem: &Problem, operands: &Operands,
     let (whole, mut vertices) = (problem.sizes[INNER].map(|len| 0..len), Vec::new());
     for (_, results) in cut(shape.map(|len| 0..len), grains, counts) {
         let (input, weights, lead) = operands.blocks(&results, &whole);
-        let tensors = [operands.input.block(&input)?, operands.weights.block(&weights)?, operands.out.block(&results)?];
+        let tensors =
+            [operands.input.block(&input)?, operands.weights.block(&weights)?, operands.out.block(&results)?];
         let metadata = operands.metadata.iter().cloned().map(Argument::Tensor);
-        vertices.push(tensors.map(Argument::Tensor).into_iter().chain([lead_argument(&lead)]).chain(metadata).collect::<Vec<_>>());
+        vertices.push(
+            tensors
+                .map(Argument::Tensor)
+                .into_iter()
+                .chain([lead_argument(&lead)])
+                .chain(metadata)
+                .collect::<Vec<_>>(),
+        );
     }
     Ok(Some(Shortcut::new(name, product.into_kind("Conv", problem.partials), &vertices)))
 }

@@ -41,15 +41,25 @@ impl Operands {
     pub fn blocks(&self, results: &Ranges, [channels, taps @ ..]: &Layer) -> (Ranges, Ranges, [usize; 3]) {
         let (mut input, mut lead) = (results.clone(), [0; 3]);
         for (index, axis) in FIELD.into_iter().enumerate() {
-            (input[axis], lead[index]) = self.sliding[index].reach(self.input.tensor.shape()[axis], &results[axis], &taps[index]);
+            (input[axis], lead[index]) =
+                self.sliding[index].reach(self.input.tensor.shape()[axis], &results[axis], &taps[index]);
         }
         input[CHANNEL] = channels.clone();
         let [first, second, third] = taps.clone();
-        (input, [results[GROUP].clone(), results[CHANNEL].clone(), first, second, third, channels.clone()], lead)
+        (
+            input,
+            [results[GROUP].clone(), results[CHANNEL].clone(), first, second, third, channels.clone()],
+            lead,
+        )
     }
 }
 
-pub(super) fn problem(graph: &Graph, sizes: Axes<Lengths>, inputs: Type, options: &ConvOptions) -> Result<Problem> {
+pub(super) fn problem(
+    graph: &Graph,
+    sizes: Axes<Lengths>,
+    inputs: Type,
+    options: &ConvOptions,
+) -> Result<Problem> {
     let types = (inputs, options.partials_type, options.out_type);
     Problem::new("conv", graph.target(), sizes, types, options.available_memory_proportion)
 }
@@ -74,10 +84,21 @@ impl Convolution {
 
 impl Builder<'_> {
     /// `result` is the unmapped variable of which the convolution's `out` is a view.
-    pub(super) fn convolve(&mut self, options: &ConvOptions, result: &Tensor, convolution: Convolution) -> Result<()> {
+    pub(super) fn convolve(
+        &mut self,
+        options: &ConvOptions,
+        result: &Tensor,
+        convolution: Convolution,
+    ) -> Result<()> {
         let Convolution { input, weights, out, sliding } = convolution.without_unused_elements()?;
-        let with_field = |first: usize, shape: &[usize]| [shape[first], shape[FIELD[0]], shape[FIELD[1]], shape[FIELD[2]]];
-        let sizes = [plain(out.shape()[GROUP]), with_field(OUTER, out.shape()), with_field(CHANNEL, weights.shape()), plain(out.shape()[CHANNEL])];
+        let with_field =
+            |first: usize, shape: &[usize]| [shape[first], shape[FIELD[0]], shape[FIELD[1]], shape[FIELD[2]]];
+        let sizes = [
+            plain(out.shape()[GROUP]),
+            with_field(OUTER, out.shape()),
+            with_field(CHANNEL, weights.shape()),
+            plain(out.shape()[CHANNEL]),
+        ];
         let mut problem = problem(self.graph, sizes, input.element_type(), options)?;
         problem.sliding = Some(sliding);
         if problem.is_empty() {
@@ -85,12 +106,21 @@ impl Builder<'_> {
             return self.map_into(&0.into(), result);
         }
         let plan = problem.plan(self.graph)?;
-        let layers: Vec<Layer> = cut(sizes[INNER].map(|len| 0..len), plain(plan.grains[INNER]), plan.parallel[INNER]).map(|(_, layer)| layer).collect();
+        let layers: Vec<Layer> =
+            cut(sizes[INNER].map(|len| 0..len), plain(plan.grains[INNER]), plan.parallel[INNER])
+                .map(|(_, layer)| layer)
+                .collect();
         let few = PARTIAL_BYTES_FOR_A_TILE / (layers.len() * problem.partials.size());
         spread(self.graph, result, (few * result.element_type().size() < 128).then_some(few))?;
 
         let metadata = self.metadata_of(&[&input, &weights])?;
-        let operands = Operands { input: Stored::new(input)?, weights: Stored::new(weights)?, out: Stored::new(out)?, sliding, metadata };
+        let operands = Operands {
+            input: Stored::new(input)?,
+            weights: Stored::new(weights)?,
+            out: Stored::new(out)?,
+            sliding,
+            metadata,
+        };
         let product = Product {
             inputs: problem.inputs,
             output: problem.output,
@@ -114,13 +144,23 @@ impl Builder<'_> {
     }
 
     /// One serial step.
-    fn convolve_on_tiles(&mut self, problem: &Problem, plan: &Plan, operands: &Operands, product: &Product, step: Ranges, layers: &[Layer]) -> Result<()> {
+    fn convolve_on_tiles(
+        &mut self,
+        problem: &Problem,
+        plan: &Plan,
+        operands: &Operands,
+        product: &Product,
+        step: Ranges,
+        layers: &[Layer],
+    ) -> Result<()> {
         let is_split = layers.len() > 1;
         let output = if is_split { problem.partials } else { problem.output };
         let kind = Product { output, ..product.clone() }.into_kind("Conv", problem.partials);
         let step_len: usize = step.iter().map(Range::len).product();
         let partials = match is_split {
-            true => Some(self.part("partials", |builder| builder.variable(output, &[layers.len() * step_len]))?),
+            true => {
+                Some(self.part("partials", |builder| builder.variable(output, &[layers.len() * step_len]))?)
+            }
             false => None,
         };
         let (mut draft, mut mapping, mut sums, mut used) = (Draft::new(&kind), Vec::new(), Vec::new(), 0);
@@ -129,7 +169,8 @@ impl Builder<'_> {
             let block = operands.out.block(&results)?;
             let layered = [&[layers.len()], block.shape()].concat();
             let len = layers.len() * block.num_elements();
-            let terms = partials.as_ref().map(|all| all.slice(used..used + len, 0)?.reshape(&layered)).transpose()?;
+            let terms =
+                partials.as_ref().map(|all| all.slice(used..used + len, 0)?.reshape(&layered)).transpose()?;
             used += len;
             for (index, layer) in layers.iter().enumerate() {
                 let tile = self.tile(number * layers.len() + index);
@@ -137,14 +178,26 @@ impl Builder<'_> {
                 mapping.extend(is_split.then(|| Ok((own.region.clone(), tile))));
                 let (input, weights, lead) = operands.blocks(&results, layer);
                 let [groups, batch, first, second, third, columns] = results.clone().map(|range| range.len());
-                let sizes = [plain(groups), [batch, first, second, third], layer.clone().map(|range| range.len()), plain(columns)];
-                let tensors = [operands.input.port(&input)?, operands.weights.port(&weights)?, own].map(FieldValue::Tensor);
+                let sizes = [
+                    plain(groups),
+                    [batch, first, second, third],
+                    layer.clone().map(|range| range.len()),
+                    plain(columns),
+                ];
+                let tensors = [operands.input.port(&input)?, operands.weights.port(&weights)?, own]
+                    .map(FieldValue::Tensor);
                 let metadata = operands.metadata.iter().map(Port::of).collect::<Result<Vec<_>>>()?;
-                let values = tensors.into_iter().chain([Product::padding_value(lead)]).chain(metadata.into_iter().map(FieldValue::Tensor));
+                let values = tensors
+                    .into_iter()
+                    .chain([Product::padding_value(lead)])
+                    .chain(metadata.into_iter().map(FieldValue::Tensor));
                 draft.add(tile, Work::Product(problem.work(sizes)), values)?;
             }
             if let Some(terms) = terms {
-                sums.extend(nests_of(&layered, &[Array::Tensor(&block.broadcast_to(&layered)?), Array::Tensor(&terms)])?);
+                sums.extend(nests_of(
+                    &layered,
+                    &[Array::Tensor(&block.broadcast_to(&layered)?), Array::Tensor(&terms)],
+                )?);
             }
         }
         self.graph.map_regions(mapping)?;

@@ -16,7 +16,9 @@ use crate::graph::{Graph, Port, Schedule, Sequence, TileMap};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::{TileId, VarId};
-use crate::tensor::{Array, Block, Metadata, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of};
+use crate::tensor::{
+    Array, Block, Metadata, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of,
+};
 use crate::vertex::VertexKind;
 use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Role};
@@ -44,8 +46,16 @@ pub fn cast(
 }
 
 /// `tensor` as quarters with this metadata. Each is rounded once.
-pub fn cast_to_quarter(graph: &Graph, tensor: &Tensor, metadata: &Metadata, program: &mut Sequence, name: &str) -> Result<Tensor> {
-    build(graph, program, name, "cast", |builder| builder.map(&Expr::from(tensor).encoded(Some(metadata.checked()?))))
+pub fn cast_to_quarter(
+    graph: &Graph,
+    tensor: &Tensor,
+    metadata: &Metadata,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
+    build(graph, program, name, "cast", |builder| {
+        builder.map(&Expr::from(tensor).encoded(Some(metadata.checked()?)))
+    })
 }
 
 /// Sets every element of `tensor` to `value`.

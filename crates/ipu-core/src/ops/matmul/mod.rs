@@ -4,12 +4,12 @@ mod shortcut;
 
 use std::ops::Range;
 
-use super::product::kernel::Product;
-use super::product::plan::{Axes, COLUMNS, GROUPS, INNER, Problem, ROWS, plain, volumes};
-use super::product::{CHANNEL, GROUP, OUTER, Sliding, cut};
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
 use super::partition::{Cuboid, cuboids};
+use super::product::kernel::Product;
+use super::product::plan::{Axes, COLUMNS, GROUPS, INNER, Problem, ROWS, plain, volumes};
+use super::product::{CHANNEL, GROUP, OUTER, Sliding, cut};
 use super::reduce::{Order, Reducer};
 use super::{Expr, ReduceOp, Scalar};
 use crate::graph::{Graph, Port, Sequence};
@@ -83,7 +83,8 @@ fn problem(
         .into_iter()
         .try_for_each(|shape| count_elements(shape).map(drop))?;
     let types = (inputs, options.partials_type, options.out_type);
-    let general = Problem::new("matmul", target, sizes.map(plain), types, options.available_memory_proportion)?;
+    let general =
+        Problem::new("matmul", target, sizes.map(plain), types, options.available_memory_proportion)?;
     Ok(MatMulProblem { general, sizes })
 }
 
@@ -285,7 +286,11 @@ impl Builder<'_> {
             return Ok(operand);
         }
         let tiles: Vec<_> = (0..self.target().num_tiles()).map(|tile| self.tile(tile)).collect();
-        self.rearranged(&operand, &Tensor::placeholder_of_shape(problem.general.inputs, operand.shape()), &tiles)
+        self.rearranged(
+            &operand,
+            &Tensor::placeholder_of_shape(problem.general.inputs, operand.shape()),
+            &tiles,
+        )
     }
 
     /// One serial step.
@@ -300,7 +305,8 @@ impl Builder<'_> {
         let product = Product {
             inputs: problem.general.inputs,
             output: out_type,
-            orders: [[GROUP, OUTER, CHANNEL], [GROUP, CHANNEL, OUTER], [GROUP, OUTER, CHANNEL]].map(|axes| axes[..].into()),
+            orders: [[GROUP, OUTER, CHANNEL], [GROUP, CHANNEL, OUTER], [GROUP, OUTER, CHANNEL]]
+                .map(|axes| axes[..].into()),
             sliding: [Sliding::NONE; 3],
             is_depthwise: false,
             rounds_every: problem.general.rounds_every(self.target()),

@@ -1,10 +1,10 @@
 //! A product in blocks that suit the host, with each sum in the order that the tiles give it.
 
 use super::{A, B, MatMulPlan, MatMulProblem, OUT, project, sizes_of};
+use crate::graph::{Argument, Shortcut};
 use crate::ops::product::cut;
 use crate::ops::product::kernel::Product;
 use crate::ops::product::plan::{COLUMNS, GROUPS, INNER, ROWS};
-use crate::graph::{Argument, Shortcut};
 use crate::support::error::Result;
 use crate::support::ranges::even_piece;
 use crate::support::threads::host_cores;
@@ -52,7 +52,9 @@ pub(super) fn in_host_blocks(
     let mut vertices = Vec::new();
     for (_, block) in cut(sizes.map(|len| 0..len), [1, Product::GRAINS[0], 1, Product::GRAINS[1]], counts) {
         let tensors = [project(&block, A).of(a)?, project(&block, B).of(b)?, project(&block, OUT).of(out)?];
-        vertices.push(tensors.into_iter().chain(metadata.iter().cloned()).map(Argument::Tensor).collect::<Vec<_>>());
+        vertices.push(
+            tensors.into_iter().chain(metadata.iter().cloned()).map(Argument::Tensor).collect::<Vec<_>>(),
+        );
     }
     let depth = plan.parallel[INNER];
     let layers = (0..depth)

@@ -37,7 +37,11 @@ fn live_taps(windows: &Windows, field: [usize; 3]) -> Vec<f32> {
     (0..3).fold(vec![1.0], |outer, axis| {
         let Sliding { stride, dilation, .. } = windows.sliding[axis];
         let elements = windows.lead[axis]..windows.lead[axis] + field[axis];
-        let count = |window: usize| (0..windows.taps[axis]).filter(|tap| elements.contains(&(window * stride + tap * dilation))).count();
+        let count = |window: usize| {
+            (0..windows.taps[axis])
+                .filter(|tap| elements.contains(&(window * stride + tap * dilation)))
+                .count()
+        };
         let own: Vec<f32> = (0..windows.counts[axis]).map(|window| count(window).max(1) as f32).collect();
         outer.into_iter().flat_map(|outer| own.iter().map(move |own| outer * own)).collect()
     })
@@ -46,9 +50,19 @@ fn live_taps(windows: &Windows, field: [usize; 3]) -> Vec<f32> {
 impl Pooling {
     pub fn into_kind(self) -> VertexKind {
         let tensor = |name, role| Field::new(name, role, self.element_type, Layout::Strided);
-        let mut fields = vec![tensor("in", Role::Input), tensor("out", Role::Output), Field::words("padding")];
+        let mut fields =
+            vec![tensor("in", Role::Input), tensor("out", Role::Output), Field::words("padding")];
         fields.extend(self.is_gradient.then(|| tensor("gradient", Role::Input)));
-        builtin(format!("ops::{:?}Pool{}<{}>", self.op, if self.is_gradient { "Grad" } else { "" }, self.element_type), fields, self)
+        builtin(
+            format!(
+                "ops::{:?}Pool{}<{}>",
+                self.op,
+                if self.is_gradient { "Grad" } else { "" },
+                self.element_type
+            ),
+            fields,
+            self,
+        )
     }
 
     fn divide_for_average(&self, values: &mut [f32], windows: &Windows, input: Grid) {
@@ -66,17 +80,25 @@ impl HostKernel for Pooling {
         let mut rounder = Rounder::new(fields.call(), self.saturates);
         let input = Operand { grid: Grid::new(fields.input(), &self.order), quarters: None };
         let (mut out, words) = (GridMut::new(fields.output(), &self.order), fields.words());
-        let gradient = self.is_gradient.then(|| Operand { grid: Grid::new(fields.input(), &self.order), quarters: None });
+        let gradient = self
+            .is_gradient
+            .then(|| Operand { grid: Grid::new(fields.input(), &self.order), quarters: None });
         let shape = gradient.map_or(out.shape(), |gradient| gradient.grid.shape());
         let three = |first: usize| std::array::from_fn(|axis| words[first + axis] as usize);
-        let windows = Windows { sliding: self.sliding, counts: FIELD.map(|axis| shape[axis]), taps: self.taps, lead: three(0) };
+        let windows = Windows {
+            sliding: self.sliding,
+            counts: FIELD.map(|axis| shape[axis]),
+            taps: self.taps,
+            lead: three(0),
+        };
         if shape.contains(&0) {
             copy_from(&[0.0], [0; 6], &mut out, false);
             return Ok(());
         }
         BUFFERS.with_borrow_mut(|[for_input, for_windows, for_result]| {
             let (lanes, is_max) = (shape[GROUP], self.op == PoolOp::Max);
-            let padded = windows.pad(input, lanes::ORDER, if is_max { f32::NEG_INFINITY } else { 0.0 }, for_input)?;
+            let padded =
+                windows.pad(input, lanes::ORDER, if is_max { f32::NEG_INFINITY } else { 0.0 }, for_input)?;
             let origins = windows.origins(shape[OUTER], padded.strides);
             let taps = windows.tap_offsets(self.taps.map(|len| 0..len), padded.strides);
             let (strides, len) = dense(shape, lanes::ORDER)?;
@@ -88,7 +110,11 @@ impl HostKernel for Pooling {
                     false => lanes::combine(padded.values, &origins, &taps, lanes, values, |a, b| a + b),
                 }
                 self.divide_for_average(values, &windows, input.grid);
-                rounder.settle_sums(values, !is_max && rounder.are_finite(padded.values), self.element_type)?;
+                rounder.settle_sums(
+                    values,
+                    !is_max && rounder.are_finite(padded.values),
+                    self.element_type,
+                )?;
                 copy_from(values, strides, &mut out, self.saturates);
                 return Ok(());
             };
@@ -99,21 +125,28 @@ impl HostKernel for Pooling {
             let (first, mut extent): ([usize; 3], _) = (three(3), out.shape());
             let offset = three(6);
             for (index, axis) in FIELD.into_iter().enumerate() {
-                extent[axis] = (first[index] + extent[axis]).max(offset[index] + self.sliding[index].span(shape[axis], self.taps[index]));
+                extent[axis] = (first[index] + extent[axis])
+                    .max(offset[index] + self.sliding[index].span(shape[axis], self.taps[index]));
             }
             let (result_strides, len) = dense(extent, lanes::ORDER)?;
             let result = for_result.resized(len)?;
             result.fill(0.0);
-            let place = |position: [usize; 3]| (0..3).map(|index| position[index] * result_strides[FIELD[index]]).sum::<usize>();
+            let place = |position: [usize; 3]| {
+                (0..3).map(|index| position[index] * result_strides[FIELD[index]]).sum::<usize>()
+            };
             let targets = windows.tap_offsets(self.taps.map(|len| 0..len), result_strides);
             let mut greatest = vec![0.0; lanes];
-            for ((&origin, target), own) in origins.iter().zip(windows.origins(shape[OUTER], result_strides)).zip(values.chunks(lanes)) {
+            for ((&origin, target), own) in
+                origins.iter().zip(windows.origins(shape[OUTER], result_strides)).zip(values.chunks(lanes))
+            {
                 if is_max {
                     lanes::combine(padded.values, &[origin], &taps, lanes, &mut greatest, f32::max);
                 }
                 for (tap, target_tap) in taps.iter().zip(&targets) {
                     let inputs = padded.values[origin + tap..].iter().zip(&greatest);
-                    for ((sum, own), (input, greatest)) in result[place(offset) + target + target_tap..].iter_mut().zip(own).zip(inputs) {
+                    for ((sum, own), (input, greatest)) in
+                        result[place(offset) + target + target_tap..].iter_mut().zip(own).zip(inputs)
+                    {
                         *sum += if !is_max || input == greatest { *own } else { 0.0 };
                     }
                 }

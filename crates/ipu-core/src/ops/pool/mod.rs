@@ -58,20 +58,49 @@ impl Pool {
 }
 
 /// Combines each window of each channel of `[batch, channels, *field]`.
-pub fn pool(graph: &Graph, input: &Tensor, pool: &Pool, program: &mut Sequence, name: &str) -> Result<Tensor> {
+pub fn pool(
+    graph: &Graph,
+    input: &Tensor,
+    pool: &Pool,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
     build(graph, program, name, "pool", |builder| builder.pool(input, None, pool))
 }
 
 /// The gradient at the input of a [`pool`], from that at its result.
-pub fn pool_grad(graph: &Graph, gradient: &Tensor, input: &Tensor, pool: &Pool, program: &mut Sequence, name: &str) -> Result<Tensor> {
+pub fn pool_grad(
+    graph: &Graph,
+    gradient: &Tensor,
+    input: &Tensor,
+    pool: &Pool,
+    program: &mut Sequence,
+    name: &str,
+) -> Result<Tensor> {
     let shape = pool.result_shape(input.shape())?;
-    ensure!(gradient.shape() == shape, Value, "pool_grad needs a gradient of shape {shape:?}, unlike {}", gradient.describe());
-    ensure!(gradient.element_type() == input.element_type(), Type, "pool_grad cannot take {} and {}: their types differ", gradient.describe(), input.describe());
+    ensure!(
+        gradient.shape() == shape,
+        Value,
+        "pool_grad needs a gradient of shape {shape:?}, unlike {}",
+        gradient.describe()
+    );
+    ensure!(
+        gradient.element_type() == input.element_type(),
+        Type,
+        "pool_grad cannot take {} and {}: their types differ",
+        gradient.describe(),
+        input.describe()
+    );
     build(graph, program, name, "pool_grad", |builder| builder.pool(input, Some(gradient), pool))
 }
 
 /// The windows that span any of some elements, among `count`.
-fn windows_over(sliding: &Sliding, taps: usize, count: usize, elements: &std::ops::Range<usize>) -> std::ops::Range<usize> {
+fn windows_over(
+    sliding: &Sliding,
+    taps: usize,
+    count: usize,
+    elements: &std::ops::Range<usize>,
+) -> std::ops::Range<usize> {
     let padded = |element: usize| element + sliding.before as usize;
     let end = padded(elements.end).div_ceil(sliding.stride).min(count);
     (padded(elements.start) + 1).saturating_sub(sliding.span(1, taps)).div_ceil(sliding.stride).min(end)..end
@@ -81,7 +110,9 @@ fn windows_over(sliding: &Sliding, taps: usize, count: usize, elements: &std::op
 fn tile_counts(shape: [usize; RANK], grains: [usize; RANK], halo: [usize; 3], tiles: usize) -> [usize; RANK] {
     let burden = |counts: &[usize; RANK]| -> usize {
         let extra = |axis: usize| FIELD.iter().position(|&own| own == axis).map_or(0, |index| halo[index]);
-        (0..RANK).map(|axis| shape[axis].div_ceil(grains[axis]).div_ceil(counts[axis]) + extra(axis)).product()
+        (0..RANK)
+            .map(|axis| shape[axis].div_ceil(grains[axis]).div_ceil(counts[axis]) + extra(axis))
+            .product()
     };
     let mut all = vec![[1; RANK]];
     for axis in 0..RANK {
@@ -89,8 +120,10 @@ fn tile_counts(shape: [usize; RANK], grains: [usize; RANK], halo: [usize; 3], ti
         let mut useful: Vec<usize> = (1..=units.min(tiles)).collect();
         useful.dedup_by_key(|count| units.div_ceil(*count));
         let cut = |counts: [usize; RANK]| {
-            let fitting = useful.iter().take_while(move |&count| count * counts.iter().product::<usize>() <= tiles);
-            fitting.map(move |&count| std::array::from_fn(|own| if own == axis { count } else { counts[own] }))
+            let fitting =
+                useful.iter().take_while(move |&count| count * counts.iter().product::<usize>() <= tiles);
+            fitting
+                .map(move |&count| std::array::from_fn(|own| if own == axis { count } else { counts[own] }))
         };
         all = all.into_iter().flat_map(cut).collect();
     }
@@ -112,7 +145,10 @@ impl Operands {
         for (index, axis) in FIELD.into_iter().enumerate() {
             if self.gradient.is_some() {
                 windows[axis] = windows_over(&sliding[index], taps[index], counts[index], &results[axis]);
-                let starts = [results[axis].start + sliding[index].before as usize, windows[axis].start * sliding[index].stride];
+                let starts = [
+                    results[axis].start + sliding[index].before as usize,
+                    windows[axis].start * sliding[index].stride,
+                ];
                 [words[3 + index], words[6 + index]] = starts.map(|start| start - starts[0].min(starts[1]));
             }
             (input[axis], words[index]) = match windows[axis].is_empty() {
@@ -130,23 +166,36 @@ impl Operands {
 impl Builder<'_> {
     fn pool(&mut self, input: &Tensor, gradient: Option<&Tensor>, pool: &Pool) -> Result<Tensor> {
         self.check_inputs(gradient.into_iter().chain([input]))?;
-        let (geometry, element_type) = (Geometry::new("pool", input.shape(), &pool.window, &pool.slide)?, input.element_type());
+        let (geometry, element_type) =
+            (Geometry::new("pool", input.shape(), &pool.window, &pool.slide)?, input.element_type());
         ensure!(element_type.is_float(), Type, "pooling needs half or float, unlike {}", input.describe());
-        let (channels, field) = (input.shape()[1], if gradient.is_some() { geometry.field } else { geometry.windows });
+        let (channels, field) =
+            (input.shape()[1], if gradient.is_some() { geometry.field } else { geometry.windows });
         let shape = geometry.shape([input.shape()[0], channels], field);
         let is_channels_last = input.dims_by_distance()?.last() == Some(&1);
-        let result = if is_channels_last { channels_last(self.graph, element_type, &shape, &self.name) } else { self.variable(element_type, &shape) }?;
+        let result = if is_channels_last {
+            channels_last(self.graph, element_type, &shape, &self.name)
+        } else {
+            self.variable(element_type, &shape)
+        }?;
         spread(self.graph, &result, None)?;
         if result.num_elements() == 0 {
             return Ok(result);
         }
 
         let input = Stored::new(activations_by_group(input, channels, geometry.field)?)?;
-        let like_input = |tensor: &Tensor, field| Ok(Stored { tensor: activations_by_group(tensor, channels, field)?, order: input.order.clone() });
-        let (out, gradient): (Result<_>, _) = (like_input(&result, field), gradient.map(|gradient| like_input(gradient, geometry.windows)).transpose()?);
+        let like_input = |tensor: &Tensor, field| {
+            Ok(Stored { tensor: activations_by_group(tensor, channels, field)?, order: input.order.clone() })
+        };
+        let (out, gradient): (Result<_>, _) = (
+            like_input(&result, field),
+            gradient.map(|gradient| like_input(gradient, geometry.windows)).transpose()?,
+        );
         let Geometry { sliding, taps, .. } = geometry;
-        let (order, saturates, is_gradient) = (input.order.clone(), self.target().accurate_half(), gradient.is_some());
-        let kind = Pooling { op: pool.op, element_type, order, sliding, taps, saturates, is_gradient }.into_kind();
+        let (order, saturates, is_gradient) =
+            (input.order.clone(), self.target().accurate_half(), gradient.is_some());
+        let kind =
+            Pooling { op: pool.op, element_type, order, sliding, taps, saturates, is_gradient }.into_kind();
         let operands = Operands { geometry, input, gradient, out: out? };
 
         let shape: [usize; RANK] = std::array::from_fn(|axis| operands.out.tensor.shape()[axis]);
@@ -155,15 +204,27 @@ impl Builder<'_> {
             true => grains[GROUP] = CHANNEL_GRAIN_BYTES / element_type.size(),
             false => grains[FIELD[2]] = CHANNEL_GRAIN_BYTES / element_type.size(),
         }
-        let halo = std::array::from_fn(|axis| (sliding[axis].span(1, taps[axis]) - 1) / sliding[axis].stride / grains[FIELD[axis]]);
+        let halo = std::array::from_fn(|axis| {
+            (sliding[axis].span(1, taps[axis]) - 1) / sliding[axis].stride / grains[FIELD[axis]]
+        });
         let tiles = self.target().num_tiles().min(result.num_elements().div_ceil(LEAST_RESULTS));
         self.with_shortcut(|builder| {
             let mut draft = Draft::new(&kind);
-            for (number, (_, results)) in cut(shape.map(|len| 0..len), grains, tile_counts(shape, grains, halo, tiles)).enumerate() {
+            for (number, (_, results)) in
+                cut(shape.map(|len| 0..len), grains, tile_counts(shape, grains, halo, tiles)).enumerate()
+            {
                 let (tensors, words, windows) = operands.fields(&results)?;
-                let mut values = tensors.iter().map(|tensor| Port::of(tensor).map(FieldValue::Tensor)).collect::<Result<Vec<_>>>()?;
+                let mut values = tensors
+                    .iter()
+                    .map(|tensor| Port::of(tensor).map(FieldValue::Tensor))
+                    .collect::<Result<Vec<_>>>()?;
                 values.insert(2, FieldValue::Words(words.into_iter().map(|word| word as u64).collect()));
-                let work = Work::Pooling { element_type, windows, taps: taps.iter().product(), lanes: results[GROUP].len() };
+                let work = Work::Pooling {
+                    element_type,
+                    windows,
+                    taps: taps.iter().product(),
+                    lanes: results[GROUP].len(),
+                };
                 draft.add(builder.tile(number), work, values)?;
             }
             builder.execute(&kind, draft)?;

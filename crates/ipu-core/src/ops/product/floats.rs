@@ -33,7 +33,10 @@ impl Buffer {
 }
 
 /// The strides of a dense buffer whose axes lie in `order`, and its length.
-pub(in crate::ops) fn dense(shape: [usize; RANK], order: [usize; RANK]) -> Result<([usize; RANK], usize), Cause> {
+pub(in crate::ops) fn dense(
+    shape: [usize; RANK],
+    order: [usize; RANK],
+) -> Result<([usize; RANK], usize), Cause> {
     let (mut strides, mut len) = ([0; RANK], 1usize);
     for axis in order.into_iter().rev() {
         strides[axis] = len;
@@ -64,7 +67,9 @@ impl Operand<'_> {
     #[inline]
     pub fn load(&self, run: Run, to: &mut [f32]) {
         match self.quarters {
-            Some(values) => to.iter_mut().zip(run.iter::<u8>()).for_each(|(to, bits)| *to = values[usize::from(bits)]),
+            Some(values) => {
+                to.iter_mut().zip(run.iter::<u8>()).for_each(|(to, bits)| *to = values[usize::from(bits)])
+            }
             None => load(run, cast_slice_mut(&mut to[..run.len()])),
         }
     }
@@ -96,9 +101,12 @@ impl Operand<'_> {
             for_each_plane(shape, [across, along], |index| {
                 let plane = (0..RANK).filter(|axis| ![across, along].contains(axis));
                 let first: usize = plane.clone().map(|axis| index[axis] * strides[axis]).sum();
-                let plane = plane.fold(self.slice(across, rows.clone()), |part, axis| part.slice(axis, index[axis]..index[axis] + 1));
+                let plane = plane.fold(self.slice(across, rows.clone()), |part, axis| {
+                    part.slice(axis, index[axis]..index[axis] + 1)
+                });
                 for columns in chunks(0..shape[along], SQUARE) {
-                    let within: [usize; RANK] = std::array::from_fn(|axis| if axis == along { 1 } else { SQUARE });
+                    let within: [usize; RANK] =
+                        std::array::from_fn(|axis| if axis == along { 1 } else { SQUARE });
                     plane.slice(along, columns.clone()).copy_runs(&mut square, within);
                     let to = &mut buffer[first + rows.start + columns.start * strides[along]..];
                     transpose(&square, SQUARE, to, strides[along], [rows.len(), columns.len()]);
@@ -121,7 +129,12 @@ fn for_each_plane(mut shape: [usize; RANK], plane: [usize; 2], mut visit: impl F
 }
 
 /// Fills a field from a buffer that has these strides.
-pub(in crate::ops) fn copy_from(buffer: &[f32], strides: [usize; RANK], field: &mut GridMut, saturates: bool) {
+pub(in crate::ops) fn copy_from(
+    buffer: &[f32],
+    strides: [usize; RANK],
+    field: &mut GridMut,
+    saturates: bool,
+) {
     let shape = field.shape();
     let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] >= 8);
     let along = field.finest_axis().filter(|&axis| shape[axis] >= 8);
@@ -132,7 +145,9 @@ pub(in crate::ops) fn copy_from(buffer: &[f32], strides: [usize; RANK], field: &
     let within: [usize; RANK] = std::array::from_fn(|axis| if axis == along { 1 } else { SQUARE });
     for_each_plane(shape, [across, along], |index| {
         let first: usize = (0..RANK).map(|axis| index[axis] * strides[axis]).sum();
-        for (rows, columns) in chunks(0..shape[along], SQUARE).flat_map(|rows| chunks(0..shape[across], SQUARE).map(move |columns| (rows.clone(), columns))) {
+        for (rows, columns) in chunks(0..shape[along], SQUARE)
+            .flat_map(|rows| chunks(0..shape[across], SQUARE).map(move |columns| (rows.clone(), columns)))
+        {
             let from = &buffer[first + columns.start + rows.start * strides[along]..];
             transpose(from, strides[along], &mut square, SQUARE, [rows.len(), columns.len()]);
             let mut ranges = index.map(|index| index..index + 1);
@@ -199,7 +214,9 @@ impl Windows {
         buffer: &'a mut Buffer,
     ) -> Result<Padded<'a>, Cause> {
         let shape = input.grid.shape();
-        let is_whole = |index: usize| shape[FIELD[index]] == self.sliding[index].span(self.counts[index], self.taps[index]);
+        let is_whole = |index: usize| {
+            shape[FIELD[index]] == self.sliding[index].span(self.counts[index], self.taps[index])
+        };
         let padded = self.buffer(shape, order, (!(0..3).all(is_whole)).then_some(padding), buffer)?;
         if !shape.contains(&0) {
             let (first, strides) = self.place_of_elements(padded.strides);
@@ -217,13 +234,16 @@ impl Windows {
 
     /// Where each window of each of a batch begins in a padded buffer, in row-major order.
     pub fn origins(&self, batch: usize, strides: [usize; RANK]) -> Vec<usize> {
-        let steps = |index: usize| (0..self.counts[index], self.sliding[index].stride * strides[FIELD[index]]);
+        let steps =
+            |index: usize| (0..self.counts[index], self.sliding[index].stride * strides[FIELD[index]]);
         offsets([(0..batch, strides[super::OUTER]), steps(0), steps(1), steps(2)])
     }
 
     /// Where some taps lie from the origin of their window, in row-major order.
     pub fn tap_offsets(&self, taps: [Range<usize>; 3], strides: [usize; RANK]) -> Vec<usize> {
-        offsets::<3>(std::array::from_fn(|index| (taps[index].clone(), self.sliding[index].dilation * strides[FIELD[index]])))
+        offsets::<3>(std::array::from_fn(|index| {
+            (taps[index].clone(), self.sliding[index].dilation * strides[FIELD[index]])
+        }))
     }
 }
 

@@ -70,7 +70,9 @@ impl Product {
         ];
         fields.extend(self.has_padding().then(|| Field::words("padding")));
         if inputs == Type::Quarter {
-            fields.extend(["a_metadata", "b_metadata"].map(|name| tensor(name, Role::Input, Type::UnsignedChar)));
+            fields.extend(
+                ["a_metadata", "b_metadata"].map(|name| tensor(name, Role::Input, Type::UnsignedChar)),
+            );
         }
         builtin(format!("ops::{name}<{inputs},{partials}>"), fields, self)
     }
@@ -84,10 +86,16 @@ impl Product {
     }
 
     /// The terms of a sum in order. `taps` says where some taps lie in the input and among the weights.
-    fn stretches(&self, whole: Layer, taps: impl Fn([Range<usize>; 3]) -> Vec<(usize, usize)>, steps: [usize; 2]) -> Vec<Stretch> {
+    fn stretches(
+        &self,
+        whole: Layer,
+        taps: impl Fn([Range<usize>; 3]) -> Vec<(usize, usize)>,
+        steps: [usize; 2],
+    ) -> Vec<Stretch> {
         let mut stretches = Vec::<Stretch>::new();
         let (whole, period) = ([whole], self.rounds_every.unwrap_or(usize::MAX));
-        for [channels, first, second, third] in if self.layers.is_empty() { &whole } else { &self.layers[..] } {
+        for [channels, first, second, third] in if self.layers.is_empty() { &whole } else { &self.layers[..] }
+        {
             let mut until_rounding = period;
             for (left, right) in taps([first.clone(), second.clone(), third.clone()]) {
                 let mut channel = channels.start;
@@ -99,8 +107,10 @@ impl Product {
                     let rounds = until_rounding == 0;
                     until_rounding = if rounds { period } else { until_rounding };
                     match stretches.last_mut() {
-                        Some(last) if (last.left + last.len, last.right + last.len) == (left, right)
-                            && !(last.rounds || last.ends_layer) && last.len + len <= most =>
+                        Some(last)
+                            if (last.left + last.len, last.right + last.len) == (left, right)
+                                && !(last.rounds || last.ends_layer)
+                                && last.len + len <= most =>
                         {
                             (last.len, last.rounds) = (last.len + len, rounds)
                         }
@@ -131,22 +141,29 @@ impl Product {
 
         // A matmul's operands are packed a pass at a time, which keeps them in the caches. Windows overlap, so the
         // operands of a convolution are packed once.
-        let is_plain = windows.taps == [1; 3] && input.grid.shape()[2..5] == windows.counts && self.sliding.iter().all(|each| each.stride == 1);
+        let is_plain = windows.taps == [1; 3]
+            && input.grid.shape()[2..5] == windows.counts
+            && self.sliding.iter().all(|each| each.stride == 1);
         let mut padded = match is_plain {
             true => None,
             false => Some(windows.pad(input, std::array::from_fn(|axis| axis), 0.0, &mut buffers.input)?),
         };
-        let (plain_strides, _) = dense([1, batch, windows.counts[0], windows.counts[1], windows.counts[2], DEPTH + SKEW], std::array::from_fn(|axis| axis))?;
+        let (plain_strides, _) = dense(
+            [1, batch, windows.counts[0], windows.counts[1], windows.counts[2], DEPTH + SKEW],
+            std::array::from_fn(|axis| axis),
+        )?;
         let input_strides = padded.as_ref().map_or(plain_strides, |padded| padded.strides);
         let mut origins = windows.origins(batch, input_strides);
         origins.resize(padded_rows, 0);
         let [_, taps_down, taps_across] = windows.taps;
         let term_strides = [taps_down * taps_across * channels, taps_across * channels, channels];
         let taps = |taps: [Range<usize>; 3]| {
-            let among_weights = offsets::<3>(std::array::from_fn(|axis| (taps[axis].clone(), term_strides[axis])));
+            let among_weights =
+                offsets::<3>(std::array::from_fn(|axis| (taps[axis].clone(), term_strides[axis])));
             windows.tap_offsets(taps, input_strides).into_iter().zip(among_weights).collect()
         };
-        let mut stretches = self.stretches([0..channels, 0..windows.taps[0], 0..taps_down, 0..taps_across], taps, [1, 1]);
+        let mut stretches =
+            self.stretches([0..channels, 0..windows.taps[0], 0..taps_down, 0..taps_across], taps, [1, 1]);
 
         let terms = if is_plain { DEPTH.min(channels) } else { windows.taps[0] * term_strides[0] };
         let packed = buffers.weights.resized(strips * terms * COLUMNS)?;
@@ -155,30 +172,46 @@ impl Product {
             pack_weights(weights, term_strides, terms, packed);
             are_finite = rounder.are_finite(padded.values) && rounder.are_finite(packed);
         }
-        let sums: &mut [Row] = bytemuck::cast_slice_mut(buffers.sums.resized(strips * padded_rows * COLUMNS)?);
+        let sums: &mut [Row] =
+            bytemuck::cast_slice_mut(buffers.sums.resized(strips * padded_rows * COLUMNS)?);
         let (mut has_sums, mut has_totals, mut rest) = (false, false, &mut stretches[..]);
         while !rest.is_empty() {
             let mut depth = 0;
-            let count = rest.iter().take_while(|stretch| { depth += stretch.len; depth <= DEPTH }).count();
+            let count = rest
+                .iter()
+                .take_while(|stretch| {
+                    depth += stretch.len;
+                    depth <= DEPTH
+                })
+                .count();
             let now;
             (now, rest) = rest.split_at_mut(count);
             let left: &[f32] = match &mut padded {
                 Some(padded) => padded.values,
                 None => {
                     let own = now[0].left..now[count - 1].left + now[count - 1].len;
-                    now.iter_mut().for_each(|each| (each.left, each.right) = (each.left - own.start, each.right - own.start));
+                    now.iter_mut().for_each(|each| {
+                        (each.left, each.right) = (each.left - own.start, each.right - own.start)
+                    });
                     let left = buffers.input_of_a_pass.resized(rows * (DEPTH + SKEW))?;
                     input.slice(CHANNEL, own.clone()).copy_to(left, plain_strides);
                     pack_weights(weights.slice(CHANNEL, own.clone()), [0; 3], terms, packed);
                     are_finite &= left.chunks(DEPTH + SKEW).all(|row| rounder.are_finite(&row[..own.len()]))
-                        && packed.chunks(terms * COLUMNS).all(|strip| rounder.are_finite(&strip[..own.len() * COLUMNS]));
+                        && packed
+                            .chunks(terms * COLUMNS)
+                            .all(|strip| rounder.are_finite(&strip[..own.len() * COLUMNS]));
                     left
                 }
             };
             for (strip, sums) in sums.chunks_mut(padded_rows).enumerate() {
                 let right = bytemuck::cast_slice(&packed[strip * terms * COLUMNS..][..terms * COLUMNS]);
                 let pass = Pass { left, right, stretches: now, has_sums, has_totals, limit: self.limit() };
-                pass.run(&origins, (columns - strip * COLUMNS).min(COLUMNS), sums, (&mut totals[strip * COLUMNS..], stride));
+                pass.run(
+                    &origins,
+                    (columns - strip * COLUMNS).min(COLUMNS),
+                    sums,
+                    (&mut totals[strip * COLUMNS..], stride),
+                );
             }
             has_sums = !now[count - 1].ends_layer;
             has_totals |= now.iter().any(|stretch| stretch.ends_layer);
@@ -193,7 +226,12 @@ impl Product {
     }
 
     /// All groups side by side.
-    fn multiply_in_lanes(&self, block: Block, buffers: &mut Buffers, rounder: &mut Rounder) -> Result<(), Cause> {
+    fn multiply_in_lanes(
+        &self,
+        block: Block,
+        buffers: &mut Buffers,
+        rounder: &mut Rounder,
+    ) -> Result<(), Cause> {
         let Block { input, weights, mut out, windows } = block;
         let ([groups, batch, ..], shape) = (out.shape(), weights.grid.shape());
         let padded = windows.pad(input, lanes::ORDER, 0.0, &mut buffers.input)?;
@@ -201,15 +239,28 @@ impl Product {
         let factors = buffers.weights.resized(len)?;
         weights.copy_to(factors, weight_strides);
         let taps = |taps: [Range<usize>; 3]| {
-            let among_weights = offsets::<3>(std::array::from_fn(|axis| (taps[axis].clone(), weight_strides[FIELD[axis]])));
+            let among_weights =
+                offsets::<3>(std::array::from_fn(|axis| (taps[axis].clone(), weight_strides[FIELD[axis]])));
             windows.tap_offsets(taps, padded.strides).into_iter().zip(among_weights).collect()
         };
         let whole = [CHANNEL, FIELD[0], FIELD[1], FIELD[2]].map(|axis| 0..shape[axis]);
         let terms = self.stretches(whole, taps, [padded.strides[CHANNEL], weight_strides[CHANNEL]]);
         let (strides, len) = dense(out.shape(), lanes::ORDER)?;
         let totals = buffers.totals.resized(len)?;
-        lanes::multiply(padded.values, &windows.origins(batch, padded.strides), factors, &terms, groups, self.saturates, totals);
-        rounder.settle_sums(totals, rounder.are_finite(padded.values) && rounder.are_finite(factors), self.output)?;
+        lanes::multiply(
+            padded.values,
+            &windows.origins(batch, padded.strides),
+            factors,
+            &terms,
+            groups,
+            self.saturates,
+            totals,
+        );
+        rounder.settle_sums(
+            totals,
+            rounder.are_finite(padded.values) && rounder.are_finite(factors),
+            self.output,
+        )?;
         copy_from(totals, strides, &mut out, self.saturates);
         Ok(())
     }
@@ -229,7 +280,8 @@ fn pack_weights(weights: Operand, tap_strides: [usize; 3], terms: usize, packed:
     if !columns.is_multiple_of(COLUMNS) {
         packed[columns / COLUMNS * terms * COLUMNS..].fill(0.0);
     }
-    let strides: [usize; RANK] = [0, 1, tap_strides[0] * COLUMNS, tap_strides[1] * COLUMNS, tap_strides[2] * COLUMNS, COLUMNS];
+    let strides: [usize; RANK] =
+        [0, 1, tap_strides[0] * COLUMNS, tap_strides[1] * COLUMNS, tap_strides[2] * COLUMNS, COLUMNS];
     if weights.grid.finest_axis() != Some(OUTER) || columns <= COLUMNS {
         for (own, strip) in chunks(0..columns, COLUMNS).zip(packed.chunks_mut(terms * COLUMNS)) {
             weights.slice(OUTER, own).copy_to(strip, strides);
@@ -241,7 +293,9 @@ fn pack_weights(weights: Operand, tap_strides: [usize; 3], terms: usize, packed:
         for (strip, own) in chunks(0..run.len(), COLUMNS).enumerate() {
             let (run, to) = (run.slice(own), &mut packed[strip * terms * COLUMNS + place..]);
             match (run.element_type(), run.as_slice::<u8>()) {
-                (Type::Float, Some(bytes)) if run.len() == COLUMNS => to[..COLUMNS].copy_from_slice(&bytemuck::cast_slice(bytes)[..COLUMNS]),
+                (Type::Float, Some(bytes)) if run.len() == COLUMNS => {
+                    to[..COLUMNS].copy_from_slice(&bytemuck::cast_slice(bytes)[..COLUMNS])
+                }
                 _ => weights.load(run, to),
             }
         }
@@ -261,7 +315,8 @@ impl HostKernel for Product {
             Type::Quarter => quarter_table(self.inputs, fields.input().run().iter().next()?),
             _ => None,
         });
-        let [mut input, mut weights] = [0, 1].map(|index| Operand { grid: grids[index], quarters: tables[index].as_ref() });
+        let [mut input, mut weights] =
+            [0, 1].map(|index| Operand { grid: grids[index], quarters: tables[index].as_ref() });
         // With few columns the vectors would be nearly empty, so this takes the transposed product instead.
         let [_, rows, .., columns] = out.shape();
         if !self.has_padding() && columns < 8 && rows > columns {
@@ -279,7 +334,11 @@ impl HostKernel for Product {
             }
             (0..out.shape()[GROUP]).try_for_each(|group| {
                 let [input, weights] = [input, weights].map(|operand| operand.slice(GROUP, group..group + 1));
-                self.multiply(Block { input, weights, out: out.slice(GROUP, group..group + 1), windows }, buffers, &mut rounder)
+                self.multiply(
+                    Block { input, weights, out: out.slice(GROUP, group..group + 1), windows },
+                    buffers,
+                    &mut rounder,
+                )
             })
         })
     }

@@ -54,31 +54,41 @@ pub(super) fn multiply(
     saturates: bool,
     totals: &mut [f32],
 ) {
-    vectorised(#[inline(always)] || in_blocks!(origins.len(), lanes, |window, lane, W, L| {
-        let mut has_totals = false;
-        for layer in terms.split_inclusive(|term| term.ends_layer) {
-            let mut sums = [[0.0; L]; W];
-            for panel in layer.split_inclusive(|term| term.rounds) {
-                let mut running = sums;
-                for term in panel {
-                    let factors: [f32; L] = lanes_at(weights, term.right + lane);
-                    for w in 0..W {
-                        let values: [f32; L] = lanes_at(input, origins[window + w] + term.left + lane);
-                        running[w] = std::array::from_fn(|l| values[l].mul_add(factors[l], running[w][l]));
+    vectorised(
+        #[inline(always)]
+        || {
+            in_blocks!(origins.len(), lanes, |window, lane, W, L| {
+                let mut has_totals = false;
+                for layer in terms.split_inclusive(|term| term.ends_layer) {
+                    let mut sums = [[0.0; L]; W];
+                    for panel in layer.split_inclusive(|term| term.rounds) {
+                        let mut running = sums;
+                        for term in panel {
+                            let factors: [f32; L] = lanes_at(weights, term.right + lane);
+                            for w in 0..W {
+                                let values: [f32; L] =
+                                    lanes_at(input, origins[window + w] + term.left + lane);
+                                running[w] =
+                                    std::array::from_fn(|l| values[l].mul_add(factors[l], running[w][l]));
+                            }
+                        }
+                        sums = running;
+                        if panel.last().is_some_and(|term| term.rounds) {
+                            round_to_half(sums.as_flattened_mut(), saturates);
+                        }
                     }
+                    for (w, sums) in sums.into_iter().enumerate() {
+                        let totals = &mut totals[(window + w) * lanes + lane..][..L];
+                        totals
+                            .iter_mut()
+                            .zip(sums)
+                            .for_each(|(total, sum)| *total = if has_totals { *total + sum } else { sum });
+                    }
+                    has_totals = true;
                 }
-                sums = running;
-                if panel.last().is_some_and(|term| term.rounds) {
-                    round_to_half(sums.as_flattened_mut(), saturates);
-                }
-            }
-            for (w, sums) in sums.into_iter().enumerate() {
-                let totals = &mut totals[(window + w) * lanes + lane..][..L];
-                totals.iter_mut().zip(sums).for_each(|(total, sum)| *total = if has_totals { *total + sum } else { sum });
-            }
-            has_totals = true;
-        }
-    }));
+            })
+        },
+    );
 }
 
 /// Sets `totals`, which is `[window][lane]`, to each window's taps combined in order.
@@ -91,16 +101,22 @@ pub(in crate::ops) fn combine(
     totals: &mut [f32],
     combine: impl Fn(f32, f32) -> f32,
 ) {
-    vectorised(#[inline(always)] || in_blocks!(origins.len(), lanes, |window, lane, W, L| {
-        let mut running: [[f32; L]; W] = std::array::from_fn(|w| lanes_at(input, origins[window + w] + taps[0] + lane));
-        for tap in &taps[1..] {
-            for w in 0..W {
-                let values: [f32; L] = lanes_at(input, origins[window + w] + tap + lane);
-                running[w] = std::array::from_fn(|l| combine(running[w][l], values[l]));
-            }
-        }
-        for (w, running) in running.into_iter().enumerate() {
-            totals[(window + w) * lanes + lane..][..L].copy_from_slice(&running);
-        }
-    }));
+    vectorised(
+        #[inline(always)]
+        || {
+            in_blocks!(origins.len(), lanes, |window, lane, W, L| {
+                let mut running: [[f32; L]; W] =
+                    std::array::from_fn(|w| lanes_at(input, origins[window + w] + taps[0] + lane));
+                for tap in &taps[1..] {
+                    for w in 0..W {
+                        let values: [f32; L] = lanes_at(input, origins[window + w] + tap + lane);
+                        running[w] = std::array::from_fn(|l| combine(running[w][l], values[l]));
+                    }
+                }
+                for (w, running) in running.into_iter().enumerate() {
+                    totals[(window + w) * lanes + lane..][..L].copy_from_slice(&running);
+                }
+            })
+        },
+    );
 }

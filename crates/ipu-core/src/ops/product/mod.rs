@@ -101,7 +101,12 @@ pub(super) fn cut<const N: usize>(
         let index: [usize; N] =
             std::array::from_fn(|axis| number / counts[axis + 1..].iter().product::<usize>() % counts[axis]);
         let range = |axis: usize| {
-            let own = crate::support::ranges::even_piece(whole[axis].len(), grains[axis], counts[axis], index[axis]);
+            let own = crate::support::ranges::even_piece(
+                whole[axis].len(),
+                grains[axis],
+                counts[axis],
+                index[axis],
+            );
             whole[axis].start + own.start..whole[axis].start + own.end
         };
         (index, std::array::from_fn(range))
@@ -112,7 +117,12 @@ pub(super) fn cut<const N: usize>(
 }
 
 /// How many pieces each axis of a result needs, so that a block has about so many groups, rows and columns at most.
-pub(super) fn host_block_counts(shape: [usize; RANK], groups: usize, rows: usize, columns: usize) -> [usize; RANK] {
+pub(super) fn host_block_counts(
+    shape: [usize; RANK],
+    groups: usize,
+    rows: usize,
+    columns: usize,
+) -> [usize; RANK] {
     let mut counts = [shape[GROUP].div_ceil(groups), 1, 1, 1, 1, shape[CHANNEL].div_ceil(columns)];
     let mut room = rows;
     for axis in [FIELD[2], FIELD[1], FIELD[0], OUTER] {
@@ -124,5 +134,8 @@ pub(super) fn host_block_counts(shape: [usize; RANK], groups: usize, rows: usize
 
 /// Some numbers for a shortcut's field of words.
 pub(super) fn lead_argument(words: &[usize]) -> Argument {
-    Argument::Vector(Type::UnsignedLongLong, words.iter().flat_map(|&word| (word as u64).to_ne_bytes()).collect())
+    Argument::Vector(
+        Type::UnsignedLongLong,
+        words.iter().flat_map(|&word| (word as u64).to_ne_bytes()).collect(),
+    )
 }

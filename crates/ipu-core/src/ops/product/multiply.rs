@@ -174,7 +174,14 @@ impl Pass<'_> {
     }
 
     /// `vectors` comes from [`available`].
-    fn run_with(&self, vectors: Vectors, origins: &[usize], columns: usize, sums: &mut [Row], (totals, stride): (&mut [f32], usize)) {
+    fn run_with(
+        &self,
+        vectors: Vectors,
+        origins: &[usize],
+        columns: usize,
+        sums: &mut [Row],
+        (totals, stride): (&mut [f32], usize),
+    ) {
         let mut row = 0;
         while row < origins.len() {
             let is_full = origins.len() - row >= ROWS;
@@ -221,7 +228,8 @@ mod tests {
         let value = |n: usize| (crate::numeric::mix(n as u64) >> 40) as f32 / 1e7 - 0.8;
         let (rows, depth) = (20, 50);
         let left: Vec<f32> = (0..rows * depth).map(value).collect();
-        let right: Vec<Row> = (0..depth).map(|k| std::array::from_fn(|column| value(9999 + k * COLUMNS + column))).collect();
+        let right: Vec<Row> =
+            (0..depth).map(|k| std::array::from_fn(|column| value(9999 + k * COLUMNS + column))).collect();
         let origins: Vec<usize> = (0..rows).map(|row| row * depth).collect();
         let stretch = |first, len| Stretch { left: first, right: first, len, rounds: true, ends_layer: true };
         let stretches = [stretch(0, 16), stretch(16, 34)];
@@ -230,10 +238,23 @@ mod tests {
             half::f16::from_f32(exact).to_f32()
         };
         let total = |n: usize| sum(n / COLUMNS, n % COLUMNS, 0..16) + sum(n / COLUMNS, n % COLUMNS, 16..50);
-        let pass = Pass { left: &left, right: &right, stretches: &stretches, has_sums: false, has_totals: false, limit: f32::INFINITY };
+        let pass = Pass {
+            left: &left,
+            right: &right,
+            stretches: &stretches,
+            has_sums: false,
+            has_totals: false,
+            limit: f32::INFINITY,
+        };
         for vectors in available() {
             let mut totals = vec![0.0; rows * COLUMNS];
-            pass.run_with(vectors, &origins, COLUMNS, &mut vec![[0.0; COLUMNS]; rows], (&mut totals, COLUMNS));
+            pass.run_with(
+                vectors,
+                &origins,
+                COLUMNS,
+                &mut vec![[0.0; COLUMNS]; rows],
+                (&mut totals, COLUMNS),
+            );
             assert_eq!(totals, (0..rows * COLUMNS).map(total).collect::<Vec<_>>(), "{vectors:?}");
         }
     }

@@ -89,26 +89,36 @@ struct Split {
 }
 
 /// The splits that each make `burden` smaller than any with fewer pieces does, in order of their pieces.
-fn useful_splits(lengths: Lengths, grain: usize, most: usize, burden: impl Fn(Lengths) -> usize) -> Vec<Split> {
+fn useful_splits(
+    lengths: Lengths,
+    grain: usize,
+    most: usize,
+    burden: impl Fn(Lengths) -> usize,
+) -> Vec<Split> {
     let mut splits = vec![Split { pieces: 1, counts: [1; 4], sizes: lengths }];
     for (axis, len) in lengths.into_iter().enumerate().filter(|(_, len)| *len > 1) {
         let grain = if axis == 0 { grain } else { 1 };
-        let mut own: Vec<_> = (1..=most.min(len.div_ceil(grain))).map(|count| (count, largest_piece(len, grain, count))).collect();
+        let mut own: Vec<_> = (1..=most.min(len.div_ceil(grain)))
+            .map(|count| (count, largest_piece(len, grain, count)))
+            .collect();
         own.dedup_by_key(|(_, size)| *size);
         let cut = |split: &Split, &(count, size): &(usize, usize)| {
             let mut split = Split { pieces: split.pieces * count, ..*split };
             (split.counts[axis], split.sizes[axis]) = (count, size);
             split
         };
-        splits = splits.iter().flat_map(|split| own.iter().map(|own| cut(split, own)).take_while(|split| split.pieces <= most)).collect();
+        splits = splits
+            .iter()
+            .flat_map(|split| own.iter().map(|own| cut(split, own)).take_while(|split| split.pieces <= most))
+            .collect();
     }
     splits.sort_by_cached_key(|split| (split.pieces, burden(split.sizes)));
     let mut least = usize::MAX;
     splits.retain(|split| {
- let before = least;
- least = least.min(burden(split.sizes));
- least < before || split.pieces == 1
-});
+        let before = least;
+        least = least.min(burden(split.sizes));
+        least < before || split.pieces == 1
+    });
     splits
 }
 
@@ -123,7 +133,13 @@ fn serial_counts(lengths: Lengths, mut steps: usize) -> Lengths {
 
 impl Problem {
     /// `types` are those of the inputs, the partials and the result. A product of quarters has half partials.
-    pub fn new(name: &str, target: &Target, sizes: Axes<Lengths>, types: (Type, Type, Option<Type>), proportion: f64) -> Result<Problem> {
+    pub fn new(
+        name: &str,
+        target: &Target,
+        sizes: Axes<Lengths>,
+        types: (Type, Type, Option<Type>),
+        proportion: f64,
+    ) -> Result<Problem> {
         let (inputs, partials, output) = types;
         let wide = if inputs == Type::Quarter { Type::Half } else { inputs };
         let output = output.unwrap_or(wide);
@@ -156,7 +172,8 @@ impl Problem {
     /// [`Problem::search`], done once for all equal problems of a graph.
     pub fn plan(&self, graph: &Graph) -> Result<Plan> {
         let target = graph.target();
-        graph.remembered((self.clone(), target.num_tiles(), target.tiles_per_ipu), |_| Ok(self.search(target)))
+        graph
+            .remembered((self.clone(), target.num_tiles(), target.tiles_per_ipu), |_| Ok(self.search(target)))
     }
 
     /// What a tile has to do for a block.
@@ -177,26 +194,46 @@ impl Problem {
 
     /// The elements of each channel of the input that some rows need for some taps.
     fn reach(&self, rows: Lengths, inner: Lengths) -> usize {
-        let along = |(axis, each): (usize, &Sliding)| each.span(rows[axis + 1], inner[axis + 1]).div_ceil(each.spacing);
+        let along = |(axis, each): (usize, &Sliding)| {
+            each.span(rows[axis + 1], inner[axis + 1]).div_ceil(each.spacing)
+        };
         self.sliding.iter().flatten().enumerate().map(along).fold(rows[0], usize::saturating_mul)
     }
 
     /// The method, the cycles and the temporary bytes of one step in which each tile has `block`.
-    fn step_cost(&self, target: &Target, unit: &MatrixUnit, block: Axes<Lengths>, layers: usize, superstep: Cycles) -> (products::Method, Cycles, usize) {
+    fn step_cost(
+        &self,
+        target: &Target,
+        unit: &MatrixUnit,
+        block: Axes<Lengths>,
+        layers: usize,
+        superstep: Cycles,
+    ) -> (products::Method, Cycles, usize) {
         let work = self.work(block);
         let [groups, rows, inner, columns] = work.sizes;
-        let inputs = (self.reach(block[ROWS], block[INNER]).saturating_mul(work.channels).saturating_add(inner * columns)).saturating_mul(groups * self.inputs.size());
+        let inputs = (self
+            .reach(block[ROWS], block[INNER])
+            .saturating_mul(work.channels)
+            .saturating_add(inner * columns))
+        .saturating_mul(groups * self.inputs.size());
         let results = groups * rows * columns;
         let partials = results * self.partials.size();
         let (method, multiplying) = products::fastest(target, unit, &work);
         let multiply = superstep + transfer(target, words(inputs)) + multiplying;
         if layers == 1 {
-            let spreading = superstep - launch(target) + transfer(target, words(results * self.output.size()));
-            return (method, multiply + if self.sliding.is_some() { spreading } else { Cycles(0) }, inputs.saturating_add(partials));
+            let spreading =
+                superstep - launch(target) + transfer(target, words(results * self.output.size()));
+            return (
+                method,
+                multiply + if self.sliding.is_some() { spreading } else { Cycles(0) },
+                inputs.saturating_add(partials),
+            );
         }
         let share = results.div_ceil(layers);
         let gathered = share * layers;
-        let add = superstep + transfer(target, words(gathered * self.partials.size())) + partial_sums(target, self.partials, gathered, share);
+        let add = superstep
+            + transfer(target, words(gathered * self.partials.size()))
+            + partial_sums(target, self.partials, gathered, share);
         (method, multiply + add, partials.saturating_add(inputs.max(partials)))
     }
 
@@ -216,19 +253,34 @@ impl Problem {
 
     /// The fastest plan within the budget or, if none is, the smallest.
     fn search(&self, target: &Target) -> Plan {
-        let (unit, floorplan, tiles) = (MatrixUnit::new(target, self.inputs, self.partials), Floorplan::new(target), target.num_tiles());
+        let (unit, floorplan, tiles) =
+            (MatrixUnit::new(target, self.inputs, self.partials), Floorplan::new(target), target.num_tiles());
         let superstep = floorplan.last_release() + floorplan.worst_latency() + launch(target);
         let rank = |plan: &Plan| (plan.bytes.saturating_sub(self.budget), plan.cycles);
         // A word that two tiles shared would have to be unpacked, so the groups of a depthwise layer go in vectors.
-        let group_grain = if self.sliding.is_some() && self.sizes[COLUMNS][0] == 1 { target.vector_width(self.inputs) } else { 1 };
+        let group_grain = if self.sliding.is_some() && self.sizes[COLUMNS][0] == 1 {
+            target.vector_width(self.inputs)
+        } else {
+            1
+        };
         let column_grain = if self.sliding.is_some() { target.vector_width(self.output) } else { 1 };
-        let mut all_grains = vec![[group_grain, 1, unit.depth, unit.width], [group_grain, unit.width, unit.depth, column_grain]];
+        let mut all_grains = vec![
+            [group_grain, 1, unit.depth, unit.width],
+            [group_grain, unit.width, unit.depth, column_grain],
+        ];
         if self.sliding.is_some() {
             all_grains[1][ROWS] = 1;
         }
 
         let ones = [[1; 4]; 4];
-        let mut best = Plan { serial: ones, parallel: ones, grains: [1; 4], method: products::Method::MatrixUnit, cycles: Cycles(u64::MAX), bytes: usize::MAX };
+        let mut best = Plan {
+            serial: ones,
+            parallel: ones,
+            grains: [1; 4],
+            method: products::Method::MatrixUnit,
+            cycles: Cycles(u64::MAX),
+            bytes: usize::MAX,
+        };
         let mut first_fit = None;
         for serial in self.serial_splits() {
             // Far more steps than it takes to fit only add overhead.
@@ -238,25 +290,51 @@ impl Problem {
             for &grains in &all_grains {
                 let [gs, ms, ks, ns] = std::array::from_fn(|axis| {
                     let grain = |part: usize| if part == 0 { grains[axis] } else { 1 };
-                    let step = std::array::from_fn(|part| largest_piece(self.sizes[axis][part], grain(part), serial[axis][part]));
-                    let most = if axis == INNER && self.sliding.is_some() { tiles.min(MOST_LAYERS) } else { tiles };
+                    let step = std::array::from_fn(|part| {
+                        largest_piece(self.sizes[axis][part], grain(part), serial[axis][part])
+                    });
+                    let most =
+                        if axis == INNER && self.sliding.is_some() { tiles.min(MOST_LAYERS) } else { tiles };
                     // Of two pieces of a field that have one size, the squarer needs less of its neighbours' data.
                     let halo = |sizes: Lengths| match axis {
                         ROWS => self.reach(sizes, self.sizes[INNER]) / 4,
-                        INNER => self.reach(self.sizes[ROWS], sizes).saturating_mul(sizes[0]) / self.sizes[ROWS].iter().product::<usize>() / 4,
+                        INNER => {
+                            self.reach(self.sizes[ROWS], sizes).saturating_mul(sizes[0])
+                                / self.sizes[ROWS].iter().product::<usize>()
+                                / 4
+                        }
                         _ => 0,
                     };
-                    useful_splits(step, grains[axis], most, |sizes| sizes.iter().product::<usize>().saturating_add(halo(sizes)))
+                    useful_splits(step, grains[axis], most, |sizes| {
+                        sizes.iter().product::<usize>().saturating_add(halo(sizes))
+                    })
                 });
-                let within = |splits: &'_ [Split], used: usize| splits.partition_point(|split| split.pieces * used <= tiles);
-                for (g, k) in gs.iter().flat_map(|g| ks[..within(&ks, g.pieces)].iter().map(move |k| (g, k))) {
+                let within = |splits: &'_ [Split], used: usize| {
+                    splits.partition_point(|split| split.pieces * used <= tiles)
+                };
+                for (g, k) in gs.iter().flat_map(|g| ks[..within(&ks, g.pieces)].iter().map(move |k| (g, k)))
+                {
                     for m in &ms[..within(&ms, g.pieces * k.pieces)] {
                         // More tiles for the columns never cost more, unless those no longer fill a panel.
-                        for n in ns[..within(&ns, g.pieces * k.pieces * m.pieces)].iter().rev().take(2).rev() {
+                        for n in ns[..within(&ns, g.pieces * k.pieces * m.pieces)].iter().rev().take(2).rev()
+                        {
                             let splits = [g, m, k, n];
-                            let (method, cycles, bytes) = self.step_cost(target, &unit, splits.map(|split| split.sizes), k.pieces, superstep);
+                            let (method, cycles, bytes) = self.step_cost(
+                                target,
+                                &unit,
+                                splits.map(|split| split.sizes),
+                                k.pieces,
+                                superstep,
+                            );
                             let parallel = splits.map(|split| split.counts);
-                            let plan = Plan { serial, parallel, grains, method, cycles: cycles * steps(&serial) as u64, bytes };
+                            let plan = Plan {
+                                serial,
+                                parallel,
+                                grains,
+                                method,
+                                cycles: cycles * steps(&serial) as u64,
+                                bytes,
+                            };
                             best = std::cmp::min_by_key(best, plan, rank);
                         }
                     }

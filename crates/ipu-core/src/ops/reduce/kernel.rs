@@ -135,7 +135,9 @@ impl Reduce {
 fn is_finite(terms: View, rounder: &Rounder) -> Result<bool, Cause> {
     let (mut floats, mut is_finite) = ([0.0; CHUNK], true);
     walk(terms.shape(), &[Source::Array(terms)], Runs::Longest, |runs, len| {
-        if let [SourceRun::Elements(run)] = runs && run.element_type().is_float() {
+        if let [SourceRun::Elements(run)] = runs
+            && run.element_type().is_float()
+        {
             for part in chunks(0..len, CHUNK) {
                 load(run.slice(part.clone()), bytemuck::cast_slice_mut(&mut floats));
                 is_finite &= rounder.are_finite(&floats[..part.len()]);

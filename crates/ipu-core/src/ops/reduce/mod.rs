@@ -227,7 +227,8 @@ impl Builder<'_> {
             nest.starts.swap(0, 1);
             nest.axes.iter_mut().for_each(|axis| axis.strides.swap(0, 1));
         }
-        let mut reducer = Reducer::new(self, ReduceOp::Add, [from, Type::Float, out.element_type()], Order::Sequential)?;
+        let mut reducer =
+            Reducer::new(self, ReduceOp::Add, [from, Type::Float, out.element_type()], Order::Sequential)?;
         let var = variable_of(out)?;
         for share in shares(work)? {
             let outputs = share.results.iter().map(|results| Port::flat(Region::range(var, results.clone())));

@@ -71,9 +71,19 @@ impl HostKernel for Indexing {
 const HOST_BLOCK: usize = 1 << 15;
 
 /// A shortcut that reads each row straight from the table, which it sees as strips of `width` columns.
-pub(super) fn gather_on_host(name: &str, [table, indices, out]: [&Tensor; 3], width: usize) -> Result<Option<Shortcut>> {
-    let in_strips = |matrix: &Tensor, width: usize| matrix.reshape(&[matrix.shape()[0], matrix.shape()[1] / width, width]);
-    let is_one_array = |view: &Tensor| Ok::<_, crate::Error>(matches!(view.region()?.blocks(), [only] if only.strides_for(view.shape()).is_some()));
+pub(super) fn gather_on_host(
+    name: &str,
+    [table, indices, out]: [&Tensor; 3],
+    width: usize,
+) -> Result<Option<Shortcut>> {
+    let in_strips = |matrix: &Tensor, width: usize| {
+        matrix.reshape(&[matrix.shape()[0], matrix.shape()[1] / width, width])
+    };
+    let is_one_array = |view: &Tensor| {
+        Ok::<_, crate::Error>(
+            matches!(view.region()?.blocks(), [only] if only.strides_for(view.shape()).is_some()),
+        )
+    };
     let width = if is_one_array(table)? { table.shape()[1] } else { width };
     let (table, out) = (in_strips(table, width)?, in_strips(out, width)?);
     if !is_one_array(&table)? {
@@ -81,12 +91,21 @@ pub(super) fn gather_on_host(name: &str, [table, indices, out]: [&Tensor; 3], wi
     }
     let field = |name, role, element_type| Field::new(name, role, element_type, Layout::Strided);
     let bits = table.element_type();
-    let fields = vec![field("table", Role::Input, bits), field("indices", Role::Input, Type::UnsignedInt), field("rows", Role::Output, bits)];
+    let fields = vec![
+        field("table", Role::Input, bits),
+        field("indices", Role::Input, Type::UnsignedInt),
+        field("rows", Role::Output, bits),
+    ];
     let mut vertices = Vec::new();
     for rows in chunks(0..out.shape()[0], HOST_BLOCK.div_ceil(out.shape()[1] * width)) {
-        vertices.push([table.clone(), indices.slice(rows.clone(), 0)?, out.slice(rows, 0)?].map(Argument::Tensor));
+        vertices.push(
+            [table.clone(), indices.slice(rows.clone(), 0)?, out.slice(rows, 0)?].map(Argument::Tensor),
+        );
     }
-    Ok(Some(Shortcut { only_moves: true, ..Shortcut::new(name, builtin(format!("ops::Take<{bits}>"), fields, Take), &vertices) }))
+    Ok(Some(Shortcut {
+        only_moves: true,
+        ..Shortcut::new(name, builtin(format!("ops::Take<{bits}>"), fields, Take), &vertices)
+    }))
 }
 
 struct Take;

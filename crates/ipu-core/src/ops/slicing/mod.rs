@@ -25,8 +25,8 @@ use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::TileId;
 use crate::support::ranges::even_piece;
-use crate::vertex::VertexKind;
 use crate::tensor::{Tensor, concat};
+use crate::vertex::VertexKind;
 use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Layout, Role};
 use crate::vertex::work::Work;
@@ -247,7 +247,9 @@ impl Builder<'_> {
             let unwrapped = start.clone() + Expr::position(&[size]).cast(Type::LongLong);
             let indices = match rotates {
                 true => self.part("offset", |builder| builder.map(&start))?,
-                false => self.indices(unwrapped.clone().select(unwrapped.clone() - len as i64, unwrapped.lt(len as i64)))?,
+                false => self.indices(
+                    unwrapped.clone().select(unwrapped.clone() - len as i64, unwrapped.lt(len as i64)),
+                )?,
             };
             windows.push(Window { dim, len: size, indices, rotates });
         }
@@ -278,16 +280,26 @@ impl Builder<'_> {
 
     fn lookup_plan(&self, table: &Tensor, indices: usize) -> Result<LookupPlan> {
         let shape = [table.shape()[0], table.shape()[1]];
-        ensure!(shape[0] <= u32::MAX as usize, Value, "{} has too many rows to index with 32 bits", table.describe());
+        ensure!(
+            shape[0] <= u32::MAX as usize,
+            Value,
+            "{} has too many rows to index with 32 bits",
+            table.describe()
+        );
         Ok(LookupPlan::new(self.target().num_tiles(), table.element_type(), shape, indices))
     }
 
     /// The table's own blocks if they form a grid, unless those of the plan mean less to move in all.
     fn grid(&self, table: &Tensor, plan: LookupPlan, indices: usize) -> Result<Grid> {
         let place = |(number, (band, block))| (band, self.tile(number * plan.shares), block);
-        let planned = Grid { bands: plan.bands, shares: plan.shares, blocks: plan.blocks().enumerate().map(place).collect() };
+        let planned = Grid {
+            bands: plan.bands,
+            shares: plan.shares,
+            blocks: plan.blocks().enumerate().map(place).collect(),
+        };
         // Only a few indices are worth taking to a table as it lies.
-        let is_worth_looking = indices * size_of::<u32>() <= MOST_BYTES_FOR_INDICES && table.region()?.num_runs() <= MOST_RUNS;
+        let is_worth_looking =
+            indices * size_of::<u32>() <= MOST_BYTES_FOR_INDICES && table.region()?.num_runs() <= MOST_RUNS;
         if !is_worth_looking {
             return Ok(planned);
         }
@@ -307,13 +319,20 @@ impl Builder<'_> {
     /// `update` is of an update and of what it meets. Without that, the vertex gathers.
     fn indexing_kind(&self, element_type: Type, update: Option<Expr>) -> Result<VertexKind> {
         let is_gather = update.is_none();
-        let code = |expr: Expr| Formula::assemble(&expr, Some(element_type), self.target().accurate_half()).map(|formula| formula.code);
+        let code = |expr: Expr| {
+            Formula::assemble(&expr, Some(element_type), self.target().accurate_half())
+                .map(|formula| formula.code)
+        };
         let entry = Indexing {
             code: code(update.unwrap_or_else(|| Tensor::placeholder(element_type).into()))?,
             is_gather,
             zero: code(0.into())?,
         };
-        let (name, table_role, rows_role) = if is_gather { ("Gather", Role::Input, Role::Output) } else { ("Scatter", Role::InOut, Role::Input) };
+        let (name, table_role, rows_role) = if is_gather {
+            ("Gather", Role::Input, Role::Output)
+        } else {
+            ("Scatter", Role::InOut, Role::Input)
+        };
         let fields = vec![
             Field::regions("table", table_role, element_type),
             Field::new("indices", Role::Input, Type::UnsignedInt, Layout::Strided),
@@ -333,8 +352,15 @@ impl Builder<'_> {
         mut parts: impl FnMut(usize, &Cuboid, TileId, (usize, Range<usize>)) -> Result<[Tensor; 2]>,
     ) -> Result<()> {
         let (mut draft, table) = (Draft::new(kind), &kind.fields()[0]);
-        for (on_tile, share) in grid.blocks.chunk_by(|a, b| a.1 == b.1).flat_map(|blocks| (0..grid.shares).map(move |share| (blocks, share))) {
-            let (tile, own) = (TileId::from(on_tile[0].1.index() + share), even_piece(indices.num_elements(), 1, grid.shares, share));
+        for (on_tile, share) in grid
+            .blocks
+            .chunk_by(|a, b| a.1 == b.1)
+            .flat_map(|blocks| (0..grid.shares).map(move |share| (blocks, share)))
+        {
+            let (tile, own) = (
+                TileId::from(on_tile[0].1.index() + share),
+                even_piece(indices.num_elements(), 1, grid.shares, share),
+            );
             let (mut blocks, mut rows, mut firsts) = (Vec::new(), Vec::new(), Vec::new());
             for (band, _, cuboid) in on_tile {
                 let [block, own_rows] = parts(*band, cuboid, tile, (share, own.clone()))?;
@@ -343,16 +369,27 @@ impl Builder<'_> {
                 firsts.push(cuboid.0[0].start as u64);
             }
             let elements = rows.iter().map(|port| port.region.len()).sum();
-            let work = Work::Indexing { element_type: table.element_type, indices: own.len() * blocks.len(), elements, is_update: table.role.writes() };
+            let work = Work::Indexing {
+                element_type: table.element_type,
+                indices: own.len() * blocks.len(),
+                elements,
+                is_update: table.role.writes(),
+            };
             let indices = FieldValue::Tensor(Port::of(&indices.slice(own, 0)?)?);
-            draft.add(tile, work, [FieldValue::Regions(blocks), indices, FieldValue::Regions(rows), FieldValue::Words(firsts)])?;
+            draft.add(
+                tile,
+                work,
+                [FieldValue::Regions(blocks), indices, FieldValue::Regions(rows), FieldValue::Words(firsts)],
+            )?;
         }
         self.execute(kind, draft)
     }
 
     fn gather(&mut self, table: &Tensor, indices: &Tensor) -> Result<Tensor> {
         let (bits, count) = (unsigned(table.element_type()), indices.num_elements());
-        let result = self.linear_variable(table.element_type(), &[&[count], &table.shape()[1..]].concat())?.with_metadata_of(table);
+        let result = self
+            .linear_variable(table.element_type(), &[&[count], &table.shape()[1..]].concat())?
+            .with_metadata_of(table);
         if result.num_elements() == 0 || table.num_elements() == 0 {
             return Ok(result);
         }
@@ -362,35 +399,60 @@ impl Builder<'_> {
         let (grid, kind) = (self.grid(&matrix, plan, count)?, self.indexing_kind(bits, None)?);
         self.with_shortcut(|builder| {
             builder.gather_on_tiles(&kind, [&matrix, indices, &out], &grid)?;
-            kernel::gather_on_host(&builder.name, [&matrix, indices, &out], plan.even_width().unwrap_or(plan.shape[1]))
+            kernel::gather_on_host(
+                &builder.name,
+                [&matrix, indices, &out],
+                plan.even_width().unwrap_or(plan.shape[1]),
+            )
         })?;
         Ok(result)
     }
 
-    fn gather_on_tiles(&mut self, kind: &VertexKind, [table, indices, out]: [&Tensor; 3], grid: &Grid) -> Result<()> {
+    fn gather_on_tiles(
+        &mut self,
+        kind: &VertexKind,
+        [table, indices, out]: [&Tensor; 3],
+        grid: &Grid,
+    ) -> Result<()> {
         if grid.bands == 1 {
-            return self.add_indexing(kind, indices, grid, |_, block, _, (_, own)| Ok([block.of(table)?, out.slice(own, 0)?.slice(block.0[1].clone(), 1)?]));
+            return self.add_indexing(kind, indices, grid, |_, block, _, (_, own)| {
+                Ok([block.of(table)?, out.slice(own, 0)?.slice(block.0[1].clone(), 1)?])
+            });
         }
         // The rows of each block lie together, so that they are one stretch of its tile.
         let (count, columns) = (out.shape()[0], out.shape()[1]);
-        let partials = self.part("partials", |builder| builder.variable(out.element_type(), &[grid.bands, count * columns]))?;
-        let mut edges: Vec<usize> = grid.blocks.iter().flat_map(|(_, _, block)| [block.0[1].start, block.0[1].end]).collect();
+        let partials = self.part("partials", |builder| {
+            builder.variable(out.element_type(), &[grid.bands, count * columns])
+        })?;
+        let mut edges: Vec<usize> =
+            grid.blocks.iter().flat_map(|(_, _, block)| [block.0[1].start, block.0[1].end]).collect();
         edges.sort_unstable();
         edges.dedup();
-        let are_strips = grid.blocks.iter().all(|(_, _, block)| edges[edges.partition_point(|&edge| edge <= block.0[1].start)] == block.0[1].end);
+        let are_strips = grid.blocks.iter().all(|(_, _, block)| {
+            edges[edges.partition_point(|&edge| edge <= block.0[1].start)] == block.0[1].end
+        });
         if !are_strips {
             edges = vec![0, columns];
         }
-        let strip = |all: &Tensor, columns: Range<usize>| all.slice(columns.start * count..columns.end * count, 0)?.reshape(&[count, columns.len()]);
+        let strip = |all: &Tensor, columns: Range<usize>| {
+            all.slice(columns.start * count..columns.end * count, 0)?.reshape(&[count, columns.len()])
+        };
         let replica = self.replica.clone();
         self.add_indexing(kind, indices, grid, |band, block, tile, (_, own)| {
             let (all, own_columns) = (partials.index(band)?, block.0[1].clone());
-            let rows = if are_strips { strip(&all, own_columns)? } else { strip(&all, 0..columns)?.slice(own_columns, 1)? }.slice(own, 0)?;
+            let rows = if are_strips {
+                strip(&all, own_columns)?
+            } else {
+                strip(&all, 0..columns)?.slice(own_columns, 1)?
+            }
+            .slice(own, 0)?;
             replica.set_tile_mapping(&rows, tile)?;
             Ok([block.of(table)?, rows])
         })?;
-        let combined = self.part("combine", |builder| builder.reduce(&partials, &[0], ReduceOp::Max, out.element_type()))?;
-        let strips = edges.windows(2).map(|pair| strip(&combined, pair[0]..pair[1])).collect::<Result<Vec<_>>>()?;
+        let combined = self
+            .part("combine", |builder| builder.reduce(&partials, &[0], ReduceOp::Max, out.element_type()))?;
+        let strips =
+            edges.windows(2).map(|pair| strip(&combined, pair[0]..pair[1])).collect::<Result<Vec<_>>>()?;
         self.steps.add(Program::copy_by(CopyMethod::Strided, &concat(&strips, 1)?, out)?)
     }
 
@@ -404,11 +466,15 @@ impl Builder<'_> {
         } else {
             updates.clone()
         };
-        let element_type = if how == Update::Replace { unsigned(table.element_type()) } else { table.element_type() };
+        let element_type =
+            if how == Update::Replace { unsigned(table.element_type()) } else { table.element_type() };
         let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(element_type)?;
         let updates = as_matrix(&updates, count, table)?.reinterpret(element_type)?;
         let [update, old] = [(); 2].map(|()| Expr::from(Tensor::placeholder(element_type)));
-        let kind = self.indexing_kind(element_type, Some(how.operator().map_or(update.clone(), |op| Expr::binary(op, update, old))))?;
+        let kind = self.indexing_kind(
+            element_type,
+            Some(how.operator().map_or(update.clone(), |op| Expr::binary(op, update, old))),
+        )?;
         let mut plan = self.lookup_plan(&matrix, count)?;
         // Only sums can be made apart and then combined. Other updates meet a row in the order of their indices.
         if how != Update::Add {
@@ -417,19 +483,32 @@ impl Builder<'_> {
         let grid = self.grid(&matrix, plan, count)?;
         let own_updates = |block: &Cuboid, own| updates.slice(own, 0)?.slice(block.0[1].clone(), 1);
         if grid.shares == 1 {
-            return self.add_indexing(&kind, indices, &grid, |_, block, _, (_, own)| Ok([block.of(&matrix)?, own_updates(block, own)?]));
+            return self.add_indexing(&kind, indices, &grid, |_, block, _, (_, own)| {
+                Ok([block.of(&matrix)?, own_updates(block, own)?])
+            });
         }
         let rows = matrix.shape()[0];
-        let sums = self.part("sums", |builder| builder.variable(element_type, &[grid.shares, matrix.num_elements()]))?;
-        let strip = |all: &Tensor, columns: Range<usize>| all.slice(columns.start * rows..columns.end * rows, 0)?.reshape(&[rows, columns.len()]);
-        let sums_of = |block: &Cuboid, share| strip(&sums.index(share)?, block.0[1].clone())?.slice(block.0[0].clone(), 0);
+        let sums = self
+            .part("sums", |builder| builder.variable(element_type, &[grid.shares, matrix.num_elements()]))?;
+        let strip = |all: &Tensor, columns: Range<usize>| {
+            all.slice(columns.start * rows..columns.end * rows, 0)?.reshape(&[rows, columns.len()])
+        };
+        let sums_of = |block: &Cuboid, share| {
+            strip(&sums.index(share)?, block.0[1].clone())?.slice(block.0[0].clone(), 0)
+        };
         for (_, first, block) in &grid.blocks {
-            (0..grid.shares).try_for_each(|share| self.replica.set_tile_mapping(&sums_of(block, share)?, first.index() + share))?;
+            (0..grid.shares).try_for_each(|share| {
+                self.replica.set_tile_mapping(&sums_of(block, share)?, first.index() + share)
+            })?;
         }
         self.part("sums", |builder| builder.map_into(&0.into(), &sums))?;
-        self.add_indexing(&kind, indices, &grid, |_, block, _, (share, own)| Ok([sums_of(block, share)?, own_updates(block, own)?]))?;
-        let total = self.part("combine", |builder| builder.reduce(&sums, &[0], ReduceOp::Add, element_type))?;
-        let strips = (0..plan.strips).map(|number| strip(&total, plan.columns(number))).collect::<Result<Vec<_>>>()?;
+        self.add_indexing(&kind, indices, &grid, |_, block, _, (share, own)| {
+            Ok([sums_of(block, share)?, own_updates(block, own)?])
+        })?;
+        let total =
+            self.part("combine", |builder| builder.reduce(&sums, &[0], ReduceOp::Add, element_type))?;
+        let strips =
+            (0..plan.strips).map(|number| strip(&total, plan.columns(number))).collect::<Result<Vec<_>>>()?;
         self.part("add", |builder| builder.map_into(&(Expr::from(&matrix) + concat(&strips, 1)?), &matrix))
     }
 }

@@ -34,7 +34,8 @@ impl LookupPlan {
         let size = element_type.size();
         // Two elements are the fewest that a host moves well, and at least a word is what the exchange moves.
         let grain = (4 / size).max(2).min(columns);
-        let tiles = tiles.min((rows * columns).div_ceil(LEAST_BLOCK).max(indices * columns / LEAST_BLOCK)).max(1);
+        let tiles =
+            tiles.min((rows * columns).div_ceil(LEAST_BLOCK).max(indices * columns / LEAST_BLOCK)).max(1);
         let strips = columns.div_ceil(grain).min(tiles);
         let width = grain * columns.div_ceil(grain).div_ceil(strips);
         let plan = |shares: usize| {
@@ -44,7 +45,9 @@ impl LookupPlan {
             let bytes = indices.div_ceil(shares) * (size_of::<u32>() + partial_rows * width * size) + copy;
             LookupPlan { shape: [rows, columns], bands, strips, shares, grain, bytes }
         };
-        (2..=(tiles / strips).min(indices / LEAST_INDICES)).map(plan).fold(plan(1), |best, next| std::cmp::min_by_key(best, next, |plan| plan.bytes))
+        (2..=(tiles / strips).min(indices / LEAST_INDICES))
+            .map(plan)
+            .fold(plan(1), |best, next| std::cmp::min_by_key(best, next, |plan| plan.bytes))
     }
 
     pub fn columns(&self, strip: usize) -> Range<usize> {
@@ -55,7 +58,14 @@ impl LookupPlan {
     pub fn blocks(self) -> impl Iterator<Item = (usize, Cuboid)> {
         (0..self.strips * self.bands).map(move |number| {
             let (strip, band) = (number / self.bands, number % self.bands);
-            (band, Cuboid([even_piece(self.shape[0], 1, self.bands, band), self.columns(strip)].into_iter().collect()))
+            (
+                band,
+                Cuboid(
+                    [even_piece(self.shape[0], 1, self.bands, band), self.columns(strip)]
+                        .into_iter()
+                        .collect(),
+                ),
+            )
         })
     }
 
@@ -67,7 +77,13 @@ impl LookupPlan {
 
 /// Adds a table that is laid out for [`multi_slice`](super::multi_slice) and
 /// [`multi_update_add`](super::multi_update_add) with about so many indices.
-pub fn create_embedding_table(graph: &Graph, element_type: Type, shape: &[usize], indices: usize, name: &str) -> Result<Tensor> {
+pub fn create_embedding_table(
+    graph: &Graph,
+    element_type: Type,
+    shape: &[usize],
+    indices: usize,
+    name: &str,
+) -> Result<Tensor> {
     ensure!(!shape.is_empty(), Value, "a table needs a dimension of rows");
     count_elements(&[indices, count_elements(&shape[1..])?])?;
     graph.transaction(|| {
@@ -86,13 +102,22 @@ pub fn create_embedding_table(graph: &Graph, element_type: Type, shape: &[usize]
         let mut parts = Vec::new();
         for (number, (_, block)) in plan.blocks().enumerate() {
             let own = strip(number / plan.bands)?.slice(block.0[0].clone(), 0)?;
-            let share = |share| Ok((own.slice(even_piece(own.shape()[0], 1, plan.shares, share), 0)?, (number * plan.shares + share).into()));
+            let share = |share| {
+                Ok((
+                    own.slice(even_piece(own.shape()[0], 1, plan.shares, share), 0)?,
+                    (number * plan.shares + share).into(),
+                ))
+            };
             parts.extend((0..plan.shares).map(share));
         }
         graph.map_parts(&stored, parts)?;
         match plan.even_width() {
-            Some(width) => stored.reshape(&[plan.strips, rows, width])?.dim_shuffle(&[1, 0, 2])?.reshape(shape),
-            None => crate::concat(&(0..plan.strips).map(strip).collect::<Result<Vec<_>>>()?, 1)?.reshape(shape),
+            Some(width) => {
+                stored.reshape(&[plan.strips, rows, width])?.dim_shuffle(&[1, 0, 2])?.reshape(shape)
+            }
+            None => {
+                crate::concat(&(0..plan.strips).map(strip).collect::<Result<Vec<_>>>()?, 1)?.reshape(shape)
+            }
         }
     })
 }

@@ -33,33 +33,61 @@ impl Builder<'_> {
         for bit in (0..usize::BITS).map(|bit| 1usize << bit).take_while(|&bit| bit < len) {
             let cut = if is_towards_start { bit } else { len - bit };
             let moved = concat(&[tensor.slice(cut.., 0)?, tensor.slice(..cut, 0)?], 0)?;
-            tensor = self.map(&Expr::from(&tensor).select(moved, Expr::from(&distance).bitwise_and(bit).eq(0)))?;
+            tensor =
+                self.map(&Expr::from(&tensor).select(moved, Expr::from(&distance).bitwise_and(bit).eq(0)))?;
         }
         Ok(tensor)
     }
 
     /// `len` parts of the first dimension from `offset` on, which is a `long long` scalar that is in range.
-    pub(super) fn slice_by_rotation(&mut self, tensor: &Tensor, offset: &Tensor, len: usize) -> Result<Tensor> {
+    pub(super) fn slice_by_rotation(
+        &mut self,
+        tensor: &Tensor,
+        offset: &Tensor,
+        len: usize,
+    ) -> Result<Tensor> {
         let (bits, whole) = (tensor.reinterpret(unsigned(tensor.element_type()))?, tensor.shape()[0]);
         // The slice may wrap round, so the tensor goes on with its own beginning.
         let rows = (whole + len - 1).div_ceil(len);
         let extra = rows * len - whole;
-        let extended = concat(&[bits.clone(), bits.slice(..extra.min(whole), 0)?, bits.slice(..extra.saturating_sub(whole), 0)?], 0)?;
+        let extended = concat(
+            &[
+                bits.clone(),
+                bits.slice(..extra.min(whole), 0)?,
+                bits.slice(..extra.saturating_sub(whole), 0)?,
+            ],
+            0,
+        )?;
         let kept = self.linear_variable(bits.element_type(), extended.shape())?;
-        self.part("mask", |builder| builder.map_into(&Expr::from(&extended).select(0, is_within(places(extended.shape(), 0), offset, len)), &kept))?;
+        self.part("mask", |builder| {
+            builder.map_into(
+                &Expr::from(&extended).select(0, is_within(places(extended.shape(), 0), offset, len)),
+                &kept,
+            )
+        })?;
         let folded = kept.reshape(&[&[rows, len], &tensor.shape()[1..]].concat())?;
-        let folded = self.part("fold", |builder| builder.reduce(&folded, &[0], ReduceOp::Max, bits.element_type()))?;
+        let folded =
+            self.part("fold", |builder| builder.reduce(&folded, &[0], ReduceOp::Max, bits.element_type()))?;
         let slice = self.part("rotate", |builder| builder.rotated(folded, offset, true))?;
         Ok(slice.reinterpret(tensor.element_type())?.with_metadata_of(tensor))
     }
 
     /// Writes `update` to where [`Builder::slice_by_rotation`] would read.
-    pub(super) fn update_by_rotation(&mut self, tensor: &Tensor, update: &Tensor, offset: &Tensor) -> Result<()> {
+    pub(super) fn update_by_rotation(
+        &mut self,
+        tensor: &Tensor,
+        update: &Tensor,
+        offset: &Tensor,
+    ) -> Result<()> {
         let bits = unsigned(tensor.element_type());
         let (whole, len) = (tensor.shape()[0], update.shape()[0]);
-        let rotated = self.part("rotate", |builder| builder.rotated(update.reinterpret(bits)?, offset, false))?;
+        let rotated =
+            self.part("rotate", |builder| builder.rotated(update.reinterpret(bits)?, offset, false))?;
         let rows = (whole + len).div_ceil(len);
-        let unfolded = rotated.expand(&[0])?.broadcast(rows, 0)?.reshape(&[&[rows * len], &tensor.shape()[1..]].concat())?;
+        let unfolded = rotated
+            .expand(&[0])?
+            .broadcast(rows, 0)?
+            .reshape(&[&[rows * len], &tensor.shape()[1..]].concat())?;
         // The second pass writes whatever has wrapped round.
         for (first, count) in [(0, whole), (whole, len - 1)] {
             let part = tensor.reinterpret(bits)?.slice(..count, 0)?;

@@ -216,6 +216,12 @@ pub fn create_sliceable_tensor(
     let stored: Vec<usize> = order.iter().map(|&dim| shape[dim]).collect();
     let (sliced, rest) = stored.split_at(dims.len());
     let name = if name.is_empty() { "sliceable" } else { name };
-    let table = create_embedding_table(graph, element_type, &[count_elements(sliced)?, count_elements(rest)?], 1, name)?;
+    let table = create_embedding_table(
+        graph,
+        element_type,
+        &[count_elements(sliced)?, count_elements(rest)?],
+        1,
+        name,
+    )?;
     table.reshape(&stored)?.dim_shuffle(&inverse(&order))
 }

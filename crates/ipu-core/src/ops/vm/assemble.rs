@@ -89,7 +89,8 @@ impl Formula {
     }
 
     fn with_inputs(expr: &Expr, inputs: Vec<FormulaInput>, form: Form, saturates: bool) -> Result<Formula> {
-        let code = Routine { instructions: Vec::new(), result_type: Type::Float, saturates, ends_unrounded: false };
+        let code =
+            Routine { instructions: Vec::new(), result_type: Type::Float, saturates, ends_unrounded: false };
         let mut assembler = Assembler {
             formula: Formula { code, result_type: Type::Float, inputs, arithmetic: Vec::new() },
             known: FxHashMap::default(),
@@ -167,7 +168,8 @@ impl Assembler {
         element_type: Type,
         failure: Option<String>,
     ) -> Value {
-        let is_float = element_type.is_float() && operands.iter().all(|operand| operand.element_type.is_float());
+        let is_float =
+            element_type.is_float() && operands.iter().all(|operand| operand.element_type.is_float());
         let operands = std::array::from_fn(|index| operands[index.min(operands.len() - 1)].register);
         self.push(Instruction::Apply { code, operands, failure, is_float }, element_type)
     }
@@ -177,7 +179,8 @@ impl Assembler {
             self.settling = Some(value.register + 1);
             return self.push(Instruction::RoundToHalf(value.register), Type::Half);
         }
-        table::settle(value.element_type).map_or(value, |code| self.apply(code, &[value], value.element_type, None))
+        table::settle(value.element_type)
+            .map_or(value, |code| self.apply(code, &[value], value.element_type, None))
     }
 
     fn input(&mut self, input: FormulaInput) -> usize {
@@ -412,13 +415,15 @@ impl Assembler {
             }
             NodeKind::Cast => self.in_form(&operands[0], Form::CastTo(own_type))?,
             NodeKind::DecodeQuarter => {
-                let values = [self.value(&operands[0], None)?, self.value(&operands[1], Some(Type::UnsignedChar))?];
+                let values =
+                    [self.value(&operands[0], None)?, self.value(&operands[1], Some(Type::UnsignedChar))?];
                 self.apply(table::decode_quarter(), &values, Type::Float, None)
             }
             NodeKind::EncodeQuarter(_) => {
                 // The chip casts straight to a quarter, so the way through a float costs nothing.
                 let value = self.value(&operands[0], Some(Type::Float))?;
-                let registers = [self.cast(value, Type::Float), self.value(&operands[1], Some(Type::UnsignedChar))?];
+                let registers =
+                    [self.cast(value, Type::Float), self.value(&operands[1], Some(Type::UnsignedChar))?];
                 self.formula.arithmetic.push((SIMPLE, Type::Half));
                 self.push(Instruction::EncodeQuarter(registers.map(|value| value.register)), Type::Quarter)
             }

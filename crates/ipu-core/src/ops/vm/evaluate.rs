@@ -185,9 +185,16 @@ impl Evaluator<'_> {
                     }
                 }
                 Instruction::EncodeQuarter([value, metadata]) => {
-                    let values = routine.where_it_lies(*value, inputs, elements).unwrap_or_else(|| cast_slice(&earlier[*value]));
+                    let values = routine
+                        .where_it_lies(*value, inputs, elements)
+                        .unwrap_or_else(|| cast_slice(&earlier[*value]));
                     let bits = &mut cast_slice_mut(register)[..count];
-                    self.rounder.encode_quarters(bits, cast_slice(values), cast_slice(&earlier[*metadata]), index)?;
+                    self.rounder.encode_quarters(
+                        bits,
+                        cast_slice(values),
+                        cast_slice(&earlier[*metadata]),
+                        index,
+                    )?;
                 }
                 Instruction::Constant { .. } | Instruction::RandomKey(_) | Instruction::Absorbed => {}
             }

@@ -68,19 +68,32 @@ impl Rounder {
     }
 
     /// Sets `bits` to the quarters for some values, each with its byte of metadata.
-    pub fn encode_quarters(&self, bits: &mut [i32], values: &[f32], metadata: &[i32], stream: usize) -> Result<(), Cause> {
+    pub fn encode_quarters(
+        &self,
+        bits: &mut [i32],
+        values: &[f32],
+        metadata: &[i32],
+        stream: usize,
+    ) -> Result<(), Cause> {
         let nan_on_overflow = self.behaviour.nan_on_overflow.unwrap_or(true);
         let each = bits.iter_mut().zip(values.iter().zip(metadata));
         if !self.is_unusual {
-            super::simd::vectorised(#[inline(always)] || {
-                each.for_each(|(bits, (&value, &byte))| *bits = QuarterMetadata::from_byte(byte as u8).encode(value, true).into())
-            });
+            super::simd::vectorised(
+                #[inline(always)]
+                || {
+                    each.for_each(|(bits, (&value, &byte))| {
+                        *bits = QuarterMetadata::from_byte(byte as u8).encode(value, true).into()
+                    })
+                },
+            );
             return Ok(());
         }
         for (index, (bits, (&value, &byte))) in each.enumerate() {
             let noise = self.noise(stream, index);
-            let round = |steps: f32| noise.map_or(steps.round_ties_even(), |noise| round_at_random(steps, noise));
-            let (quarter, overflows) = QuarterMetadata::from_byte(byte as u8).encode_with(value, nan_on_overflow, round);
+            let round =
+                |steps: f32| noise.map_or(steps.round_ties_even(), |noise| round_at_random(steps, noise));
+            let (quarter, overflows) =
+                QuarterMetadata::from_byte(byte as u8).encode_with(value, nan_on_overflow, round);
             *bits = quarter.into();
             if overflows {
                 trap(self.behaviour.overflow, "a result is too large for a quarter")?;
@@ -94,9 +107,13 @@ impl Rounder {
         for (index, result) in results.iter().enumerate().filter(|(_, result)| !result.is_finite()) {
             let operands = operands.map(|operand| operand[index]);
             match result.is_nan() {
-                true if !operands.iter().any(|operand| operand.is_nan()) => trap(self.behaviour.invalid, "an invalid operation")?,
+                true if !operands.iter().any(|operand| operand.is_nan()) => {
+                    trap(self.behaviour.invalid, "an invalid operation")?
+                }
                 false if !operands.iter().all(|operand| operand.is_finite()) => {}
-                false if operands.contains(&0.0) => trap(self.behaviour.divide_by_zero, "a division by zero")?,
+                false if operands.contains(&0.0) => {
+                    trap(self.behaviour.divide_by_zero, "a division by zero")?
+                }
                 false => trap(self.behaviour.overflow, "a result is too large for a float")?,
                 true => {}
             }
@@ -112,7 +129,12 @@ impl Rounder {
 
     /// Checks sums that are about to be stored as `output`, and rounds them if that is `half`.
     #[inline]
-    pub fn settle_sums(&mut self, sums: &mut [f32], terms_are_finite: bool, output: Type) -> Result<(), Cause> {
+    pub fn settle_sums(
+        &mut self,
+        sums: &mut [f32],
+        terms_are_finite: bool,
+        output: Type,
+    ) -> Result<(), Cause> {
         if !self.is_unusual {
             return Ok(());
         }

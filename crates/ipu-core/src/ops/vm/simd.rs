@@ -99,7 +99,13 @@ pub fn round_to_half(values: &mut [f32], saturates: bool) {
 }
 
 /// Writes column `c` of `rows` by `columns` values as row `c` of `to`. Each has its rows a stride apart.
-pub fn transpose(from: &[f32], from_stride: usize, to: &mut [f32], to_stride: usize, [rows, columns]: [usize; 2]) {
+pub fn transpose(
+    from: &[f32],
+    from_stride: usize,
+    to: &mut [f32],
+    to_stride: usize,
+    [rows, columns]: [usize; 2],
+) {
     let mut done = [0, 0];
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
@@ -116,12 +122,24 @@ pub fn transpose(from: &[f32], from_stride: usize, to: &mut [f32], to_stride: us
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-fn transpose_eights(from: &[f32], from_stride: usize, to: &mut [f32], to_stride: usize, [rows, columns]: [usize; 2]) {
-    use std::arch::x86_64::{__m256, _mm256_permute2f128_ps, _mm256_shuffle_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps};
+fn transpose_eights(
+    from: &[f32],
+    from_stride: usize,
+    to: &mut [f32],
+    to_stride: usize,
+    [rows, columns]: [usize; 2],
+) {
+    use std::arch::x86_64::{
+        __m256, _mm256_permute2f128_ps, _mm256_shuffle_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps,
+    };
     use std::array::from_fn;
     for column in (0..columns).step_by(8) {
         for row in (0..rows).step_by(8) {
-            let read = |r: usize| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&from[(row + r) * from_stride + column..][..8]));
+            let read = |r: usize| {
+                bytemuck::pod_read_unaligned(bytemuck::cast_slice(
+                    &from[(row + r) * from_stride + column..][..8],
+                ))
+            };
             let ones: [__m256; 8] = from_fn(read);
             // Each round interleaves stretches that are twice as long as those of the round before.
             let twos: [__m256; 8] = from_fn(|n| match n % 2 {
@@ -140,7 +158,8 @@ fn transpose_eights(from: &[f32], from_stride: usize, to: &mut [f32], to_stride:
                     0 => _mm256_permute2f128_ps::<0x20>(fours[n], fours[n + 4]),
                     _ => _mm256_permute2f128_ps::<0x31>(fours[n - 4], fours[n]),
                 };
-                to[(column + n) * to_stride + row..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(eights));
+                to[(column + n) * to_stride + row..][..8]
+                    .copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(eights));
             }
         }
     }

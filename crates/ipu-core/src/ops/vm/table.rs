@@ -5,8 +5,8 @@
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
 
 use super::loops::{Class, Loop, each, for_class};
-use crate::numeric::{QuarterMetadata, Type};
 use crate::numeric::mix;
+use crate::numeric::{QuarterMetadata, Type};
 use crate::ops::expr::RawDistribution;
 use crate::ops::{BinaryOp, UnaryOp};
 
