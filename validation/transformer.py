@@ -1,5 +1,7 @@
 """Single steps of a vision transformer, as a C600's profile shows them."""
 
+from itertools import product
+
 import ipupy as ipu
 import numpy as np
 from ipupy import ops
@@ -8,7 +10,9 @@ from .machines import estimate, new_graph
 from .rows import Outcome, Outcomes
 
 # For each product: its groups, and then m, k and n.
-PRODUCTS = {"qkv": (1, 729, 1152, 3456), "mlp-up": (1, 729, 1152, 4304)}
+PRODUCTS = {"qkv": (1, 729, 1152, 3456), "mlp-up": (1, 729, 1152, 4304), "pv": (16, 729, 729, 72)}
+
+TYPES = {"f16": ipu.HALF, "f8": ipu.QUARTER}
 
 
 def cycles_of(profile: ipu.Profile, kind: str) -> list[int]:
@@ -16,13 +20,17 @@ def cycles_of(profile: ipu.Profile, kind: str) -> list[int]:
 
 
 def products() -> Outcomes:
-    for name, (groups, m, k, n) in PRODUCTS.items():
+    for (name, (groups, m, k, n)), (suffix, type) in product(PRODUCTS.items(), TYPES.items()):
         graph, program = new_graph("ipu21"), ipu.Sequence()
-        a, b = ops.create_matmul_inputs(
-            graph, ipu.HALF, (groups, m, k), (groups, k, n), partials_type=ipu.HALF
-        )
+        a, b = ops.create_matmul_inputs(graph, type, (groups, m, k), (groups, k, n), partials_type=ipu.HALF)
         ops.matmul(graph, a, b, program, partials_type=ipu.HALF)
-        yield Outcome(f"c600-{name}-f16", max(cycles_of(estimate(graph, program), "compute")))
+        yield Outcome(f"c600-{name}-{suffix}", max(cycles_of(estimate(graph, program), "compute")))
+
+
+def cast() -> Outcomes:
+    graph, program = new_graph("ipu21"), ipu.Sequence()
+    ops.cast(graph, graph.add_variable(ipu.HALF, 1712, tiles=0), ipu.QUARTER, program)
+    yield Outcome("c600-cast-1712", estimate(graph, program).total_cycles)
 
 
 def softmax() -> Outcomes:

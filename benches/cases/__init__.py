@@ -83,3 +83,10 @@ def loaded(graph: ipu.Graph, program: ipu.Program, device: ipu.Device, **options
 
 def repeated(times: int, ours: Work, theirs: Work) -> tuple[Work, Work]:
     return lambda: [ours() for _ in range(times)], lambda: [theirs() for _ in range(times)]
+
+
+def wait(duration: float) -> None:
+    """Adds a target's fixed allowance to the peer's time. Sleeping would overshoot."""
+    end = time.perf_counter() + duration
+    while time.perf_counter() < end:
+        pass

@@ -16,6 +16,8 @@ impl Issue {
     pub const FREE: Issue = Issue { main: 0, aux: 0 };
     pub const MAIN: Issue = Issue { main: 1, aux: 0 };
     pub const AUX: Issue = Issue { main: 0, aux: 1 };
+    /// Between an integer and a float. The pipelines have registers of their own, so it goes through memory.
+    pub const CONVERT: Issue = Issue { main: 2, aux: 2 };
     pub const DIVIDE: Issue = Issue::floating(DIVIDE);
     pub const INTEGER_DIVIDE: Issue = Issue { main: Issue::floating(INTEGER_DIVIDE).aux, aux: 0 };
 

@@ -14,11 +14,11 @@ const NEXT_REGION_CYCLES: u64 = 12;
 const TURNS_PER_RESULT: u64 = 6;
 
 /// Turns to load an index, test it against a block's rows and find its row. Fitted to the embedding layers.
-const TURNS_PER_INDEX: u64 = 13;
+const TURNS_PER_INDEX: u64 = 16;
 /// Turns for each vector of each tap of a pooling window, and cycles for the workers to go through their lists of
 /// rows. Both are fitted to the pooling layers.
 const TURNS_PER_TAP: u64 = 4;
-const POOLING_START_CYCLES: u64 = 1200;
+const POOLING_START_CYCLES: u64 = 1800;
 
 /// Turns to start a reducing vertex whose terms lie at one stride, as PopLibs estimates them.
 const STRIDED_REDUCTION_TURNS: u64 = 24;

@@ -1,6 +1,7 @@
 //! The time of one tile's block of a product or a convolution, by each of the methods that PopLibs has.
 
 use super::ops::{transposition, vectors};
+use super::workers::launch;
 use crate::numeric::Type;
 use crate::support::ids::Cycles;
 use crate::target::Target;
@@ -70,7 +71,9 @@ pub(crate) fn fastest(target: &Target, unit: &MatrixUnit, work: &ProductWork) ->
     );
     let dot_products =
         dot_products * (groups * rows * columns).next_multiple_of(workers) as u64 + casting(scalar);
-    let mut best = (Method::DotProducts, dot_products);
+    // Apart from the unit's own, each method has steps that zero its partial sums, and that cast them at the end.
+    let extra_steps = launch(target) * 2;
+    let mut best = (Method::DotProducts, dot_products + extra_steps);
     let mut offer =
         |method, cycles: Cycles| best = std::cmp::min_by_key(best, (method, cycles), |each| each.1);
     if taps == 1 {
@@ -86,15 +89,15 @@ pub(crate) fn fastest(target: &Target, unit: &MatrixUnit, work: &ProductWork) ->
     }
     if scalar == Type::Half && columns == 1 && groups > 1 {
         let vectors = groups.div_ceil(SLIDING_GROUPS) as u64;
-        let terms = Cycles(2) * (live_rows * inner) as u64 + Cycles(TURNS_PER_DOT_PRODUCT) * rows as u64;
-        offer(Method::AcrossGroups, terms * vectors + casting(scalar));
+        let terms = Cycles(2) * (live_rows * inner) as u64 + Cycles(TURNS_PER_DOT_PRODUCT) * (rows * inner / work.taps_across) as u64;
+        offer(Method::AcrossGroups, terms * vectors + casting(scalar) + extra_steps);
         if work.stride_across <= 2 && work.spacing == 1 {
             // Float partials take two passes of the unit's chains.
             let each = (work.stride_across * work.partials.size() / 2 * rows) as u64
                 + TURNS_PER_ROW * lines
                 + PANEL_CYCLES;
             let passes = inner / work.taps_across * work.taps_across.div_ceil(SLIDING_TAPS);
-            offer(Method::Sliding, Cycles(each) * (vectors * passes as u64) + casting(on_unit));
+            offer(Method::Sliding, Cycles(each) * (vectors * passes as u64) + casting(on_unit) + extra_steps);
         }
     }
     best
@@ -155,9 +158,10 @@ impl MatrixUnit {
         whole_depth: usize,
     ) -> Cycles {
         let cycles = |rows, columns| self.cycles(target, inputs, [groups, rows, inner, columns]);
+        // Swapping the operands turns the left one, and then puts it in groups of channels, which is as much again.
         // Rows that are no longer than a panel is deep can be streamed as they lie.
         let transposed = if whole_depth <= self.depth { 0 } else { groups * rows * inner };
-        cycles(columns, rows).min(cycles(rows, columns) + transposition(target, transposed * inputs.size()))
+        cycles(columns, rows).min(cycles(rows, columns) + transposition(target, transposed * inputs.size()) * 2)
     }
 
     /// Of `groups` products of `[rows, inner]` and weights `[inner, columns]`, padded to whole panels.
@@ -166,9 +170,9 @@ impl MatrixUnit {
         let streaming = (Cycles(self.cycles_per_row) * rows as u64 + Cycles(self.load_cycles + PANEL_CYCLES))
             * panels
             - Cycles(PANEL_CYCLES);
-        // Weights of several panels are first copied into the order of the panels.
+        // Weights of several panels are first copied into the order of the panels, which moves 128 bits a cycle.
         let rearranging =
-            Cycles((groups * inner * columns * inputs.size()).div_ceil(target.memcpy_bytes_per_cycle) as u64);
-        if panels > 1 { streaming + rearranging } else { streaming }
+            Cycles((groups * inner * columns * inputs.size()).div_ceil(2 * target.memcpy_bytes_per_cycle) as u64);
+        if panels > 1 { streaming + launch(target) + rearranging } else { streaming }
     }
 }

@@ -33,7 +33,8 @@ fn issue(opcode: &str, instruction: &str) -> Issue {
         }
     };
     let each = match opcode {
-        "fadd" | "fsub" | "fmul" | "fneg" | "fcmp" | "sitofp" | "uitofp" | "fptosi" | "fptoui" => Issue::AUX,
+        "fadd" | "fsub" | "fmul" | "fneg" | "fcmp" => Issue::AUX,
+        "sitofp" | "uitofp" | "fptosi" | "fptoui" => Issue::CONVERT,
         "fdiv" => Issue::DIVIDE,
         "frem" => Issue::INTEGER_DIVIDE,
         // A division by a constant becomes a multiplication and a shift.

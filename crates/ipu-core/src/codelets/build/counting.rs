@@ -115,6 +115,7 @@ impl Instruction<'_> {
             Some("__sanitizer_cov_trace_pc") => Issue::FREE,
             Some(_) if self.calls_half_operator() => Issue::AUX,
             Some(name) => Issue::of_function(name).unwrap_or(Issue::MAIN),
+            _ if self.begins(&["cvtsi2", "cvtts", "cvtss2si"]) => Issue::CONVERT,
             _ if self.begins(&["divs", "divp"]) => Issue::DIVIDE,
             _ if self.begins(&["sqrt"]) => Issue::of_function("sqrt").unwrap_or_default(),
             _ if self.begins(&["div", "idiv"]) => Issue::INTEGER_DIVIDE,
