@@ -13,7 +13,7 @@ use super::{Result, Text, guard, refuse};
 pub struct TypeCode(u8);
 
 /// The types, in the order of their codes, from 1.
-const TYPES: [Type; 14] = [
+const TYPES: [Type; 15] = [
     Type::Bool,
     Type::Char,
     Type::SignedChar,
@@ -28,6 +28,7 @@ const TYPES: [Type; 14] = [
     Type::UnsignedLongLong,
     Type::Half,
     Type::Float,
+    Type::Quarter,
 ];
 
 impl TypeCode {
@@ -42,7 +43,6 @@ impl TypeCode {
     pub(crate) fn get(self) -> Result<Type> {
         match (TYPES.get(usize::from(self.0).wrapping_sub(1)), self) {
             (Some(&element_type), _) => Ok(element_type),
-            (_, TypeCode::QUARTER) => refuse!(Type, "ipupy does not have the type QUARTER"),
             (_, TypeCode::DOUBLE) => refuse!(Type, "the IPU has no double; use FLOAT"),
             _ => refuse!(Type, "this Type is empty: it was default-constructed"),
         }
@@ -139,6 +139,18 @@ impl HostValues {
         if to == self.type_code {
             return Ok(self.bytes()?.to_vec());
         }
+        // What a quarter stands for depends on metadata that may change at run time. Only a zero is always the same.
+        let are_bytes =
+            matches!(self.type_code.get(), Ok(Type::Char | Type::SignedChar | Type::UnsignedChar));
+        if to == TypeCode::QUARTER && !are_bytes && self.each()?.any(|value| value.real() != 0.0) {
+            refuse!(
+                Type,
+                "numbers need metadata to become quarters; give convertToDeviceType some, and use its bytes"
+            );
+        }
+        if self.type_code == TypeCode::QUARTER {
+            refuse!(Type, "quarters need metadata to become numbers; give convertFromDeviceType some");
+        }
         let mut bytes = Vec::with_capacity(self.count * to.host_size()?);
         self.each()?.for_each(|value| value.append_as(to, &mut bytes));
         Ok(bytes)
@@ -170,7 +182,6 @@ pub extern "C" fn ipupy_values_cast(values: HostValues, to: TypeCode, destinatio
 #[unsafe(no_mangle)]
 pub extern "C" fn ipupy_type_name(code: TypeCode) -> Text {
     Text::of(match code {
-        TypeCode::QUARTER => "quarter",
         TypeCode::DOUBLE => "double",
         _ => code.get().map_or("", Type::name),
     })
@@ -179,5 +190,5 @@ pub extern "C" fn ipupy_type_name(code: TypeCode) -> Text {
 /// The bytes of one element.
 #[unsafe(no_mangle)]
 pub extern "C" fn ipupy_type_size(code: TypeCode) -> usize {
-    guard(|| if code == TypeCode::QUARTER { Ok(1) } else { code.host_size() })
+    guard(|| code.host_size())
 }

@@ -32,7 +32,7 @@ impl Observer for Printer {
     }
 }
 
-pub(super) fn warn(text: &str) {
+fn warn(text: &str) {
     _ = writeln!(std::io::stderr(), "ipupy: warning: {text}");
 }
 

@@ -4,7 +4,6 @@ use std::path::PathBuf;
 
 use ipu_core::EngineOptions;
 
-use super::program::ipupy_warn_of_floating_point_controls;
 use crate::abi::{Options, Result, Texts};
 
 /// Keys that only concern Poplar's own compiler, runtime and tools. `docs/cpp.md` lists them.
@@ -12,8 +11,6 @@ const ACCEPTED: &str = include_str!("accepted_engine_options.txt");
 
 const REPORT_SWITCHES: [&str; 3] =
     ["autoReport.all", "autoReport.outputGraphProfile", "autoReport.outputExecutionProfile"];
-const FLOATING_POINT_CONTROLS: [&str; 3] =
-    ["prng.enableStochasticRounding", "debug.floatPointOpException", "debug.nanOverflowMode"];
 
 pub(super) struct HostEngineOptions {
     pub core: EngineOptions,
@@ -32,13 +29,16 @@ impl HostEngineOptions {
         core.count_instructions = flags.take("ipupy.countInstructions")?.unwrap_or(false);
         core.threads = flags.take("ipupy.threads")?;
 
-        let mut any_is_set = |keys: [&'static str; 3]| -> Result<bool> {
-            keys.into_iter().try_fold(false, |found, key| Ok(flags.take(key)?.unwrap_or(false) || found))
-        };
-        if any_is_set(FLOATING_POINT_CONTROLS)? {
-            ipupy_warn_of_floating_point_controls();
+        let traps = flags.take("debug.floatPointOpException")?;
+        let control = &mut core.floating_point;
+        (control.invalid, control.divide_by_zero, control.overflow) = (traps, traps, traps);
+        control.stochastic_rounding = flags.take("prng.enableStochasticRounding")?;
+        control.nan_on_overflow = flags.take("debug.nanOverflowMode")?;
+
+        let mut wants_report = false;
+        for key in REPORT_SWITCHES {
+            wants_report |= flags.take(key)?.unwrap_or(false);
         }
-        let wants_report = any_is_set(REPORT_SWITCHES)?;
         let folder = flags.take("autoReport.directory")?.unwrap_or_else(|| PathBuf::from("."));
         flags.finish("an Engine", &ACCEPTED.lines().collect::<Vec<_>>())?;
         Ok(HostEngineOptions { core, report_folder: wants_report.then_some(folder) })

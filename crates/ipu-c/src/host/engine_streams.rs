@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 
 use ipu_core::dynamic::Values;
-use ipu_core::{Cause, HostArgument};
+use ipu_core::{Cause, HostArgument, Type};
 
 use crate::abi::{Callback, ErrorClass, Handle, Result, Text, refuse};
 
@@ -79,6 +79,34 @@ pub extern "C" fn ipupy_engine_read(engine: Handle, handle: Text, mut data: Buff
         let (element_type, shape) = engine.host_read_format(&handle)?;
         let bytes = data.first(shape.iter().product::<usize>() * element_type.size(), &handle)?;
         Ok(engine.read_bytes(&handle, bytes)?)
+    })
+}
+
+/// Gives the quarters of a host write this metadata, in every replica.
+#[unsafe(no_mangle)]
+pub extern "C" fn ipupy_engine_write_metadata(engine: Handle, handle: Text, byte: u8) {
+    ErrorClass::Runtime.guard(|| {
+        let (mut engine, handle) = (engine.engine()?, format!("{}/metadata", handle.text()));
+        let shape = engine.host_write_shapes(&handle)?.pop().unwrap_or_default();
+        let bytes = &vec![byte; shape.iter().product()];
+        Ok(engine.write_values(&handle, Values { element_type: Type::UnsignedChar, bytes }, &shape)?)
+    })
+}
+
+/// The metadata of the quarters of a host read. The replicas have to agree on it.
+#[unsafe(no_mangle)]
+pub extern "C" fn ipupy_engine_read_metadata(engine: Handle, handle: Text) -> u8 {
+    ErrorClass::Runtime.guard(|| {
+        let (mut engine, handle) = (engine.engine()?, format!("{}/metadata", handle.text()));
+        let mut bytes = vec![0; engine.host_read_format(&handle)?.1.iter().product()];
+        engine.read_bytes(&handle, &mut bytes)?;
+        if bytes.iter().any(|&byte| byte != bytes[0]) {
+            refuse!(
+                Runtime,
+                "the replicas differ in {handle:?}; read that handle itself for the byte of each"
+            );
+        }
+        Ok(bytes[0])
     })
 }
 

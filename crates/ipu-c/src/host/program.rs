@@ -1,7 +1,5 @@
 //! `poplar::program`. Every program is held as a Sequence, so that steps can be added to any.
 
-use std::sync::Once;
-
 use ipu_core::{DataStream, FloatFormat, PrintFormat, Program, Sequence, Tensor, cycle_count};
 
 use crate::abi::{ErrorClass, Handle, Handles, Origin, Owned, Result, Sizes, Slice, Text, guard};
@@ -214,15 +212,4 @@ pub extern "C" fn ipupy_cycle_count(
     origin.guard(ErrorClass::General, |_| {
         Ok(Owned::new(cycle_count(graph.graph()?, sequence.sequence()?, tile)?))
     })
-}
-
-/// Says once that the floating-point controls are not simulated.
-#[unsafe(no_mangle)]
-pub extern "C" fn ipupy_warn_of_floating_point_controls() {
-    static WARNING: Once = Once::new();
-    WARNING.call_once(|| {
-        super::engine::warn(
-            "the floating-point controls have no effect: results round to nearest, and nothing traps",
-        );
-    });
 }

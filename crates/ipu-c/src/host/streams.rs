@@ -114,7 +114,15 @@ pub extern "C" fn ipupy_graph_add_host_access(graph: Handle, handle: Text, tenso
     ErrorClass::ObjectCreation.guard(|| {
         let add =
             if is_write { ipu_core::Graph::create_host_write } else { ipu_core::Graph::create_host_read };
-        Ok(add(graph.graph()?, &handle.text(), tensor.tensor()?)?)
+        let (graph, handle, tensor) = (graph.graph()?, handle.text(), tensor.tensor()?);
+        add(graph, &handle, tensor)?;
+        // `readTensor` and `writeTensor` may be given metadata too, which they move under this handle.
+        match tensor.metadata() {
+            Some(ipu_core::Metadata::Tensor(byte)) if !(is_write && byte.contains_constant()?) => {
+                Ok(add(graph, &format!("{handle}/metadata"), &byte)?)
+            }
+            _ => Ok(()),
+        }
     })
 }
 

@@ -4,6 +4,7 @@ use ipu_core::dynamic::Values;
 use ipu_core::{Graph, LinearMapping, Tensor, Type};
 
 use crate::abi::{ErrorClass, Handle, HostValues, Origin, Owned, Result, Sizes, TypeCode, guard, refuse};
+use crate::poplibs::formats::with_metadata;
 
 /// Poplar stores a repeated value once. Up to this size we store each element, so that each can have its own tile.
 const MAX_REPEATED_BYTES: usize = 4096;
@@ -14,11 +15,12 @@ fn elements(values: &HostValues, element_type: Type, count: usize) -> Result<Vec
     Ok(if values.count() == 1 { bytes.repeat(count) } else { bytes })
 }
 
-/// A variable, which may be spread evenly over the tiles.
+/// A variable, which may be spread evenly over the tiles. Here and below, `metadata` may be null.
 #[unsafe(no_mangle)]
 pub extern "C" fn ipupy_graph_add_variable(
     graph: Handle,
     element_type: TypeCode,
+    metadata: Handle,
     shape: Sizes,
     is_mapped_linearly: bool,
     origin: Origin,
@@ -29,7 +31,7 @@ pub extern "C" fn ipupy_graph_add_variable(
         if is_mapped_linearly {
             graph.map_linearly(&variable, &LinearMapping::default())?;
         }
-        Ok(Owned::new(variable))
+        with_metadata(graph, variable, metadata, name).map(Owned::new)
     })
 }
 
@@ -38,6 +40,7 @@ pub extern "C" fn ipupy_graph_add_variable(
 pub extern "C" fn ipupy_graph_add_constant(
     graph: Handle,
     element_type: TypeCode,
+    metadata: Handle,
     shape: Sizes,
     values: HostValues,
     origin: Origin,
@@ -49,7 +52,8 @@ pub extern "C" fn ipupy_graph_add_constant(
         let (stored_shape, stored) = if is_broadcast { (&[][..], 1) } else { (&*shape, count) };
         let bytes = &elements(&values, element_type, stored)?;
         let constant = graph.add_constant_values(stored_shape, Values { element_type, bytes }, name)?;
-        Ok(Owned::new(if is_broadcast { constant.broadcast_to(&shape)? } else { constant }))
+        let constant = if is_broadcast { constant.broadcast_to(&shape)? } else { constant };
+        with_metadata(graph, constant, metadata, name).map(Owned::new)
     })
 }
 
@@ -64,11 +68,14 @@ pub extern "C" fn ipupy_graph_add_replication_index(graph: Handle) -> Owned {
 pub extern "C" fn ipupy_graph_clone(
     graph: Handle,
     element_type: TypeCode,
+    metadata: Handle,
     tensor: Handle,
     origin: Origin,
 ) -> Owned {
     origin.guard(ErrorClass::TensorCreation, |name| {
-        Ok(Owned::new(graph.graph()?.clone_tensor_as(tensor.tensor()?, element_type.get()?, name)?))
+        let graph = graph.graph()?;
+        let clone = graph.clone_tensor_as(tensor.tensor()?, element_type.get()?, name)?;
+        with_metadata(graph, clone, metadata, name).map(Owned::new)
     })
 }
 

@@ -3,6 +3,7 @@
 use ipu_core::ops::{self, MatMulOptions, MatMulPart};
 
 use super::call::{LibraryCall, ScalarOperand, chosen, partials_type};
+use super::formats::with_own_metadata;
 use crate::abi::{ErrorClass, Handle, Options, Origin, Owned, Result, Sizes, Texts, TypeCode};
 
 /// These steer PopLibs' planner towards choices that ours does not have.
@@ -84,14 +85,10 @@ pub extern "C" fn ipupy_poplin_matmul_tensor(
     origin.guard(ErrorClass::Library, |name| {
         let part =
             chosen(&[MatMulPart::Left, MatMulPart::Right, MatMulPart::Output], part, "part of a matmul")?;
-        Ok(Owned::new(ops::create_matmul_tensor(
-            graph.graph()?,
-            part,
-            in_type.get()?,
-            [&a, &b],
-            name,
-            &options.get()?,
-        )?))
+        let graph = graph.graph()?;
+        let variable =
+            ops::create_matmul_tensor(graph, part, in_type.get()?, [&a, &b], name, &options.get()?)?;
+        with_own_metadata(graph, variable, name).map(Owned::new)
     })
 }
 

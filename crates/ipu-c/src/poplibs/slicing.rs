@@ -3,9 +3,10 @@
 use ipu_core::ops::{self, Update, Windows};
 
 use super::call::{LibraryCall, chosen, partials_type, signed};
+use super::formats::with_own_metadata;
 use crate::abi::{ErrorClass, Handle, Options, Origin, Owned, Result, Sizes, Texts, TypeCode};
 
-/// These steer PopLibs' planner. Ours lays a table out for any use.
+/// These steer PopLibs' planner. Ours goes only by the shape of a table and the number of indices.
 const PLANNER_OPTIONS: [&str; 12] = [
     "alwaysIncludeBaseRearrangementCost",
     "availableMemoryProportion",
@@ -128,22 +129,23 @@ pub extern "C" fn ipupy_popops_multi_update(
     })
 }
 
-/// A variable that is laid out to be sliced along `dims`.
+/// A variable that is laid out to be sliced along `dims`. `lookups` is the number of indices in its plan, or 0.
 #[unsafe(no_mangle)]
 pub extern "C" fn ipupy_popops_sliceable(
     graph: Handle,
     element_type: TypeCode,
     shape: Sizes,
     dims: Sizes,
+    lookups: usize,
     origin: Origin,
 ) -> Owned {
     origin.guard(ErrorClass::Library, |name| {
-        Ok(Owned::new(ops::create_sliceable_tensor(
-            graph.graph()?,
-            element_type.get()?,
-            &shape,
-            &dims,
-            name,
-        )?))
+        let (graph, element_type) = (graph.graph()?, element_type.get()?);
+        let variable = if lookups > 0 && *dims == [0] {
+            ops::create_embedding_table(graph, element_type, &shape, lookups, name)?
+        } else {
+            ops::create_sliceable_tensor(graph, element_type, &shape, &dims, name)?
+        };
+        with_own_metadata(graph, variable, name).map(Owned::new)
     })
 }

@@ -54,6 +54,21 @@ static void slices() {
   rig.run();
 }
 
+static void plannedLookups() {
+  LibraryRig rig;
+  const SlicePlan plan = embedding::plan(rig.graph, FLOAT, 256, 8, {3}, {});
+  const Tensor table = createSliceableTensor(rig.graph, FLOAT, {256, 8}, {0}, {1}, plan, {});
+  // The plan gives each tile two whole columns, so that no look-up needs a sum across tiles.
+  EXPECT(plan != SlicePlan() && rig.graph.getTileMapping(table.slice(2, 4, 1))[1].front().size() == 512);
+  std::vector<float> values(table.numElements());
+  std::iota(values.begin(), values.end(), 0.0f);
+  rig.graph.setInitialValue(table, values);
+  const Tensor rows = rig.data(UNSIGNED_INT, {3, 1}, {255, 0, 7});
+  rig.expect(multiSlice(rig.graph, table, rows, {0}, {1}, rig.prog, plan, {}).slice(5, 6, 2), FLOAT,
+             {2045, 5, 61});
+  rig.run();
+}
+
 static void sorting() {
   LibraryRig rig;
   Graph &graph = rig.graph;
@@ -172,6 +187,7 @@ static void collectivesWithinAReplica() {
 int main() {
   products();
   slices();
+  plannedLookups();
   sorting();
   networks();
   randomNumbers();

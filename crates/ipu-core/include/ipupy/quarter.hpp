@@ -19,7 +19,9 @@ struct quarter_metadata {
 namespace ipupy {
 
 using QuarterMetadataBits = unsigned char;
-[[noreturn]] inline void no_quarter() { fail("the metadata of a quarter field is not supported"); }
+[[noreturn]] inline void no_quarter() {
+  fail("the metadata of a quarter field is not supported; pass it in a field of its own");
+}
 
 // Neither format has infinities or a negative zero, whose pattern is the only NaN.
 struct QuarterFormat {
@@ -60,7 +62,11 @@ namespace poplar {
 using ::quarter;
 using ::quarter_metadata;
 using MetadataType = ipupy::QuarterMetadataBits;
-inline quarter_metadata unpackMetadata(const MetadataType *) { ipupy::no_quarter(); }
+// The highest bit is set for F143, and the low six are the signed scale.
+inline quarter_metadata unpackMetadata(const MetadataType *byte) {
+  return {*byte >> 7 ? quarter_metadata::f143 : quarter_metadata::f152,
+          static_cast<signed char>((*byte & 0x1f) - (*byte & 0x20))};
+}
 inline quarter toQuarter(float x, quarter_metadata metadata, bool nanOnOverflow = true) {
   return ipupy::QuarterFormat(metadata).encode(x, nanOnOverflow);
 }

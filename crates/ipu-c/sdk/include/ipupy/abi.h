@@ -108,6 +108,24 @@ typedef uint8_t IpupyCollectiveKind;
 #endif // __STDC_VERSION__ >= 202311L
 #endif // __cplusplus
 
+// One of the tensors of a convolution.
+enum IpupyConvPart
+#if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+  : uint8_t
+#endif // defined(__cplusplus) || __STDC_VERSION__ >= 202311L
+ {
+  IpupyConvPart_Input,
+  IpupyConvPart_Weights,
+  IpupyConvPart_Output,
+};
+#ifndef __cplusplus
+#if __STDC_VERSION__ >= 202311L
+typedef enum IpupyConvPart IpupyConvPart;
+#else
+typedef uint8_t IpupyConvPart;
+#endif // __STDC_VERSION__ >= 202311L
+#endif // __cplusplus
+
 // What a term of an expression is.
 enum IpupyTermKind
 #if defined(__cplusplus) || __STDC_VERSION__ >= 202311L
@@ -399,6 +417,57 @@ typedef struct IpupyCollective {
   IpupyTexts flags;
 } IpupyCollective;
 
+// One axis of the input or of the kernel. It is truncated, dilated, padded and flipped, in that order.
+typedef struct IpupyOperandAxis {
+  size_t len;
+  size_t truncation[2];
+  size_t dilation;
+  size_t padding[2];
+  bool is_flipped;
+} IpupyOperandAxis;
+
+// One axis of the output. It is truncated, strided and padded, in that order.
+typedef struct IpupyOutputAxis {
+  size_t truncation[2];
+  size_t stride;
+  size_t padding[2];
+} IpupyOutputAxis;
+
+// One axis of the field of a convolution.
+typedef struct IpupyConvAxis {
+  struct IpupyOperandAxis input;
+  struct IpupyOperandAxis kernel;
+  struct IpupyOutputAxis output;
+} IpupyConvAxis;
+
+// Elements that whoever passes them keeps alive and unchanged. `data` may be null if there are none.
+typedef struct IpupySlice_ConvAxis {
+  const struct IpupyConvAxis *data;
+  size_t len;
+} IpupySlice_ConvAxis;
+
+// `poplin::ConvParams`, and the options of a call. The channels are those of one group.
+typedef struct IpupyConvLayer {
+  IpupyTypeCode in_type;
+  IpupyTypeCode out_type;
+  size_t batch;
+  size_t groups;
+  size_t in_channels;
+  size_t out_channels;
+  struct IpupySlice_ConvAxis axes;
+  IpupyTexts flags;
+} IpupyConvLayer;
+
+// The lengths along one axis at each stage of a convolution.
+typedef struct IpupyConvLengths {
+  size_t truncated_input;
+  size_t transformed_input;
+  size_t truncated_kernel;
+  size_t transformed_kernel;
+  size_t untransformed_output;
+  size_t output;
+} IpupyConvLengths;
+
 // One number of the host's. A float is in `real`. Anything else is in `integer`, with its sign extended.
 typedef struct IpupyHostNumber {
   // The type that it has on the device if it meets no other.
@@ -427,6 +496,21 @@ typedef struct IpupyScalarOperand {
   IpupyHandle tensor;
   struct IpupyHostNumber number;
 } IpupyScalarOperand;
+
+// Elements that whoever passes them keeps alive and unchanged. `data` may be null if there are none.
+typedef struct IpupySlice_u8 {
+  const uint8_t *data;
+  size_t len;
+} IpupySlice_u8;
+
+// `poplar::FloatingPointBehaviour`.
+typedef struct IpupyFloatingPointControl {
+  bool invalid;
+  bool divide_by_zero;
+  bool overflow;
+  bool stochastic_rounding;
+  bool nan_on_overflow;
+} IpupyFloatingPointControl;
 
 // The options of a linear mapping.
 typedef struct IpupyLinearOptions {
@@ -463,11 +547,37 @@ typedef struct IpupyLossTensors {
   IpupyHandle outputs_scale;
 } IpupyLossTensors;
 
+// Whether statistics are those of a channel of the whole batch, or of a group of channels of one example.
+typedef struct IpupyNormGrouping {
+  bool is_batch;
+  IpupyTexts flags;
+} IpupyNormGrouping;
+
 // Elements that whoever passes them keeps alive and unchanged. `data` may be null if there are none.
 typedef struct IpupySlice_isize {
   const ptrdiff_t *data;
   size_t len;
 } IpupySlice_isize;
+
+// Elements that whoever passes them keeps alive and unchanged. `data` may be null if there are none.
+typedef struct IpupySlice_u32 {
+  const uint32_t *data;
+  size_t len;
+} IpupySlice_u32;
+
+// `PoolParams`, and the options of a call. Negative padding truncates the input.
+typedef struct IpupyPoolLayer {
+  uint32_t kind;
+  IpupyTypeCode element_type;
+  size_t batch;
+  size_t channels;
+  IpupySizes field;
+  IpupySizes window;
+  struct IpupySlice_u32 stride;
+  struct IpupySlice_i32 before;
+  struct IpupySlice_i32 after;
+  IpupyTexts flags;
+} IpupyPoolLayer;
 
 // A tensor of two words, or null for the tiles' own generators, and a number that varies it.
 typedef struct IpupyRandomSeed {
@@ -613,6 +723,12 @@ void ipupy_engine_write(IpupyHandle engine, IpupyText handle, struct IpupyBuffer
 // Reads the tensor of a host read, for one replica after another.
 void ipupy_engine_read(IpupyHandle engine, IpupyText handle, struct IpupyBuffer data);
 
+// Gives the quarters of a host write this metadata, in every replica.
+void ipupy_engine_write_metadata(IpupyHandle engine, IpupyText handle, uint8_t byte);
+
+// The metadata of the quarters of a host read. The replicas have to agree on it.
+uint8_t ipupy_engine_read_metadata(IpupyHandle engine, IpupyText handle);
+
 // Writes or reads one row of a remote buffer.
 void ipupy_engine_copy_remote(IpupyHandle engine,
                               IpupyText handle,
@@ -753,9 +869,6 @@ IpupyOwned ipupy_program_print(IpupyText title,
 // Times all that a sequence holds so far, and gives the tensor of the count.
 IpupyOwned ipupy_cycle_count(IpupyHandle graph, IpupyOwned *sequence, size_t tile, struct IpupyOrigin origin);
 
-// Says once that the floating-point controls are not simulated.
-void ipupy_warn_of_floating_point_controls(void);
-
 // Adds a FIFO.
 IpupyOwned ipupy_graph_add_fifo(IpupyHandle graph,
                                 IpupyText handle,
@@ -882,9 +995,10 @@ IpupyOwned ipupy_tensor_reinterpret(IpupyHandle tensor, IpupyTypeCode element_ty
 // Joins tensors along a dimension.
 IpupyOwned ipupy_tensor_concat(IpupyHandles tensors, size_t dim);
 
-// A variable, which may be spread evenly over the tiles.
+// A variable, which may be spread evenly over the tiles. Here and below, `metadata` may be null.
 IpupyOwned ipupy_graph_add_variable(IpupyHandle graph,
                                     IpupyTypeCode element_type,
+                                    IpupyHandle metadata,
                                     IpupySizes shape,
                                     bool is_mapped_linearly,
                                     struct IpupyOrigin origin);
@@ -892,6 +1006,7 @@ IpupyOwned ipupy_graph_add_variable(IpupyHandle graph,
 // A constant, from a value for each element or one for all.
 IpupyOwned ipupy_graph_add_constant(IpupyHandle graph,
                                     IpupyTypeCode element_type,
+                                    IpupyHandle metadata,
                                     IpupySizes shape,
                                     struct IpupyHostValues values,
                                     struct IpupyOrigin origin);
@@ -902,6 +1017,7 @@ IpupyOwned ipupy_graph_add_replication_index(IpupyHandle graph);
 // A variable with the shape and the tiles of `tensor`.
 IpupyOwned ipupy_graph_clone(IpupyHandle graph,
                              IpupyTypeCode element_type,
+                             IpupyHandle metadata,
                              IpupyHandle tensor,
                              struct IpupyOrigin origin);
 
@@ -989,6 +1105,40 @@ IpupyOwned ipupy_gcl_gather_chunks(struct IpupyLibraryCall call,
                                    IpupyHandle original,
                                    struct IpupyCollective collective);
 
+// Convolves. The weights may lack their dimension of groups if there is only one.
+IpupyOwned ipupy_poplin_conv(struct IpupyLibraryCall call,
+                             IpupyHandle input,
+                             IpupyHandle weights,
+                             bool transposes_and_flips,
+                             struct IpupyConvLayer layer);
+
+// The gradient at the weights of a convolution.
+IpupyOwned ipupy_poplin_conv_weight_gradient(struct IpupyLibraryCall call,
+                                             IpupyHandle gradient,
+                                             IpupyHandle input,
+                                             struct IpupyConvLayer layer);
+
+// A view of weights as the convolution of `getGradientParams` takes them.
+IpupyOwned ipupy_poplin_transposed_weights(IpupyHandle weights);
+
+// A variable that is laid out for a convolution.
+IpupyOwned ipupy_poplin_conv_tensor(IpupyHandle graph,
+                                    IpupyConvPart part,
+                                    struct IpupyConvLayer layer,
+                                    struct IpupyOrigin origin);
+
+// Refuses options that a convolution would refuse.
+void ipupy_poplin_conv_check_options(IpupyTexts flags);
+
+// The lengths along one axis. It refuses an axis that makes no sense.
+struct IpupyConvLengths ipupy_poplin_conv_lengths(struct IpupyConvAxis axis);
+
+// One axis of `getGradientParams`.
+struct IpupyConvAxis ipupy_poplin_input_gradient_axis(struct IpupyConvAxis axis);
+
+// One axis of `getWeightUpdateParams`.
+struct IpupyConvAxis ipupy_poplin_weight_gradient_axis(struct IpupyConvAxis axis);
+
 // Computes an expression into `out`, or into a new tensor if that is null. Returns the result.
 IpupyOwned ipupy_popops_map(struct IpupyLibraryCall call,
                             struct IpupySlice_Term terms,
@@ -1014,6 +1164,34 @@ IpupyOwned ipupy_popops_one_hot(struct IpupyLibraryCall call,
                                 size_t num_classes,
                                 IpupyTypeCode element_type,
                                 IpupyHandle out);
+
+// The metadata of a tensor of quarters. It is null for any other tensor.
+IpupyOwned ipupy_tensor_metadata(IpupyHandle tensor);
+
+// The byte that stands for a format and a scale.
+uint8_t ipupy_metadata_byte(bool is_f143, int64_t scale);
+
+// Whether a byte of metadata has the format F143.
+bool ipupy_metadata_is_f143(uint8_t byte);
+
+// The scale in a byte of metadata.
+int8_t ipupy_metadata_scale(uint8_t byte);
+
+// Rounds values to quarters, and stores them at `destination`, which has room for all.
+void ipupy_quarters_encode(struct IpupyHostValues values,
+                           uint8_t metadata,
+                           bool nan_on_overflow,
+                           void *destination);
+
+// Stores the numbers that quarters stand for at `destination`, which has room for all in the type `to`.
+void ipupy_quarters_decode(struct IpupySlice_u8 bits, uint8_t metadata, IpupyTypeCode to, void *destination);
+
+// Adds a step that changes every setting of the floating-point control.
+void ipupy_set_floating_point_behaviour(struct IpupyLibraryCall call,
+                                        struct IpupyFloatingPointControl control);
+
+// Adds a step that changes only the rounding.
+void ipupy_set_stochastic_rounding(struct IpupyLibraryCall call, bool is_on);
 
 // Spreads the flattened tensor evenly over the graph's tiles.
 void ipupy_poputil_map_linearly(IpupyHandle graph, IpupyHandle tensor, struct IpupyLinearOptions options);
@@ -1092,6 +1270,43 @@ void ipupy_popnn_count_correct(struct IpupyLibraryCall call,
                                IpupyHandle labels,
                                IpupyHandle count);
 
+// A list of the means and of the inverses of the standard deviations. A batch normalisation ignores `groups`.
+IpupyOwned ipupy_norm_statistics(struct IpupyLibraryCall call,
+                                 IpupyHandle activations,
+                                 struct IpupyNormGrouping grouping,
+                                 size_t groups,
+                                 double eps,
+                                 bool is_unbiased);
+
+// `(activations - mean) * inverse_deviation`.
+IpupyOwned ipupy_norm_whiten(struct IpupyLibraryCall call,
+                             IpupyHandle activations,
+                             IpupyHandle mean,
+                             IpupyHandle inverse_deviation,
+                             struct IpupyNormGrouping grouping);
+
+// Multiplies each channel by its `gamma` and adds its `beta`, into `out`. Any of those three may be null.
+IpupyOwned ipupy_scale_channels(struct IpupyLibraryCall call,
+                                IpupyHandle activations,
+                                IpupyHandle gamma,
+                                IpupyHandle beta,
+                                IpupyHandle out);
+
+// A list of the gradients at `gamma` and at `beta`.
+IpupyOwned ipupy_norm_parameter_gradients(struct IpupyLibraryCall call,
+                                          IpupyHandle whitened,
+                                          IpupyHandle gradient);
+
+// The gradient at the activations, from that at the whitened ones.
+IpupyOwned ipupy_norm_input_gradient(struct IpupyLibraryCall call,
+                                     IpupyHandle whitened,
+                                     IpupyHandle gradient,
+                                     IpupyHandle inverse_deviation,
+                                     struct IpupyNormGrouping grouping);
+
+// Refuses options that a normalisation would refuse.
+void ipupy_norm_check_options(struct IpupyNormGrouping grouping);
+
 // A view with padding before and after each dimension. Only a value that is a number needs the graph.
 IpupyOwned ipupy_popops_pad(IpupyHandle graph,
                             IpupyHandle tensor,
@@ -1099,6 +1314,19 @@ IpupyOwned ipupy_popops_pad(IpupyHandle graph,
                             struct IpupySlice_isize after,
                             IpupyPadKind kind,
                             struct IpupyScalarOperand value);
+
+// The lengths of the field of a pooling's result.
+IpupyOwned ipupy_popnn_pool_field(struct IpupyPoolLayer layer);
+
+// Pools.
+IpupyOwned ipupy_popnn_pool(struct IpupyLibraryCall call, IpupyHandle input, struct IpupyPoolLayer layer);
+
+// The gradient at the input, which may be null except for a maximum. Ties share their gradient if `pooled` is given.
+IpupyOwned ipupy_popnn_pool_gradient(struct IpupyLibraryCall call,
+                                     IpupyHandle input,
+                                     IpupyHandle pooled,
+                                     IpupyHandle gradient,
+                                     struct IpupyPoolLayer layer);
 
 // Random numbers with the shape and the tiles of `like`.
 IpupyOwned ipupy_poprand_draw(struct IpupyLibraryCall call,
@@ -1155,11 +1383,12 @@ void ipupy_popops_multi_update(struct IpupyLibraryCall call,
                                struct IpupySliceWindows windows,
                                uint32_t how);
 
-// A variable that is laid out to be sliced along `dims`.
+// A variable that is laid out to be sliced along `dims`. `lookups` is the number of indices in its plan, or 0.
 IpupyOwned ipupy_popops_sliceable(IpupyHandle graph,
                                   IpupyTypeCode element_type,
                                   IpupySizes shape,
                                   IpupySizes dims,
+                                  size_t lookups,
                                   struct IpupyOrigin origin);
 
 // Sorts keys, and any values with them, into ascending order: where they lie, or into new tensors.

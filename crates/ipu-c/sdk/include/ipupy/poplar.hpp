@@ -5,4 +5,5 @@
 #include "host/engine.hpp"
 #include "host/graph.hpp"
 #include "host/instrumentation.hpp"
+#include "host/quarter.hpp"
 #include "host/tools.hpp"

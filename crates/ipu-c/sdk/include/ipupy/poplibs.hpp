@@ -1,4 +1,4 @@
-// PopLibs and GCL. Every header of those libraries stands for this one, since programs lean on indirect
+// PopLibs and GCL. Every header of those libraries includes this one, since programs lean on indirect
 // includes.
 #pragma once
 

@@ -99,6 +99,15 @@ public:
     ipupy_engine_read(raw(), handle.raw(), buffer(begin, end));
     ipupy::check();
   }
+  void writeTensor(StringRef handle, QuarterMetadata metadata, const void *begin, const void *end) {
+    ipupy_engine_write_metadata(raw(), handle.raw(), metadata.getBinary());
+    ipupy::check();
+    writeTensor(handle, begin, end);
+  }
+  void readTensor(StringRef handle, QuarterMetadata &metadata, void *begin, void *end) {
+    readTensor(handle, begin, end);
+    metadata = QuarterMetadata(ipupy::checked(ipupy_engine_read_metadata(raw(), handle.raw())));
+  }
   template <class T> void writeTensor(StringRef handle, ArrayRef<T> values) {
     writeTensor(handle, values.begin(), values.end());
   }

@@ -23,6 +23,10 @@ struct replication_factor {
 };
 
 class Graph {
+  // The overloads with metadata deduce its type, so that the braces of a shape or a name are never taken for
+  // it.
+  template <class T> using IfTensor = typename std::enable_if<std::is_same<T, Tensor>::value, Tensor>::type;
+
 public:
   typedef std::vector<std::vector<Interval>> TileToTensorMapping;
   typedef ipupy::Connection ConnectionDesc;
@@ -87,8 +91,37 @@ public:
   }
   Tensor addVariable(const Type &type, ArrayRef<std::size_t> shape, VariableMappingMethod method,
                      const DebugContext &debugContext = {}) {
-    return Tensor::adopt(ipupy_graph_add_variable(
-        raw(), type.raw(), ipupy::sizes(shape), method == VariableMappingMethod::LINEAR, debugContext.raw()));
+    return Tensor::adopt(ipupy_graph_add_variable(raw(), type.raw(), nullptr, ipupy::sizes(shape),
+                                                  method == VariableMappingMethod::LINEAR,
+                                                  debugContext.raw()));
+  }
+  template <class M>
+  IfTensor<M> addVariable(const Type &type, const M &metadata, ArrayRef<std::size_t> shape,
+                          const DebugContext &debugContext = {}) {
+    return addVariable(type, metadata, shape, VariableMappingMethod::NONE, debugContext);
+  }
+  template <class M>
+  IfTensor<M> addVariable(const Type &type, const M &metadata, ArrayRef<std::size_t> shape,
+                          VariableMappingMethod method, const DebugContext &debugContext = {}) {
+    return Tensor::adopt(ipupy_graph_add_variable(raw(), type.raw(), metadata.raw(), ipupy::sizes(shape),
+                                                  method == VariableMappingMethod::LINEAR,
+                                                  debugContext.raw()));
+  }
+  template <class M, class T>
+  ipupy::IfNumber<T, IfTensor<M>> addConstant(const Type &type, const M &metadata,
+                                              ArrayRef<std::size_t> shape, T value,
+                                              const DebugContext &debugContext = {}) {
+    return constant(type, shape, ipupy::values(&value), debugContext, metadata.raw());
+  }
+  template <class M, class T>
+  IfTensor<M> addConstant(const Type &type, const M &metadata, ArrayRef<std::size_t> shape, const T *values,
+                          const DebugContext &debugContext = {}) {
+    return constant(type, shape, ipupy::values(values, product(shape)), debugContext, metadata.raw());
+  }
+  template <class M, class Values, class = typename Values::value_type>
+  IfTensor<M> addConstant(const Type &type, const M &metadata, ArrayRef<std::size_t> shape,
+                          const Values &values, const DebugContext &debugContext = {}) {
+    return constant(type, shape, ipupy::values(values.data(), values.size()), debugContext, metadata.raw());
   }
   template <class T>
   ipupy::IfNumber<T, Tensor> addConstant(const Type &type, ArrayRef<std::size_t> shape, T value,
@@ -128,7 +161,14 @@ public:
   }
   Tensor clone(const Type &type, const Tensor &tensor, const DebugContext &debugContext = {},
                TensorCloneMethod = TensorCloneMethod::PRESERVE_ORDER_UNLESS_ALIASES) {
-    return Tensor::adopt(ipupy_graph_clone(raw(), type.raw(), tensor.raw(), debugContext.raw()));
+    return Tensor::adopt(ipupy_graph_clone(raw(), type.raw(), nullptr, tensor.raw(), debugContext.raw()));
+  }
+  template <class M>
+  IfTensor<M> clone(const Type &type, const M &metadata, const M &tensor,
+                    const DebugContext &debugContext = {},
+                    TensorCloneMethod = TensorCloneMethod::PRESERVE_ORDER_UNLESS_ALIASES) {
+    return Tensor::adopt(
+        ipupy_graph_clone(raw(), type.raw(), metadata.raw(), tensor.raw(), debugContext.raw()));
   }
   Tensor clone(const Tensor &tensor, const DebugContext &debugContext = {},
                TensorCloneMethod = TensorCloneMethod::PRESERVE_ORDER_UNLESS_ALIASES) {
@@ -373,9 +413,9 @@ private:
     return ipupy::checked(true);
   }
   Tensor constant(const Type &type, ArrayRef<std::size_t> shape, IpupyHostValues values,
-                  const DebugContext &debugContext) {
-    return Tensor::adopt(
-        ipupy_graph_add_constant(raw(), type.raw(), ipupy::sizes(shape), values, debugContext.raw()));
+                  const DebugContext &debugContext, IpupyHandle metadata = nullptr) {
+    return Tensor::adopt(ipupy_graph_add_constant(raw(), type.raw(), metadata, ipupy::sizes(shape), values,
+                                                  debugContext.raw()));
   }
   void set(const Tensor &tensor, IpupyHostValues values) {
     ipupy_graph_set_initial_values(raw(), tensor.raw(), values);

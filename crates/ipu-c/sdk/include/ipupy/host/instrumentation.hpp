@@ -25,12 +25,16 @@ struct FloatingPointBehaviour {
       : inv(invalid), div0(divideByZero), oflo(overflow), esr(stochasticRounding), nanoo(nanOnOverflow) {}
 };
 
-inline void setFloatingPointBehaviour(Graph &, program::Sequence &, const FloatingPointBehaviour &,
-                                      const DebugContext & = {}) {
-  ipupy_warn_of_floating_point_controls();
+inline void setFloatingPointBehaviour(Graph &graph, program::Sequence &prog, const FloatingPointBehaviour &to,
+                                      const DebugContext &debugContext = {}) {
+  ipupy_set_floating_point_behaviour({graph.raw(), prog.slot(), debugContext.raw()},
+                                     {to.inv, to.div0, to.oflo, to.esr, to.nanoo});
+  ipupy::check();
 }
-inline void setStochasticRounding(Graph &, program::Sequence &, bool, const DebugContext & = {}) {
-  ipupy_warn_of_floating_point_controls();
+inline void setStochasticRounding(Graph &graph, program::Sequence &prog, bool isOn,
+                                  const DebugContext &debugContext = {}) {
+  ipupy_set_stochastic_rounding({graph.raw(), prog.slot(), debugContext.raw()}, isOn);
+  ipupy::check();
 }
 
 inline Tensor getHwSeeds(Graph &, program::Sequence &, const DebugContext & = {}) {

@@ -128,6 +128,8 @@ public:
     return ipupy::checked(ipupy_tensor_intersects(raw(), other.raw()));
   }
   bool hasMetadata() const { return elementType().requiresMetadata(); }
+  /// It is empty unless the elements are quarters.
+  Tensor getMetadata() const { return adopt(ipupy_tensor_metadata(raw())); }
   bool operator==(const Tensor &other) const {
     return ipupy::checked(ipupy_tensor_equals(raw(), other.raw()));
   }

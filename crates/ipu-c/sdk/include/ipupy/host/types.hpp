@@ -29,6 +29,28 @@ inline std::ostream &operator<<(std::ostream &stream, const Type &type) { return
 constexpr Type BOOL(1), CHAR(2), SIGNED_CHAR(3), UNSIGNED_CHAR(4), SHORT(5), UNSIGNED_SHORT(6), INT(7),
     UNSIGNED_INT(8), LONG(9), UNSIGNED_LONG(10), LONGLONG(11), UNSIGNED_LONGLONG(12), HALF(13), FLOAT(14),
     QUARTER(15);
+/// The metadata of quarters is one plain byte.
+constexpr Type QUARTER_METADATA = UNSIGNED_CHAR;
+
+/// What quarters stand for: their own value in a format, times 2 to the power of a scale.
+class QuarterMetadata {
+public:
+  enum class Format { F152, F143 };
+
+  QuarterMetadata() : QuarterMetadata(Format::F143, 0) {}
+  QuarterMetadata(Format format, int scale)
+      : byte(ipupy::checked(ipupy_metadata_byte(format == Format::F143, scale))) {}
+  explicit QuarterMetadata(std::uint8_t bits) : byte(bits) {}
+
+  Format getFormat() const { return ipupy_metadata_is_f143(byte) ? Format::F143 : Format::F152; }
+  signed char getScale() const { return ipupy_metadata_scale(byte); }
+  std::uint8_t getBinary() const { return byte; }
+  bool operator==(const QuarterMetadata &other) const { return byte == other.byte; }
+  bool operator!=(const QuarterMetadata &other) const { return byte != other.byte; }
+
+private:
+  std::uint8_t byte;
+};
 
 /// `equivalent_device_type<int>().value` is INT.
 template <class T> struct equivalent_device_type {};

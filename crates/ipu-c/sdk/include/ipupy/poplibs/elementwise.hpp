@@ -192,6 +192,22 @@ inline poplar::Tensor cast(poplar::Graph &graph, poplar::Tensor src, const popla
   return result;
 }
 
+inline poplar::Tensor cast(poplar::Graph &graph, const poplar::Tensor &src, const poplar::Type &dstType,
+                           const poplar::Tensor &metadata, poplar::program::Sequence &prog,
+                           const poplar::DebugContext &debugContext = {}) {
+  const poplar::Tensor dst = graph.clone(dstType, metadata, src, debugContext);
+  castWithOutput(graph, src, dst, prog, debugContext);
+  return dst;
+}
+
+inline poplar::Tensor cast(poplar::Graph &graph, poplar::Tensor src, const poplar::Type &dstType,
+                           const poplar::Tensor &metadata, poplar::ComputeSet cs,
+                           const poplar::DebugContext &debugContext = {}) {
+  const poplar::Tensor dst = graph.clone(dstType, metadata, src, debugContext);
+  cast(graph, src, dst, cs);
+  return dst;
+}
+
 /// A tensor that is mapped as the result of an element-wise operation on these inputs would be.
 inline poplar::Tensor createOutputForElementWiseOp(poplar::Graph &graph,
                                                    const std::vector<poplar::Tensor> &inputs,

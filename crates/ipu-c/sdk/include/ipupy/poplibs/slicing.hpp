@@ -42,22 +42,36 @@ inline poplar::Tensor constantOffsets(poplar::Graph &graph, poplar::ArrayRef<uns
 
 namespace popops {
 
-/// One layout serves every use here, so a plan holds nothing.
+/// It holds only the number of indices. The table is planned from that when it is made.
 class SlicePlan {
-  friend bool operator==(const SlicePlan &, const SlicePlan &) { return true; }
-  friend bool operator!=(const SlicePlan &, const SlicePlan &) { return false; }
-  friend bool operator<(const SlicePlan &, const SlicePlan &) { return false; }
-  friend std::ostream &operator<<(std::ostream &stream, const SlicePlan &) { return stream << "SlicePlan\n"; }
+public:
+  SlicePlan() : lookups(0) {}
+  explicit SlicePlan(std::size_t mostLookups) : lookups(mostLookups) {}
+  std::size_t raw() const { return lookups; }
+
+  friend bool operator==(const SlicePlan &a, const SlicePlan &b) { return a.lookups == b.lookups; }
+  friend bool operator!=(const SlicePlan &a, const SlicePlan &b) { return a.lookups != b.lookups; }
+  friend bool operator<(const SlicePlan &a, const SlicePlan &b) { return a.lookups < b.lookups; }
+  friend std::ostream &operator<<(std::ostream &stream, const SlicePlan &plan) {
+    return stream << "SlicePlan for " << plan.lookups << " indices\n";
+  }
+
+private:
+  std::size_t lookups;
 };
 
 namespace embedding {
-inline SlicePlan plan(const poplar::Graph &, const poplar::Type &, std::size_t, std::size_t,
-                      const std::vector<std::size_t> &, const poplar::OptionFlags &) {
-  return {};
+inline SlicePlan plan(const poplar::Graph &, const poplar::Type &, std::size_t /*numEntries*/,
+                      std::size_t /*outputSize*/, const std::vector<std::size_t> &numLookups,
+                      const poplar::OptionFlags &) {
+  std::size_t most = 0;
+  for (std::size_t lookups : numLookups) most = std::max(most, lookups);
+  return SlicePlan(most);
 }
-inline SlicePlan plan(const poplar::Graph &, const poplar::Type &, std::size_t, std::size_t, std::size_t,
-                      const std::vector<std::size_t> &, const poplar::OptionFlags &) {
-  return {};
+inline SlicePlan plan(const poplar::Graph &graph, const poplar::Type &type, std::size_t /*groupSize*/,
+                      std::size_t numEntries, std::size_t outputSize,
+                      const std::vector<std::size_t> &numLookups, const poplar::OptionFlags &options) {
+  return plan(graph, type, numEntries, outputSize, numLookups, options);
 }
 } // namespace embedding
 
@@ -66,15 +80,16 @@ createSliceableTensor(poplar::Graph &graph, const poplar::Type &type, const std:
                       const std::vector<std::size_t> &dims, const std::vector<std::size_t> & /*sizes*/,
                       std::size_t /*minGrainSize*/ = 0, const poplar::DebugContext &debugContext = {}) {
   return poplar::Tensor::adopt(ipupy_popops_sliceable(graph.raw(), type.raw(), ipupy::sizes(shape),
-                                                      ipupy::sizes(dims), debugContext.raw()));
+                                                      ipupy::sizes(dims), 0, debugContext.raw()));
 }
 inline poplar::Tensor createSliceableTensor(poplar::Graph &graph, const poplar::Type &type,
                                             const std::vector<std::size_t> &shape,
                                             const std::vector<std::size_t> &dims,
-                                            const std::vector<std::size_t> &sizes, const SlicePlan &,
+                                            const std::vector<std::size_t> & /*sizes*/, const SlicePlan &plan,
                                             const poplar::OptionFlags &,
                                             const poplar::DebugContext &debugContext = {}) {
-  return createSliceableTensor(graph, type, shape, dims, sizes, 0, debugContext);
+  return poplar::Tensor::adopt(ipupy_popops_sliceable(graph.raw(), type.raw(), ipupy::sizes(shape),
+                                                      ipupy::sizes(dims), plan.raw(), debugContext.raw()));
 }
 inline poplar::Tensor createGroupedSliceableTensor(poplar::Graph &graph, const poplar::Type &type,
                                                    std::size_t groups, const std::vector<std::size_t> &shape,

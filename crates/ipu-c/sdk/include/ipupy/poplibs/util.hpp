@@ -5,6 +5,9 @@
 
 namespace poputil {
 
+using poplar::createConstantMetadataTensor;
+using poplar::createVariableMetadataTensor;
+
 /// Clones a tensor, and copies it to the clone.
 inline poplar::Tensor
 duplicate(poplar::Graph &graph, const poplar::Tensor &in, poplar::program::Sequence &prog,
