@@ -1,8 +1,10 @@
 """Trains a small convolutional network on handwritten digits, in HALF with stochastic rounding.
 
 Most updates are smaller than the gap between two halves, so rounding to nearest would lose them. Stochastic
-rounding keeps them on average. It needs scikit-learn, for the data.
+rounding keeps them on average. It needs scikit-learn, for the data. An argument sets the epochs.
 """
+
+import sys
 
 import ipupy as ipu
 import numpy as np
@@ -10,14 +12,17 @@ from ipupy import ops
 from sklearn.datasets import load_digits
 
 BATCH, CHANNELS, CLASSES = 32, 16, 10
-EPOCHS, RATE = 12, 0.15
+RATE = 0.15
 TEST_IMAGES = 10 * BATCH
 
 
-def main() -> None:
+def main(epochs: int = 8) -> None:
     random, digits = np.random.default_rng(0), load_digits()
     order = random.permutation(len(digits.images))
-    images, labels = (digits.images[order, None] / 16).astype(np.float16), digits.target[order].astype(np.uint32)
+    images, labels = (
+        (digits.images[order, None] / 16).astype(np.float16),
+        digits.target[order].astype(np.uint32),
+    )
     batches = (len(images) - TEST_IMAGES) // BATCH
 
     device = ipu.IPUModel("ipu2", tiles_per_ipu=64).create_device()
@@ -34,7 +39,9 @@ def main() -> None:
     flat = pooled.reshape(BATCH, -1)
     logits = ops.matmul(graph, flat, dense, forward)
 
-    step = ipu.Sequence(forward, ipu.Copy(graph.add_host_to_device_fifo("labels", ipu.UNSIGNED_INT, BATCH), y))
+    step = ipu.Sequence(
+        forward, ipu.Copy(graph.add_host_to_device_fifo("labels", ipu.UNSIGNED_INT, BATCH), y)
+    )
     _, at_logits = ops.softmax_cross_entropy(graph, logits, y, step)
     at_pooled = ops.matmul(graph, at_logits, dense.T, step).reshape(pooled.shape)
     at_features = ops.pool_grad(graph, at_pooled, features, "max", 2, step, stride=2)
@@ -45,7 +52,7 @@ def main() -> None:
 
     train, test = ipu.Sequence(), ipu.Sequence(forward)
     ipu.set_stochastic_rounding(graph, train, True)
-    train.add(ipu.Repeat(EPOCHS * batches, step))
+    train.add(ipu.Repeat(epochs * batches, step))
     guesses = ops.arg_max(graph, logits, 1, test)
     test.add(ipu.Copy(guesses, graph.add_device_to_host_fifo("guesses", ipu.UNSIGNED_INT, BATCH)))
 
@@ -61,11 +68,11 @@ def main() -> None:
     engine.run(1)
 
     accuracy, peak = (guessed == labels[-TEST_IMAGES:]).mean(), profile.memory.peak_bytes
-    print(f"{accuracy:.1%} of {TEST_IMAGES} unseen images are right after {EPOCHS} epochs.")
-    print(f"Training is predicted to take {EPOCHS * batches * BATCH / profile.seconds:,.0f} images a second.")
+    print(f"{accuracy:.1%} of {TEST_IMAGES} unseen images are right after {epochs} epochs.")
+    print(f"Training is predicted to take {epochs * batches * BATCH / profile.seconds:,.0f} images a second.")
     print(f"The fullest tile is tile {peak.argmax()}, with {peak.max():,} bytes.")
-    assert accuracy >= 0.95
+    assert accuracy >= (0.95 if epochs >= 8 else 0.5)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

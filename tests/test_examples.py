@@ -31,7 +31,7 @@ def assert_runs(script, directory, checked=False, arguments=()):
 @pytest.mark.parametrize("checked", [False, True], ids=["fast", "checked"])
 def test_example(example, checked, tmp_path):
     # Every epoch is the same program, and checking one takes seconds.
-    one_epoch = ["1"] if checked and example.stem == "train_digits" else []
+    one_epoch = ["1"] if checked and example.stem.startswith("train_") else []
     assert_runs(example, tmp_path, checked, one_epoch)
 
 

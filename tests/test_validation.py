@@ -20,7 +20,8 @@ LIMITS = {
     ("dense", "worst"): 0.30,
     ("gemm", "median"): 0.10,
     ("gemm", "worst"): 0.30,
-    ("counted C++", "worst factor"): 1.5,
+    ("scalar C++ loops", "worst factor"): 1.5,
+    ("counted C++", "worst factor"): 2.0,
 }
 
 

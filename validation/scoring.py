@@ -76,7 +76,11 @@ TARGETS = {
     "counted C++": {"worst factor": 2.0},
 }
 # Timed rows with these prefixes are judged as a family, as well as with the rest of their kind.
-FAMILIES = {"dense": "dense-", "gemm": "poplibs-ipu2-gemm_", "scalar C++ loops": ("pi-cpp-", "tut6-hw2-compute")}
+FAMILIES = {
+    "dense": "dense-",
+    "gemm": "poplibs-ipu2-gemm_",
+    "scalar C++ loops": ("pi-cpp-", "tut6-hw2-compute"),
+}
 
 
 # For each kind of work: the median error to reach, and the error that nine rows in ten should stay within.

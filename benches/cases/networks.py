@@ -34,10 +34,15 @@ def floats(*shape: int) -> NDArray[np.float32]:
     return RANDOM.standard_normal(shape, np.float32)
 
 
-def peer(operator: str, x: NDArray[np.float32], *weights: NDArray[np.float32], **attributes: object) -> Callable[[], NDArray[np.float32]]:
+def peer(
+    operator: str, x: NDArray[np.float32], *weights: NDArray[np.float32], **attributes: object
+) -> Callable[[], NDArray[np.float32]]:
     constants = [numpy_helper.from_array(each, "w") for each in weights]
     node = helper.make_node(operator, ["x", *(each.name for each in constants)], ["y"], **attributes)
-    ends = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)] for name, shape in [("x", x.shape), ("y", None)])
+    ends = (
+        [helper.make_tensor_value_info(name, TensorProto.FLOAT, shape)]
+        for name, shape in [("x", x.shape), ("y", None)]
+    )
     graph = helper.make_graph([node], operator, *ends, constants)
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=9)
     options = onnxruntime.SessionOptions()
@@ -47,10 +52,14 @@ def peer(operator: str, x: NDArray[np.float32], *weights: NDArray[np.float32], *
     return lambda: session.run(None, {"x": x})[0]
 
 
-def add_conv(graph: ipu.Graph, program: ipu.Sequence, layer: Layer, groups: int = 1) -> tuple[ipu.Tensor, ...]:
+def add_conv(
+    graph: ipu.Graph, program: ipu.Sequence, layer: Layer, groups: int = 1
+) -> tuple[ipu.Tensor, ...]:
     side, inputs, outputs, kernel, stride = layer
     shapes = (BATCH, inputs, side, side), (outputs, inputs // groups, kernel, kernel)
-    x, w = ops.create_conv_inputs(graph, ipu.FLOAT, *shapes, stride=stride, padding=kernel // 2, groups=groups)
+    x, w = ops.create_conv_inputs(
+        graph, ipu.FLOAT, *shapes, stride=stride, padding=kernel // 2, groups=groups
+    )
     return x, w, ops.conv(graph, x, w, program, stride=stride, padding=kernel // 2, groups=groups)
 
 
@@ -99,7 +108,10 @@ def max_pooling() -> tuple[Work, Work]:
     x, _ = ops.create_conv_inputs(graph, ipu.FLOAT, values.shape, (1, 32, 1, 1))
     graph.set_initial_value(x, values)
     graph.create_host_read("y", ops.pool(graph, x, "max", 3, program, stride=2, padding=1))
-    engine, theirs = loaded(graph, program, device), peer("MaxPool", values, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4)
+    engine, theirs = (
+        loaded(graph, program, device),
+        peer("MaxPool", values, kernel_shape=[3, 3], strides=[2, 2], pads=[1] * 4),
+    )
     engine.run()
     np.testing.assert_array_equal(engine.read_tensor("y"), theirs())
     return repeated(10, engine.run, theirs)
@@ -107,9 +119,16 @@ def max_pooling() -> tuple[Work, Work]:
 
 @case("np.take, plus a third of a millisecond", at_most=3)
 def embedding_look_up() -> tuple[Work, Work]:
-    device, values, rows = ipu.IPUModel().create_device(), floats(100_000, 128), RANDOM.integers(0, 100_000, 4096, np.uint32)
+    device, values, rows = (
+        ipu.IPUModel().create_device(),
+        floats(100_000, 128),
+        RANDOM.integers(0, 100_000, 4096, np.uint32),
+    )
     graph, program = ipu.Graph(device), ipu.Sequence()
-    table, indices = ops.create_embedding_table(graph, ipu.FLOAT, values.shape, rows.size), graph.add_variable(rows.dtype, rows.shape)
+    table, indices = (
+        ops.create_embedding_table(graph, ipu.FLOAT, values.shape, rows.size),
+        graph.add_variable(rows.dtype, rows.shape),
+    )
     graph.map_linearly(indices)
     graph.set_initial_value(table, values)
     graph.set_initial_value(indices, rows)

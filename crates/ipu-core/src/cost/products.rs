@@ -89,7 +89,8 @@ pub(crate) fn fastest(target: &Target, unit: &MatrixUnit, work: &ProductWork) ->
     }
     if scalar == Type::Half && columns == 1 && groups > 1 {
         let vectors = groups.div_ceil(SLIDING_GROUPS) as u64;
-        let terms = Cycles(2) * (live_rows * inner) as u64 + Cycles(TURNS_PER_DOT_PRODUCT) * (rows * inner / work.taps_across) as u64;
+        let terms = Cycles(2) * (live_rows * inner) as u64
+            + Cycles(TURNS_PER_DOT_PRODUCT) * (rows * inner / work.taps_across) as u64;
         offer(Method::AcrossGroups, terms * vectors + casting(scalar) + extra_steps);
         if work.stride_across <= 2 && work.spacing == 1 {
             // Float partials take two passes of the unit's chains.
@@ -161,7 +162,8 @@ impl MatrixUnit {
         // Swapping the operands turns the left one, and then puts it in groups of channels, which is as much again.
         // Rows that are no longer than a panel is deep can be streamed as they lie.
         let transposed = if whole_depth <= self.depth { 0 } else { groups * rows * inner };
-        cycles(columns, rows).min(cycles(rows, columns) + transposition(target, transposed * inputs.size()) * 2)
+        cycles(columns, rows)
+            .min(cycles(rows, columns) + transposition(target, transposed * inputs.size()) * 2)
     }
 
     /// Of `groups` products of `[rows, inner]` and weights `[inner, columns]`, padded to whole panels.
@@ -171,8 +173,9 @@ impl MatrixUnit {
             * panels
             - Cycles(PANEL_CYCLES);
         // Weights of several panels are first copied into the order of the panels, which moves 128 bits a cycle.
-        let rearranging =
-            Cycles((groups * inner * columns * inputs.size()).div_ceil(2 * target.memcpy_bytes_per_cycle) as u64);
+        let rearranging = Cycles(
+            (groups * inner * columns * inputs.size()).div_ceil(2 * target.memcpy_bytes_per_cycle) as u64,
+        );
         if panels > 1 { streaming + launch(target) + rearranging } else { streaming }
     }
 }

@@ -99,7 +99,8 @@ impl Copies {
             CopyMethod::PieceByPiece => piece_by_piece + Cycles(PART_WORD_TURNS) * self.part_words,
             // A pointer steps to the next piece for nothing, but each still needs a load, which parts of a word share.
             CopyMethod::Strided => {
-                let strided = super::ops::transposition(target, self.bytes).max(Cycles(self.pieces - self.part_words / 2));
+                let strided = super::ops::transposition(target, self.bytes)
+                    .max(Cycles(self.pieces - self.part_words / 2));
                 piece_by_piece.min(Cycles(TURNS_PER_PIECE) + strided)
             }
         };

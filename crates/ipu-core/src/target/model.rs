@@ -155,13 +155,13 @@ attributes! {
     num_stride_bits: usize = 10, within 1..=64;
     /// The width of a load or a store, in bits.
     data_path_width: usize = 64, within 8..=SMALL;
-    /// The depth of the convolution units' pipeline for fp8. Descriptive only.
+    /// The depth of the convolution units' pipeline for fp8. With 0, quarters are cast to halves.
     fp8_conv_unit_max_pipeline_depth: usize = 0, within 0..=SMALL;
     /// The depth of the convolution units' pipeline for `half`.
     fp16_conv_unit_max_pipeline_depth: usize = 4, within 1..=SMALL;
     /// The depth of the convolution units' pipeline for `float`.
     fp32_conv_unit_max_pipeline_depth: usize = 4, within 1..=SMALL;
-    /// The fp8 inputs that the convolution units load in a cycle. Descriptive only.
+    /// The fp8 inputs that the convolution units load in a cycle. With 0, quarters are cast to halves.
     fp8_conv_unit_input_load_elems_per_cycle: usize = 0, within 0..=SMALL;
     /// The `half` inputs that the convolution units load in a cycle.
     fp16_conv_unit_input_load_elems_per_cycle: usize = 4, within 1..=SMALL;
@@ -173,7 +173,7 @@ attributes! {
     fp16_in_fp32_out_conv_units_per_tile: usize = 8, within 1..=SMALL;
     /// The convolution units for `float` inputs.
     fp32_in_fp32_out_conv_units_per_tile: usize = 16, within 1..=SMALL;
-    /// The convolution units for fp8 inputs. Descriptive only.
+    /// The convolution units for fp8 inputs. With 0, quarters are cast to halves.
     fp8_in_fp16_out_conv_units_per_tile: usize = 0, within 0..=SMALL;
     /// The bytes of weights that the convolution units load in a cycle.
     conv_unit_coeff_load_bytes_per_cycle: usize = 16, within 1..=SMALL;

@@ -1,8 +1,10 @@
 //! Sliding windows over many independent channels at once, each in a lane of the host's vectors.
 
+#![expect(clippy::needless_range_loop, reason = "the indices name registers")]
+
 use super::multiply::Stretch;
 use super::{CHANNEL, FIELD, GROUP, OUTER, RANK};
-use crate::ops::vm::simd::{round_to_half, vectorised};
+use crate::ops::vm::simd::{in_widest_vectors, round_to_half};
 
 /// The order of a buffer's axes. The groups, which are the lanes, lie next to each other.
 pub(in crate::ops) const ORDER: [usize; RANK] = [OUTER, FIELD[0], FIELD[1], FIELD[2], CHANNEL, GROUP];
@@ -54,37 +56,39 @@ pub(super) fn multiply(
     saturates: bool,
     totals: &mut [f32],
 ) {
-    vectorised(
+    in_widest_vectors(
         #[inline(always)]
         || {
             in_blocks!(origins.len(), lanes, |window, lane, W, L| {
-                let mut has_totals = false;
-                for layer in terms.split_inclusive(|term| term.ends_layer) {
-                    let mut sums = [[0.0; L]; W];
-                    for panel in layer.split_inclusive(|term| term.rounds) {
-                        let mut running = sums;
-                        for term in panel {
-                            let factors: [f32; L] = lanes_at(weights, term.right + lane);
-                            for w in 0..W {
-                                let values: [f32; L] =
-                                    lanes_at(input, origins[window + w] + term.left + lane);
-                                running[w] =
-                                    std::array::from_fn(|l| values[l].mul_add(factors[l], running[w][l]));
+                let (mut sums, mut has_totals) = ([[0.0f32; L]; W], false);
+                let origins = &origins[window..window + W];
+                for term in terms {
+                    let factors: [f32; L] = lanes_at(weights, term.right + lane);
+                    for w in 0..W {
+                        let values: [f32; L] = lanes_at(input, origins[w] + term.left + lane);
+                        for l in 0..L {
+                            sums[w][l] = values[l].mul_add(factors[l], sums[w][l]);
+                        }
+                    }
+                    if term.rounds {
+                        // A copy goes to memory, so that the sums themselves can stay in registers.
+                        let mut rounded = sums;
+                        round_to_half(rounded.as_flattened_mut(), saturates);
+                        sums = rounded;
+                    }
+                    if term.ends_layer {
+                        for w in 0..W {
+                            let (place, mut new) = ((window + w) * lanes + lane, sums[w]);
+                            if has_totals {
+                                let old: [f32; L] = lanes_at(totals, place);
+                                for l in 0..L {
+                                    new[l] += old[l];
+                                }
                             }
+                            totals[place..place + L].copy_from_slice(&new);
                         }
-                        sums = running;
-                        if panel.last().is_some_and(|term| term.rounds) {
-                            round_to_half(sums.as_flattened_mut(), saturates);
-                        }
+                        (sums, has_totals) = ([[0.0; L]; W], true);
                     }
-                    for (w, sums) in sums.into_iter().enumerate() {
-                        let totals = &mut totals[(window + w) * lanes + lane..][..L];
-                        totals
-                            .iter_mut()
-                            .zip(sums)
-                            .for_each(|(total, sum)| *total = if has_totals { *total + sum } else { sum });
-                    }
-                    has_totals = true;
                 }
             })
         },
@@ -101,20 +105,25 @@ pub(in crate::ops) fn combine(
     totals: &mut [f32],
     combine: impl Fn(f32, f32) -> f32,
 ) {
-    vectorised(
+    in_widest_vectors(
         #[inline(always)]
         || {
             in_blocks!(origins.len(), lanes, |window, lane, W, L| {
-                let mut running: [[f32; L]; W] =
-                    std::array::from_fn(|w| lanes_at(input, origins[window + w] + taps[0] + lane));
+                let (mut running, origins) = ([[0.0; L]; W], &origins[window..window + W]);
+                for w in 0..W {
+                    running[w] = lanes_at(input, origins[w] + taps[0] + lane);
+                }
                 for tap in &taps[1..] {
                     for w in 0..W {
-                        let values: [f32; L] = lanes_at(input, origins[window + w] + tap + lane);
-                        running[w] = std::array::from_fn(|l| combine(running[w][l], values[l]));
+                        let values: [f32; L] = lanes_at(input, origins[w] + tap + lane);
+                        for l in 0..L {
+                            running[w][l] = combine(running[w][l], values[l]);
+                        }
                     }
                 }
-                for (w, running) in running.into_iter().enumerate() {
-                    totals[(window + w) * lanes + lane..][..L].copy_from_slice(&running);
+                for w in 0..W {
+                    let own = running[w];
+                    totals[(window + w) * lanes + lane..][..L].copy_from_slice(&own);
                 }
             })
         },

@@ -39,6 +39,7 @@ pub(super) struct Pass<'a> {
 macro_rules! block_loop {
     ($(#[$features:meta])* $name:ident, $vector:ty, $splat:expr, $fused:expr, $add:expr, $round:expr) => {
         $(#[$features])*
+        #[allow(clippy::needless_range_loop, reason = "the indices name registers")]
         fn $name<const R: usize, const V: usize>(
             pass: &Pass,
             origins: &[usize],
@@ -47,21 +48,33 @@ macro_rules! block_loop {
             (totals, stride): (&mut [f32], usize),
         ) {
             const WIDTH: usize = size_of::<$vector>() / size_of::<f32>();
-            let columns = first_column..first_column + V * WIDTH;
-            let read = |row: &[f32]| -> [$vector; V] {
-                std::array::from_fn(|v| bytemuck::pod_read_unaligned(bytemuck::cast_slice(&row[v * WIDTH..][..WIDTH])))
-            };
+            // It has plain loops, since `from_fn` and closures are not always inlined into a function with features.
             let (origins, sums) = (&origins[..R], &mut sums[..R]);
-            let zeros = [[$splat(0.0); V]; R];
-            let mut block = if pass.has_sums { std::array::from_fn(|row| read(&sums[row][columns.clone()])) } else { zeros };
+            let mut block = [[$splat(0.0); V]; R];
+            if pass.has_sums {
+                for row in 0..R {
+                    for v in 0..V {
+                        block[row][v] = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&sums[row][first_column + v * WIDTH..][..WIDTH]));
+                    }
+                }
+            }
             let mut has_totals = pass.has_totals;
+            assert!(first_column + V * WIDTH <= COLUMNS);
+            let furthest = origins.iter().fold(0, |most, &origin| origin.max(most));
             for stretch in pass.stretches {
                 let right = &pass.right[stretch.right..][..stretch.len];
-                let rows: [&[f32]; R] = std::array::from_fn(|row| &pass.left[origins[row] + stretch.left..][..right.len()]);
-                for k in 0..right.len() {
-                    let terms = read(&right[k][columns.clone()]);
+                let left = pass.left[stretch.left..][..furthest + stretch.len].as_ptr();
+                let mut rows = [left; R];
+                for row in 0..R {
+                    rows[row] = left.wrapping_add(origins[row]);
+                }
+                for (k, terms) in right.iter().enumerate() {
+                    let terms = terms[first_column..].as_ptr().cast::<[$vector; V]>();
+                    // SAFETY: the columns are within the row, as was asserted above.
+                    let terms = unsafe { terms.read_unaligned() };
                     for row in 0..R {
-                        let factor = $splat(rows[row][k]);
+                        // SAFETY: `left` was cut to hold the stretch of the furthest row.
+                        let factor = $splat(unsafe { *rows[row].add(k) });
                         for v in 0..V {
                             block[row][v] = $fused(factor, terms[v], block[row][v]);
                         }
@@ -75,22 +88,24 @@ macro_rules! block_loop {
                     }
                 }
                 if stretch.ends_layer {
+                    let totals = totals[first_column..][..(R - 1) * stride + V * WIDTH].as_mut_ptr();
                     for row in 0..R {
-                        let totals = &mut totals[row * stride..][columns.clone()];
-                        let mut new = block[row];
-                        if has_totals {
-                            let old = read(totals);
-                            new = std::array::from_fn(|v| $add(old[v], new[v]));
+                        for v in 0..V {
+                            let (total, sum) = (totals.wrapping_add(row * stride + v * WIDTH).cast::<$vector>(), block[row][v]);
+                            // SAFETY: `totals` was cut to hold the last vector of the last row.
+                            unsafe { total.write_unaligned(if has_totals { $add(total.read_unaligned(), sum) } else { sum }) };
+                            block[row][v] = $splat(0.0);
                         }
-                        totals.copy_from_slice(bytemuck::cast_slice(&new));
                     }
-                    (block, has_totals) = (zeros, true);
+                    has_totals = true;
                 }
             }
             if pass.stretches.last().is_some_and(|last| !last.ends_layer) {
                 for row in 0..R {
-                    let unfinished = block[row];
-                    sums[row][columns.clone()].copy_from_slice(bytemuck::cast_slice(&unfinished));
+                    for v in 0..V {
+                        let sum = block[row][v];
+                        sums[row][first_column + v * WIDTH..][..WIDTH].copy_from_slice(bytemuck::cast_slice(&[sum]));
+                    }
                 }
             }
         }

@@ -37,6 +37,21 @@ pub fn vectorised<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// The same with the widest vectors of all, for work that arithmetic limits, and not memory.
+#[inline(always)]
+pub fn in_widest_vectors<T>(work: impl FnOnce() -> T) -> T {
+    #[cfg(target_arch = "x86_64")]
+    if has_avx512() {
+        #[target_feature(enable = "avx2,f16c,fma,avx512f,avx512dq,avx512bw,avx512vl")]
+        fn with_avx512<T>(work: impl FnOnce() -> T) -> T {
+            work()
+        }
+        // SAFETY: the host has these features.
+        return unsafe { with_avx512(work) };
+    }
+    vectorised(work)
+}
+
 // The `half` crate makes a call for each eight elements, which takes three times as long as these loops.
 #[cfg(target_arch = "x86_64")]
 mod f16c {
@@ -132,34 +147,28 @@ fn transpose_eights(
     use std::arch::x86_64::{
         __m256, _mm256_permute2f128_ps, _mm256_shuffle_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps,
     };
-    use std::array::from_fn;
     for column in (0..columns).step_by(8) {
         for row in (0..rows).step_by(8) {
-            let read = |r: usize| {
-                bytemuck::pod_read_unaligned(bytemuck::cast_slice(
-                    &from[(row + r) * from_stride + column..][..8],
-                ))
-            };
-            let ones: [__m256; 8] = from_fn(read);
+            let (from, to) = (&from[row * from_stride + column..], &mut to[column * to_stride + row..]);
+            let mut ones: [__m256; 8] = bytemuck::Zeroable::zeroed();
+            for (n, one) in ones.iter_mut().enumerate() {
+                *one = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&from[n * from_stride..][..8]));
+            }
             // Each round interleaves stretches that are twice as long as those of the round before.
-            let twos: [__m256; 8] = from_fn(|n| match n % 2 {
-                0 => _mm256_unpacklo_ps(ones[n], ones[n + 1]),
-                _ => _mm256_unpackhi_ps(ones[n - 1], ones[n]),
-            });
-            let fours: [__m256; 8] = from_fn(|n| {
-                let first = n / 4 * 4 + n % 4 / 2;
-                match n % 2 {
-                    0 => _mm256_shuffle_ps::<0x44>(twos[first], twos[first + 2]),
-                    _ => _mm256_shuffle_ps::<0xee>(twos[first], twos[first + 2]),
-                }
-            });
-            for n in 0..8 {
-                let eights = match n / 4 {
-                    0 => _mm256_permute2f128_ps::<0x20>(fours[n], fours[n + 4]),
-                    _ => _mm256_permute2f128_ps::<0x31>(fours[n - 4], fours[n]),
-                };
-                to[(column + n) * to_stride + row..][..8]
-                    .copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(eights));
+            let (mut twos, mut fours) = (ones, ones);
+            for n in [0, 2, 4, 6] {
+                twos[n] = _mm256_unpacklo_ps(ones[n], ones[n + 1]);
+                twos[n + 1] = _mm256_unpackhi_ps(ones[n], ones[n + 1]);
+            }
+            for (n, first) in [(0, 0), (2, 1), (4, 4), (6, 5)] {
+                fours[n] = _mm256_shuffle_ps::<0x44>(twos[first], twos[first + 2]);
+                fours[n + 1] = _mm256_shuffle_ps::<0xee>(twos[first], twos[first + 2]);
+            }
+            for n in 0..4 {
+                let low = _mm256_permute2f128_ps::<0x20>(fours[n], fours[n + 4]);
+                let high = _mm256_permute2f128_ps::<0x31>(fours[n], fours[n + 4]);
+                to[n * to_stride..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(low));
+                to[(n + 4) * to_stride..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(high));
             }
         }
     }
