@@ -12,7 +12,7 @@ CPP_WARNINGS := -Wall -Wextra -Werror
 CPP_FILES = $(shell find crates benches examples tests validation -type f ! -name abi.h ! -path '*/build/*' \
 	\( -path '*/include/*' -o -name '*.[ch]' -o -name '*.[ch]pp' \))
 
-.PHONY: demo test develop lint operators abi snapshot sanitise validate bench growth check-installs clean
+.PHONY: demo test develop lint docs serve-docs pages operators abi snapshot sanitise validate bench growth check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -22,7 +22,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/pip install --quiet --force-reinstall --no-deps dist/*.whl
 	.venv-demo/bin/python examples/heat.py
 
-test: develop lint
+test: develop lint docs
 	cargo test --locked
 	$(BIN)/pytest -q
 
@@ -43,6 +43,17 @@ lint: develop
 	$(BIN)/ruff check .
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest --mypy-config-file pyproject.toml ipupy._native
+
+# Builds the manual into site/. It needs no Rust. A broken link or anchor fails the build.
+docs: .venv-docs/ready
+	.venv-docs/bin/mkdocs build
+
+serve-docs: .venv-docs/ready
+	.venv-docs/bin/mkdocs serve --open
+
+# Generates the tutorial's page and notebook.
+pages: develop
+	$(BIN)/python tools/generate_tutorial.py
 
 # Generates the Python functions of the element-wise operators, and their table in docs/api.md, from their records.
 operators: develop
@@ -77,12 +88,18 @@ growth: develop
 	$(BIN)/python benches/growth.py
 
 clean:
-	rm -rf .venv .venv-demo dist target python/ipupy/*.so $(SDK)
+	rm -rf .venv .venv-demo .venv-docs dist site target python/ipupy/*.so $(SDK)
 
 .venv/ready: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet "pip>=25.1"
 	$(BIN)/pip install --quiet --group dev
+	touch $@
+
+.venv-docs/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-docs
+	.venv-docs/bin/pip install --quiet "pip>=25.1"
+	.venv-docs/bin/pip install --quiet --group docs
 	touch $@
 
 .venv-demo/ready:
