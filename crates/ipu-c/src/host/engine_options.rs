@@ -6,7 +6,7 @@ use ipu_core::EngineOptions;
 
 use crate::abi::{Options, Result, Texts};
 
-/// Keys that only concern Poplar's own compiler, runtime and tools. `docs/cpp.md` lists them.
+/// Keys that only concern Poplar's own compiler, runtime and tools. `docs/cpp-options.md` lists them.
 const ACCEPTED: &str = include_str!("accepted_engine_options.txt");
 
 const REPORT_SWITCHES: [&str; 3] =
