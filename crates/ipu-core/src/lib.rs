@@ -62,7 +62,7 @@ pub use numeric::{
     Bool, Element, EquivalentDeviceType, FloatingPointBehaviour, QuarterFormat, QuarterMetadata, Type,
     equivalent_device_type,
 };
-pub use profile::{Comparison, ComparisonRow, Profile, StepProfile};
+pub use profile::{Comparison, ComparisonRow, GroupBy, Profile, StepGroup, StepProfile};
 pub use runtime::{Engine, EngineOptions, HostArgument, StreamReader, StreamWriter, Transport};
 pub use support::error::{Cause, Error, Result};
 pub use support::ids::{Cycles, TileId};

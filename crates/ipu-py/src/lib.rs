@@ -40,7 +40,7 @@ mod _native {
         number::doubles_for_rounding,
         observer::begin_exit,
         ops::{Formula, OperationCall, create_matmul_inputs, operators, pad},
-        profile::{MemoryReport, Profile, StepProfile, compare_reports, load_report},
+        profile::{MemoryReport, Profile, StepGroup, StepProfile, compare_reports, load_report},
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, CrossReplicaCopy, Execute, Function, If, PrintTensor,
             Program, Repeat, RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef,

@@ -130,8 +130,23 @@ report!(Profile {
             estimate_source: step.estimate_source.name(),
             source_line: step.source_line.clone(),
             source_lines: step.source_lines.clone(),
+blocks: step.blocks().to_vec(),
         };
         self.0.steps().iter().map(convert).collect()
+    }
+
+    /// The steps added up by "name", "source_line", "block" (the whole path of Blocks) or "node" (the outermost
+    /// Block, which is the node of an ONNX model). The costliest group comes first.
+    #[pyo3(signature = (by = "name"))]
+    fn grouped(&self, by: &str) -> Result<Vec<StepGroup>> {
+        let convert = |group: ipu_core::StepGroup| StepGroup {
+            name: group.name,
+            count: group.count,
+            cycles: group.cycles.0,
+            bytes: group.bytes,
+            steps: group.steps,
+        };
+        Ok(self.0.grouped(by.parse()?).into_iter().map(convert).collect())
     }
 
     /// The memory of each tile.
@@ -172,6 +187,8 @@ pub struct StepProfile {
     source_line: Option<String>,
     /// All the lines that added it, beginning with `source_line`. Merged Copies can have several.
     source_lines: Vec<String>,
+    /// The names of the Blocks that hold all of its executions, from the outermost in. Those around a Call count too.
+    blocks: Vec<String>,
 }
 
 #[pymethods]
@@ -180,6 +197,32 @@ impl StepProfile {
         format!(
             "StepProfile({:?}, kind={:?}, count={}, cycles={}, bytes={})",
             self.name, self.kind, self.count, self.cycles, self.bytes
+        )
+    }
+}
+
+/// Some steps of a profile, added up.
+#[pyclass(module = "ipupy", frozen, eq, get_all)]
+#[derive(Debug, PartialEq)]
+pub struct StepGroup {
+    /// What the steps have in common, or "(none)" for those that lack it. Nested Blocks are joined by slashes.
+    name: String,
+    /// The executions of all of its steps.
+    count: u64,
+    /// The sum of its steps' cycles.
+    cycles: u64,
+    /// The data that its steps delivered.
+    bytes: u64,
+    /// The index of each of its steps in `Profile.steps`, with how many of that step's executions belong here.
+    steps: Vec<(usize, u64)>,
+}
+
+#[pymethods]
+impl StepGroup {
+    fn __repr__(&self) -> String {
+        format!(
+            "StepGroup({:?}, count={}, cycles={}, bytes={})",
+            self.name, self.count, self.cycles, self.bytes
         )
     }
 }

@@ -13,6 +13,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::blocks::BlockPath;
 use super::programs::ProgramRef;
 use super::transfers::Transfers;
 use crate::graph::{CopyMethod, DataStream, LibrarySet, Shortcut, Variable};
@@ -112,8 +113,17 @@ pub(crate) struct Step {
 #[derive(Clone)]
 pub(crate) struct Site {
     pub step: usize,
-    /// The names of the blocks around it, each followed by a slash.
-    pub prefix: Arc<str>,
+    /// The Blocks around it, within its program or function.
+    pub prefix: BlockPath,
+}
+
+/// An appearance of a Call.
+pub(crate) struct CallSite {
+    /// The function that makes the call, or `None` if a program does.
+    pub caller: Option<usize>,
+    pub function: usize,
+    /// The Blocks around it, within the caller.
+    pub prefix: BlockPath,
 }
 
 /// The index of a range of sites that always run one after another. An IPU's tiles are aligned at both ends.
@@ -142,7 +152,11 @@ pub(crate) enum Node {
         values: Vec<i128>,
         branches: Vec<Node>,
     },
-    Call(usize),
+    Call {
+        function: usize,
+        /// An index into [`Code::call_sites`].
+        call_site: usize,
+    },
     Timed {
         body: Box<Node>,
         store: SegmentId,
@@ -172,7 +186,7 @@ impl Node {
                 visit(Leaf::Segment(*test));
                 branches.iter().for_each(|branch| branch.for_each_leaf(visit));
             }
-            Node::Call(function) => visit(Leaf::Call(*function)),
+            Node::Call { function, .. } => visit(Leaf::Call(*function)),
             Node::Timed { body, store } => {
                 body.for_each_leaf(visit);
                 visit(Leaf::Segment(*store));
@@ -209,6 +223,7 @@ pub(crate) struct Code {
     pub functions: Vec<Body>,
     /// The functions, with each before all those that it calls.
     pub callers_first: Vec<usize>,
+    pub call_sites: Vec<CallSite>,
     pub offers: Vec<Offer>,
     pub host_writes: BTreeMap<String, Access>,
     pub host_reads: BTreeMap<String, Access>,

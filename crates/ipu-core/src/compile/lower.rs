@@ -7,8 +7,10 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::blocks::BlockPath;
 use super::code::{
-    Access, Body, Code, CrossCopy, HostCopy, Node, Offer, Operation, SegmentId, Site, Step, TensorCopy,
+    Access, Body, CallSite, Code, CrossCopy, HostCopy, Node, Offer, Operation, SegmentId, Site, Step,
+    TensorCopy,
 };
 use super::plan::check_mapped;
 use super::transfers::Transfers;
@@ -36,6 +38,8 @@ struct Lowering<'a> {
     function_numbers: FxHashMap<Program, usize>,
     /// The calls in the current body.
     calls: Vec<usize>,
+    /// The number of the current body, if that is a function.
+    caller: Option<usize>,
 }
 
 pub(super) fn lower(context: &Context, Programs(programs): &Programs) -> Result<Code> {
@@ -46,7 +50,8 @@ pub(super) fn lower(context: &Context, Programs(programs): &Programs) -> Result<
         ..Code::default()
     };
     let (known_steps, functions, function_numbers, calls) = Default::default();
-    let mut lowering = Lowering { context, code, known_steps, functions, function_numbers, calls };
+    let mut lowering =
+        Lowering { context, code, known_steps, functions, function_numbers, calls, caller: None };
     for (index, (name, program)) in programs.iter().enumerate() {
         let body = lowering.body(program)?;
         lowering.code.programs.push(body);
@@ -55,6 +60,7 @@ pub(super) fn lower(context: &Context, Programs(programs): &Programs) -> Result<
         }
     }
     while let Some(function) = lowering.functions.get(lowering.code.functions.len()).cloned() {
+        lowering.caller = Some(lowering.code.functions.len());
         let body = lowering.body(&function)?;
         lowering.code.functions.push(body);
     }
@@ -70,7 +76,7 @@ pub(super) fn lower(context: &Context, Programs(programs): &Programs) -> Result<
 impl Lowering<'_> {
     fn body(&mut self, program: &Program) -> Result<Body> {
         let first = self.code.sites.len();
-        let node = self.node(program, &"".into())?;
+        let node = self.node(program, &BlockPath::default())?;
         let mut calls = std::mem::take(&mut self.calls);
         calls.sort_unstable();
         calls.dedup();
@@ -78,20 +84,20 @@ impl Lowering<'_> {
     }
 
     /// Lowers a program at both ends of which the tiles align.
-    fn node(&mut self, program: &Program, prefix: &Arc<str>) -> Result<Node> {
+    fn node(&mut self, program: &Program, prefix: &BlockPath) -> Result<Node> {
         let mut nodes = Vec::new();
         self.append(program, prefix, &mut nodes)?;
         nodes.extend(self.close_segment()?.map(Node::Straight));
         Ok(if nodes.len() == 1 { nodes.remove(0) } else { Node::Sequence(nodes) })
     }
 
-    fn append(&mut self, program: &Program, prefix: &Arc<str>, nodes: &mut Vec<Node>) -> Result<()> {
+    fn append(&mut self, program: &Program, prefix: &BlockPath, nodes: &mut Vec<Node>) -> Result<()> {
         self.context.watch.check()?;
         match program.op() {
             Op::Sequence(programs) => {
                 programs.iter().try_for_each(|program| self.append(program, prefix, nodes))
             }
-            Op::Block { name, body } => self.append(body, &format!("{prefix}{name}/").into(), nodes),
+            Op::Block { name, body } => self.append(body, &prefix.join(&[name.as_str().into()]), nodes),
             Op::Shortcut { steps, shortcut } => {
                 let first = self.code.sites.len();
                 self.append(steps, prefix, nodes)?;
@@ -119,12 +125,12 @@ impl Lowering<'_> {
         }
     }
 
-    fn append_leaf(&mut self, program: &Program, prefix: &Arc<str>) -> Result<()> {
+    fn append_leaf(&mut self, program: &Program, prefix: &BlockPath) -> Result<()> {
         let step = self.leaf(program)?;
         self.code.sites.try_push(Site { step, prefix: prefix.clone() })
     }
 
-    fn control(&mut self, op: &Op, prefix: &Arc<str>) -> Result<Node> {
+    fn control(&mut self, op: &Op, prefix: &BlockPath) -> Result<Node> {
         Ok(match op {
             &Op::Repeat { count, ref body } => {
                 Node::Repeat { count, body: Box::new(self.node(body, prefix)?) }
@@ -142,7 +148,16 @@ impl Lowering<'_> {
                 }
                 Node::Switch { test, values: cases.keys().copied().collect(), branches }
             }
-            Op::Call(function) => Node::Call(self.function(function)?),
+            Op::Call(function) => {
+                let function = self.function(function)?;
+                let call_site = self.code.call_sites.len();
+                self.code.call_sites.try_push(CallSite {
+                    caller: self.caller,
+                    function,
+                    prefix: prefix.clone(),
+                })?;
+                Node::Call { function, call_site }
+            }
             Op::Timed { body, counter } => {
                 let body = Box::new(self.node(body, prefix)?);
                 let store =
@@ -177,7 +192,7 @@ impl Lowering<'_> {
         Ok(Some(SegmentId(self.code.segments.len() - 1)))
     }
 
-    fn test(&mut self, predicate: &Tensor, prefix: &Arc<str>) -> Result<SegmentId> {
+    fn test(&mut self, predicate: &Tensor, prefix: &BlockPath) -> Result<SegmentId> {
         self.lone_step(format!("branch on {}", predicate.name()), predicate, Operation::Test, prefix)
     }
 
@@ -186,7 +201,7 @@ impl Lowering<'_> {
         name: String,
         tensor: &Tensor,
         operation: fn(Box<Access>) -> Operation,
-        prefix: &Arc<str>,
+        prefix: &BlockPath,
     ) -> Result<SegmentId> {
         let operation = operation(self.context.step_access(tensor, &name)?);
         let site = self.code.sites.len();

@@ -16,6 +16,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Context;
+use super::blocks::BlockPath;
 use super::code::{Code, Operation, Site, Step, TensorCopy};
 use crate::support::alloc::Grow;
 use crate::support::error::Result;
@@ -148,14 +149,8 @@ fn merged_step(parts: &[&Step]) -> Step {
 }
 
 /// The names of the blocks that hold all of `sites`.
-fn common_prefix(sites: &[&Site]) -> Arc<str> {
-    let mut common: &str = &sites[0].prefix;
-    for site in sites {
-        while !site.prefix.starts_with(common) {
-            common = &common[..common[..common.len() - 1].rfind('/').map_or(0, |slash| slash + 1)];
-        }
-    }
-    common.into()
+fn common_prefix(sites: &[&Site]) -> BlockPath {
+    sites.iter().fold(sites[0].prefix.clone(), |common, site| common.shared_with(&site.prefix))
 }
 
 struct Merger<'a> {

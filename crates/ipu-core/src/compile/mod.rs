@@ -3,6 +3,7 @@
 //! The compiler is a list of passes over one intermediate form, [`Code`]. [`compile`] runs them in order, and each
 //! has a file or a folder of its own. The first passes rewrite the code, and each later one adds a table to it.
 
+mod blocks;
 mod code;
 mod describe;
 mod dispatch;
@@ -27,6 +28,7 @@ mod vertices;
 
 use std::sync::Arc;
 
+pub(crate) use blocks::BlockPath;
 pub(crate) use code::{Access, Code, CrossCopy, HostCopy, Node, Operation, SegmentId};
 pub(crate) use dispatch::{Action, Dispatch, Group, Placed, Task};
 pub(crate) use executable::Executable;

@@ -283,7 +283,7 @@ impl ControlFlow<'_> {
                 let steered = branches.iter().fold(IpuSet::NONE, |ipus, branch| ipus | self.ipus_of(branch));
                 self.time_test(*test, steered)
             }
-            Node::Call(function) => self.of_functions[*function],
+            Node::Call { function, .. } => self.of_functions[*function],
             Node::Timed { body, store } => {
                 let ipus = self.ipus_of(body) | self.ipus_holding(*store);
                 self.timed.push((*store, ipus));

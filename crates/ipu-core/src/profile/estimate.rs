@@ -84,7 +84,8 @@ impl Counter<'_> {
                     self.name(*test)
                 )
             }
-            Node::Call(function) => {
+            Node::Call { function, call_site } => {
+                self.tally.calls[*call_site] = times;
                 let calls = self.calls.entry(self.code.functions[*function].rank).or_default();
                 *calls = calls.saturating_add(times);
             }
@@ -126,7 +127,7 @@ impl Timer<'_> {
                 }
             }
             Node::Switch { .. } => unreachable!("the counter has refused every branch that is reached"),
-            Node::Call(function) => self.functions[function].clone(),
+            Node::Call { function, .. } => self.functions[function].clone(),
             Node::Timed { body, store } => of_segment(store).then(&self.delays(body)).then(of_segment(store)),
         }
     }

@@ -1,9 +1,11 @@
 //! Where a program's cycles go: each step's cost, times how often it ran.
 
 pub(crate) mod autosave;
+mod callers;
 mod compare;
 mod counted;
 mod estimate;
+mod groups;
 mod saved;
 mod summary;
 mod tally;
@@ -17,10 +19,12 @@ use std::sync::Arc;
 pub use autosave::save_pending_report;
 pub use compare::{Comparison, ComparisonRow};
 pub(crate) use counted::{CountedStep, KnownSteps};
+pub use groups::{GroupBy, StepGroup};
 use rustc_hash::FxHashMap;
 pub use saved::Report;
 pub(crate) use tally::Tally;
 
+use self::callers::Callers;
 use self::timeline::Span;
 use crate::compile::Executable;
 use crate::cost::{Activity, BinnedTraffic, EstimateSource, StepKind, TRAFFIC_BINS};
@@ -96,6 +100,20 @@ pub struct StepProfile {
     pub source_line: Option<String>,
     /// All the lines that added it, beginning with `source_line`. Merged Copies can have several.
     pub source_lines: Vec<String>,
+    /// Each path of Blocks in which it ran, from the outermost Block in, with how often it ran there. A path includes
+    /// the Blocks around a Call, so a step of a function can have several. A file of format version 1 has none.
+    pub count_by_blocks: Vec<(Vec<String>, u64)>,
+}
+
+impl StepProfile {
+    /// The names of the Blocks that hold all of its executions, from the outermost in.
+    pub fn blocks(&self) -> &[String] {
+        let mut paths = self.count_by_blocks.iter().map(|(path, _)| &path[..]);
+        let first = paths.next().unwrap_or_default();
+        paths.fold(first, |common, path| {
+            &common[..common.iter().zip(path).take_while(|(a, b)| a == b).count()]
+        })
+    }
 }
 
 impl Profile {
@@ -136,7 +154,9 @@ impl Profile {
         let mut first_steps = FxHashMap::default();
         let mut tile_traffic = TrafficSum::default();
         let mut ipu_traffic = TrafficSum::default();
+        let callers = Callers::new(code, tally);
         for sites in executed {
+            let count_by_blocks = callers.count_by_blocks(&sites);
             let first = sites[0].0;
             let count = sites.iter().fold(0u64, |sum, site| sum.saturating_add(site.1));
             first_steps.extend(sites.iter().map(|site| (site.0, steps.len())));
@@ -183,6 +203,7 @@ impl Profile {
                     estimate_source,
                     source_line: source_lines.first().cloned(),
                     source_lines: source_lines.clone(),
+                    count_by_blocks: count_by_blocks.clone(),
                 });
             }
         }

@@ -27,6 +27,8 @@ pub(crate) struct Tally {
     pub clocks: Vec<Cycles>,
     /// How often each segment ran.
     pub counts: Vec<u64>,
+    /// How often each call site was reached.
+    pub calls: Vec<u64>,
     /// By site.
     pub counted: BTreeMap<usize, Counted>,
     /// If the run failed, the sites that it had finished in its last segment. That execution is not in `counts`.
@@ -40,6 +42,7 @@ impl Tally {
             programs: vec![program],
             clocks: vec![Cycles(0); executable.target.num_ipus],
             counts: vec![0; executable.code.segments.len()],
+            calls: vec![0; executable.code.call_sites.len()],
             counted: BTreeMap::new(),
             unfinished: 0..0,
         }
@@ -50,6 +53,7 @@ impl Tally {
         let start = self.cycles();
         self.clocks = run.clocks.into_iter().map(|clock| start + clock).collect();
         self.counts.iter_mut().zip(run.counts).for_each(|(count, more)| *count += more);
+        self.calls.iter_mut().zip(run.calls).for_each(|(count, more)| *count += more);
         for (site, more) in run.counted {
             let counted = self.counted.entry(site).or_default();
             counted.executions += more.executions;

@@ -44,10 +44,11 @@ impl<'a> Interpreter<'a> {
                 self.repeat_while(condition, *test, *sense, body, replicas)
             }
             Node::Switch { test, values, branches } => self.switch(*test, values, branches, replicas),
-            Node::Call(function) => self
-                .watch
-                .check_now_and_then()
-                .and_then(|()| self.run(&self.executable.code.functions[*function].node, replicas)),
+            Node::Call { function, call_site } => {
+                self.watch.check_now_and_then()?;
+                replicas.iter().for_each(|&replica| self.tallies[replica].calls[*call_site] += 1);
+                self.run(&self.executable.code.functions[*function].node, replicas)
+            }
             Node::Timed { body, store } => self.time(body, *store, replicas),
         }
     }

@@ -174,7 +174,7 @@ impl Finder<'_> {
                 effect.then_always(&own);
                 self.remember(node, own);
             }
-            Node::Call(function) => effect.then_always(&self.effects.of_functions[*function]),
+            Node::Call { function, .. } => effect.then_always(&self.effects.of_functions[*function]),
             Node::Timed { body, store } => {
                 self.add(body, effect)?;
                 self.add_segment(*store, effect);

@@ -192,7 +192,7 @@ impl Walk<'_> {
                 self.undo(effects.of_node(node), &live_after);
                 self.segment(*test);
             }
-            Node::Call(function) => {
+            Node::Call { function, .. } => {
                 // The walk of the function's own body finds where within it these are live.
                 let effect = &effects.of_functions[*function];
                 let live_after = self.live_among(effect);

@@ -121,6 +121,7 @@ impl From<&StepProfile> for latest::StepProfile {
             estimate_source,
             source_line: _,
             source_lines,
+            count_by_blocks,
         } = live.clone();
         Self {
             name,
@@ -131,6 +132,7 @@ impl From<&StepProfile> for latest::StepProfile {
             balance,
             estimate_source: estimate_source.into(),
             source_lines,
+            count_by_blocks,
         }
     }
 }
@@ -147,6 +149,7 @@ impl From<latest::StepProfile> for StepProfile {
             estimate_source: saved.estimate_source.into(),
             source_line: saved.source_lines.first().cloned(),
             source_lines: saved.source_lines,
+            count_by_blocks: saved.count_by_blocks,
         }
     }
 }

@@ -42,6 +42,8 @@ pub struct StepProfile {
     pub balance: f64,
     pub estimate_source: EstimateSource,
     pub source_lines: Vec<String>,
+    /// Each path of Blocks in which it ran, with how often it ran there.
+    pub count_by_blocks: Vec<(Vec<String>, u64)>,
 }
 
 /// All executions of one appearance of a step, on some neighbouring IPUs.
@@ -103,7 +105,17 @@ impl From<v1::StepProfile> for StepProfile {
     fn from(old: v1::StepProfile) -> StepProfile {
         let v1::StepProfile { name, kind, count, cycles, bytes, balance, estimate_source, source_line } = old;
         let source_lines = source_line.into_iter().collect();
-        StepProfile { name, kind, count, cycles, bytes, balance, estimate_source, source_lines }
+        StepProfile {
+            name,
+            kind,
+            count,
+            cycles,
+            bytes,
+            balance,
+            estimate_source,
+            source_lines,
+            count_by_blocks: Vec::new(),
+        }
     }
 }
 
