@@ -77,7 +77,7 @@ class _Channel:
             _say_goodbye(self.comm, self.others)
 
     def alltoall(self, messages: list[bytes]) -> list[bytes]:
-        """MPI's own all-to-all would wait for ever for a process that has left."""
+        """An all-to-all that notices a process which has left. MPI's own would wait for it for ever."""
         if not self._goodbye.alive:
             raise RuntimeError("this process has left the MPI job, since it is exiting or has finalised MPI")
         sends = [self.comm.Isend(messages[other], other, _DATA) for other in self.others]
@@ -105,7 +105,10 @@ def _say_goodbye(comm: Any, others: list[int]) -> None:
 
 
 def _duplicate(mpi: Any, comm: Any) -> Any:
-    """There is nothing to say goodbye on yet, so a process that has left is known by a published name."""
+    """Duplicates `comm`, without waiting for ever for a process that has already left.
+
+    Such a process had no duplicate on which to say goodbye, so we look for the name that it has published.
+    """
     duplicate, request = comm.Idup()
     group, world = comm.Get_group(), mpi.COMM_WORLD.Get_group()
     world_ranks = group.Translate_ranks(None, world)

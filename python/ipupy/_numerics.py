@@ -29,9 +29,9 @@ class QuarterMetadata:
 
     @property
     def byte(self) -> int:
-        """What a tensor of metadata holds for this.
+        """This metadata as the byte that a tensor of metadata holds.
 
-        The low six bits are the scale, and the highest is F143.
+        The low six bits are the signed scale, and the highest bit is set for F143.
         """
         return describe_quarters(self)[0]
 
@@ -58,7 +58,9 @@ def set_floating_point_behaviour(
 ) -> None:
     """Appends a step that sets how built-in operations round, until the next such step or a load.
 
-    The first three make such a result a VertexError. A setting that is left out stays as it is.
+    With `invalid`, `divide_by_zero` or `overflow`, such a result raises a VertexError. With
+    `nan_on_overflow`, a half or a quarter that is too large becomes a NaN, instead of the largest number. A
+    setting that is left out stays as it is.
     """
     settings = invalid, divide_by_zero, overflow, stochastic_rounding, nan_on_overflow
     LayerCall(graph, prog, name).set_behaviour(settings)
@@ -67,6 +69,8 @@ def set_floating_point_behaviour(
 def set_stochastic_rounding(
     graph: Graph, prog: Sequence, enable: bool, *, name: str = "set_stochastic_rounding"
 ) -> None:
-    """Appends a step after which halves and quarters round up or down at random, the more likely the nearer.
+    """Appends a step that turns stochastic rounding on or off, for the built-in operations that follow.
+
+    Halves and quarters then round up or down at random, and the nearer neighbour is the more likely.
     """
     set_floating_point_behaviour(graph, prog, stochastic_rounding=enable, name=name)

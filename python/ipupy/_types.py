@@ -35,7 +35,7 @@ class Type(enum.Enum):
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        """How NumPy holds it. It has no quarters, so it holds their bits."""
+        """The NumPy dtype for this type. NumPy has no quarters, so it holds their bits as uint8."""
         return _DTYPES[self]
 
     @property
@@ -93,7 +93,7 @@ class TargetType(enum.Enum):
 
 
 class RelativeSyncDelayType(enum.Enum):
-    """Whether tiles leave a sync by their distance from the sync controller, or all at once."""
+    """Whether tiles far from the sync controller leave a sync later (AUTO), or all leave at once."""
 
     AUTO = "AUTO"
     NO_DELAY = "NO_DELAY"
@@ -171,7 +171,10 @@ class Method(enum.Enum):
 
 
 class GlobalExchangeConstraint(NamedTuple):
-    """A `bandwidth`, in bits per second, that some `flows` share. A flow is (source IPU, destination IPU)."""
+    """A limit on the links between IPUs: some `flows` share one `bandwidth`, in bits per second.
+
+    A flow is a pair of a source IPU and a destination IPU.
+    """
 
     bandwidth: float
     flows: Sequence[tuple[int, int]]

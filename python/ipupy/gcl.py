@@ -29,7 +29,11 @@ __all__ = [
 
 @dataclass
 class Chunk:
-    """A section of a tensor on one IPU: its rank's `index` in the ring, and its `offset` in the rank."""
+    """The piece of a scattered tensor that lies on one IPU.
+
+    A rank is the IPU, or the consecutive IPUs, that held one row of the input. `index` is the position of
+    this piece's rank in the ring, and `offset` says which IPU of that rank it lies on.
+    """
 
     tensor: Tensor
     index: int = 0
@@ -46,9 +50,10 @@ class Chunks:
 
 @dataclass(frozen=True)
 class CommGroup:
-    """How replicas are divided. Of 8, CONSECUTIVE 4 is {0 1 2 3} {4 5 6 7}, and ORTHOGONAL 2 is {0 4} ...
+    """Divides the replicas into groups of `size`, each of which does a collective by itself.
 
-    The members of a CONSECUTIVE group are `stride` apart.
+    With 8 replicas, CONSECUTIVE with size 4 gives {0 1 2 3} and {4 5 6 7}. ORTHOGONAL with size 2 gives {0
+    4}, {1 5}, {2 6} and {3 7}. The members of a CONSECUTIVE group are `stride` apart.
     """
 
     type: CommGroupType | str = CommGroupType.ALL
@@ -66,7 +71,10 @@ def reduce_scatter_within_replica(
     out: Chunks | None = None,
     name: str = "",
 ) -> Chunks:
-    """Combines the rows, of which row r lies on rank r, and leaves a piece of the result on each IPU."""
+    """Combines the rows of `t`, and leaves one piece of the result on each IPU.
+
+    Row r has to lie on rank r, which is one IPU or several consecutive ones.
+    """
     chunks = CollectiveCall(OperationCall(graph, prog, name), None, method).reduce_scatter_within(t, op, out)
     return Chunks([Chunk(*chunk) for chunk in chunks], t)
 
@@ -124,7 +132,10 @@ def reduce_scatter_cross_replica(
     out: Tensor | None = None,
     name: str = "",
 ) -> Tensor:
-    """Gives member j of K piece j of the combination: ceil(L / K) of each IPU's L elements, zero-padded."""
+    """Combines `t` over each group of replicas, and gives each member one piece of the result.
+
+    With K members and L elements on an IPU, member j gets piece j of ceil(L / K) elements, padded with zeros.
+    """
     return CollectiveCall(OperationCall(graph, prog, name), group, method).reduce_scatter(t, op, out)
 
 
@@ -151,7 +162,7 @@ def all_to_all_cross_replica(
     out: Tensor | None = None,
     name: str = "",
 ) -> Tensor:
-    """Sends `t[j]` to member j, whose result has at [i] what came from member i."""
+    """Sends row j of `t` to member j of the group. Row i of each member's result comes from member i."""
     return CollectiveCall(OperationCall(graph, prog, name), group, Method.AUTO).all_to_all(t, out)
 
 

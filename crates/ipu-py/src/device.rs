@@ -84,7 +84,8 @@ impl Device {
         lock(&self.0).is_attached()
     }
 
-    /// Takes all of its chips, or none if another device has any. Returns whether it is now attached.
+    /// Locks all of the device's chips, or none of them if another device holds any. Returns whether it is now
+    /// attached.
     fn attach(&self) -> Result<bool> {
         Ok(self.device()?.attach()?)
     }

@@ -58,13 +58,15 @@ fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
     }
 }
 
-/// A graph and its programs (one, a list, or a dict by name), compiled. Later changes to the graph do not affect it.
+/// Compiles a graph with its programs, and runs them. `programs` is one program, a list, or a dict by name. Later
+/// changes to the graph do not affect the Engine.
 ///
-/// `threads` is how many host threads run vertices; results do not depend on it. With `allow_out_of_memory`, a
-/// tile that overflows is no error. `seed` is that of the built-in random numbers.
-/// `count_instructions` times each C++ vertex that has no estimate by what it really executes.
-/// `checked` runs the literal machine, which finds bugs that the chip hides. `progress=None` shows a bar for
-/// long work on a terminal only. With `comm`, an mpi4py communicator, each process holds a share of the replicas.
+/// `threads` is the number of host threads that run vertices, and does not affect the results. With
+/// `allow_out_of_memory`, a graph that overflows a tile is no error. `seed` seeds the built-in random numbers.
+/// `count_instructions` times each C++ or JIT vertex that has no estimate by what it really executes. `checked`
+/// simulates each tile and message literally, which finds bugs such as reads of unwritten data. `progress` shows or
+/// hides a bar for long work; by default only a terminal gets one. With `comm`, an mpi4py communicator, each
+/// process holds a share of the replicas.
 #[pyclass(module = "ipupy", frozen, weakref)]
 pub struct Engine {
     shared: SharedEngine,
@@ -182,9 +184,11 @@ impl Engine {
         Ok(background.call_method1("run", (PendingRun(Mutex::new(Some(run))),))?)
     }
 
-    /// Borrows an array of whole transfers, laid out [transfer][replica][element]. Each Copy moves on by one, and wraps.
+    /// Connects a stream to an array that holds a whole number of transfers, laid out as
+    /// `[transfer][replica][element]`.
     ///
-    /// An input is read afresh in each run. An output has to be writable, C-contiguous and of the exact type.
+    /// Each Copy uses the next transfer, and starts again after the last. The array is not copied, so an input is
+    /// read afresh in each run. An output has to be writable, C-contiguous and of the exact type.
     fn connect_stream(&self, handle: Handle, array: &Bound<PyAny>) -> Result<()> {
         self.connecting(|engine| {
             let stream = handle.fifo(engine)?;
@@ -192,9 +196,11 @@ impl Engine {
         })
     }
 
-    /// Has `fn()` return each transfer, or `fn(array)` receive it: once for each Copy, in order, never ahead.
+    /// Connects a stream to a function. For an input, `fn()` returns a transfer. For an output, `fn(array)`
+    /// receives one.
     ///
-    /// With `replica=None`, a transfer holds the data of all replicas.
+    /// It is called once for each Copy, in order, and never ahead of time. With `replica=None`, a transfer holds
+    /// the data of all replicas.
     #[pyo3(signature = (handle, r#fn, replica = None))]
     fn connect_stream_to_callback(
         &self,
@@ -219,7 +225,8 @@ impl Engine {
         })
     }
 
-    /// Has `fn` carry out a host function. It gets an array for each input, and returns its output or a tuple of them.
+    /// Connects a host function to `fn`, which gets an array for each input, and returns its output or a tuple of
+    /// them.
     #[pyo3(signature = (handle, r#fn, replica = None))]
     fn connect_host_function(
         &self,
@@ -235,7 +242,8 @@ impl Engine {
         self.connecting(|engine| Ok(engine.connect_host_function(handle, replica, body)?))
     }
 
-    /// The host's end of the stream's ring, a StreamWriter or a StreamReader, for use while a program runs.
+    /// Opens a stream for use while a program runs. Returns a StreamWriter for an input, or a StreamReader for an
+    /// output.
     #[pyo3(signature = (handle, replica = None))]
     fn open_stream(&self, py: Python, handle: Handle, replica: Option<Integer>) -> Result<Py<PyAny>> {
         let replica = optional_count(replica, "replica")?;
@@ -250,7 +258,9 @@ impl Engine {
         })
     }
 
-    /// Fills the stream's ring from a thread of its own, after any earlier feed. Closing the result stops it.
+    /// Sends the items of `iterable` through a stream, from a thread of its own, after any earlier feed has ended.
+    ///
+    /// Closing the StreamWriter that it returns stops the feed.
     fn feed<'py>(&self, handle: Handle, iterable: &Bound<'py, PyAny>) -> Result<Bound<'py, StreamWriter>> {
         let py = iterable.py();
         let transfers = iterable.try_iter()?;
@@ -306,7 +316,10 @@ impl Engine {
         Ok(array.array.into_any())
     }
 
-    /// Writes the tensor of a host write. With replicas it takes data for each, or one replica's for all.
+    /// Writes `data` to the tensor that `Graph.create_host_write` has given this handle.
+    ///
+    /// With replicas, it takes data with a first axis of replicas, or else one replica's data, which all of them
+    /// get.
     fn write_tensor(&self, handle: &str, data: &Bound<PyAny>) -> Result<()> {
         let mut engine = self.shared.claim()?;
         let what = format!("host write {handle:?}");
@@ -316,7 +329,9 @@ impl Engine {
         Ok(data.py().detach(|| engine.write_values(handle, values, &shape))?)
     }
 
-    /// A new array with the tensor of a host read. With a replication factor, it has a first axis of replicas.
+    /// Returns a copy of the tensor that `Graph.create_host_read` has given this handle.
+    ///
+    /// If the graph has a replication factor, the array has a first axis of replicas.
     fn read_tensor<'py>(&self, py: Python<'py>, handle: &str) -> Result<Bound<'py, PyAny>> {
         let mut engine = self.shared.claim()?;
         let (element_type, shape) = engine.host_read_format(handle)?;

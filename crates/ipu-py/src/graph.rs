@@ -344,9 +344,10 @@ impl Graph {
         Ok(self.0.map_linearly(&t.0, &options)?)
     }
 
-    /// Cuts dimension d evenly into `grid[d]` pieces, and maps the blocks in row-major order.
+    /// Cuts `t` into a grid of blocks, and puts each block on a tile, in row-major order.
     ///
-    /// Returns the bounds of each dimension's pieces.
+    /// Dimension d is cut evenly into `grid[d]` pieces, so `grid=(2, 2)` puts a matrix on four tiles. Returns the
+    /// bounds of each dimension's pieces.
     #[pyo3(signature = (t, grid, tiles = None))]
     fn map_blocks(
         &self,
@@ -410,9 +411,11 @@ impl Graph {
         Ok(VertexRef(self.0.add_connected_vertex(&cs.0, kind, &mut arguments, tile, perf_estimate)?))
     }
 
-    /// Adds `len(tiles)` vertices. Vertex i gets `t[i]` of each tensor, or of each list of tensors.
+    /// Adds one vertex for each entry of `tiles`.
     ///
-    /// A plain value or an estimate is one for all, or an array with one each.
+    /// `fields` maps each field's name to a tensor, a list of tensors or a plain value. Vertex i gets `t[i]` of
+    /// each tensor or list `t`. A plain value or a `perf_estimate` is either one number for all the vertices, or an
+    /// array with one for each.
     #[pyo3(signature = (cs, kind, fields, *, tiles, perf_estimate = None))]
     fn add_vertices<'py>(
         &self,
@@ -468,7 +471,8 @@ impl Graph {
         Function(self.0.add_function(program.0))
     }
 
-    /// Declares a function of the host's, from the type and the number of elements of each input and output.
+    /// Declares a function on the host, which a program can `Call`. `inputs` and `outputs` list the type and the
+    /// number of elements of each argument and result.
     fn add_host_function(
         &self,
         handle: &str,
@@ -486,7 +490,8 @@ impl Graph {
         ))
     }
 
-    /// Adds a queue of transfers from the host. Its ring holds `buffering_depth` of them.
+    /// Adds a stream from the host to the device. Each Copy from it moves `num_elements` elements, and up to
+    /// `buffering_depth` such transfers can wait in it.
     #[pyo3(signature = (handle, r#type, num_elements, replicated_mode = None, *, buffering_depth = Integer(1)))]
     #[pyo3(
         text_signature = "($self, handle, type, num_elements, replicated_mode=None, *, buffering_depth=1)"
@@ -508,7 +513,8 @@ impl Graph {
         )?))
     }
 
-    /// Adds a queue of transfers to the host. Its ring holds `buffering_depth` of them.
+    /// Adds a stream from the device to the host. Each Copy to it moves `num_elements` elements, and up to
+    /// `buffering_depth` such transfers can wait in it.
     #[pyo3(signature = (handle, r#type, num_elements, *, buffering_depth = Integer(1)))]
     #[pyo3(text_signature = "($self, handle, type, num_elements, *, buffering_depth=1)")]
     fn add_device_to_host_fifo(
@@ -527,7 +533,10 @@ impl Graph {
         )?))
     }
 
-    /// Adds `repeats` rows of host memory. The two flags save tile memory at the cost of cycles.
+    /// Adds a table in the host's memory, with `repeats` rows of `num_elements`, which a Copy reads or writes by
+    /// row number.
+    ///
+    /// The two flags save tile memory, and cost cycles instead.
     #[pyo3(signature = (handle, r#type, num_elements, repeats = Integer(1), rearrange_on_host = false, optimise_memory = false))]
     #[pyo3(
         text_signature = "($self, handle, type, num_elements, repeats=1, rearrange_on_host=False, optimise_memory=False)"

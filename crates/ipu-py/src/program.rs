@@ -11,7 +11,9 @@ use crate::error::{Result, fail};
 use crate::graph::{ComputeSet, Graph, handle};
 use crate::tensor::Tensor;
 
-/// Something that the tiles can run. Programs are values: one that is put into another is taken as it stands.
+/// Something that the tiles can run.
+///
+/// Programs are values: changing a program does not affect another into which it was put earlier.
 #[pyclass(module = "ipupy", frozen, subclass)]
 pub struct Program(Option<ipu_core::Program>);
 
@@ -161,7 +163,9 @@ handle! {
     }
 }
 
-/// Times all that `sequence` holds so far, in place. The result, on `tile`, is UNSIGNED_INT `[low, high]`.
+/// Changes `sequence` so that it times all the steps that it holds so far.
+///
+/// Returns the tensor that receives the cycles. It lies on `tile`, and holds two UNSIGNED_INT words, `[low, high]`.
 #[pyfunction]
 pub fn cycle_count(graph: &Graph, sequence: &Sequence, tile: Integer) -> Result<Tensor> {
     let tile = tile.tile()?;

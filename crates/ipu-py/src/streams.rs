@@ -284,7 +284,8 @@ host_end!(StreamWriter {
         self.put_array(&array, duration(timeout)?)
     }
 
-    /// Closes the stream with a cause, which ends the run that finds the stream empty.
+    /// Closes the stream because of an error. A run that then finds the stream empty fails with a StreamError,
+    /// whose `__cause__` is `cause`.
     fn fail(&self, cause: Bound<PyBaseException>) {
         if let Some(keeper) = self.1.upgrade() {
             self.0.fail(keeper.keep_cause(&cause));

@@ -20,10 +20,13 @@ def map(
     out: Tensor | None = None,
     name: str = "map",
 ) -> Tensor:
-    """Computes `function` of the inputs in one fused step. It is called once, to build an expression.
+    """Computes an element-wise expression in one fused step.
 
-    The result is mapped like the first full-size input, or else linearly. `out` may be an input, or any
-    writeable view: the inputs are read first.
+    `function` is called once, with an `Expr` for each input, and builds the expression from Python's
+    operators and the functions of `ops.expr`. An example is `lambda a, b: ops.expr.tanh(2 * a + b)`.
+
+    The result is mapped like the first input of its own size, or else linearly. `out` may be an input, or any
+    writeable view, since the inputs are read first.
     """
     call = OperationCall(graph, prog, name)
     return call.map(Expr(function(*(Expr(each) for each in inputs))).formula, out)
@@ -80,9 +83,10 @@ def reduce(
     scale: Tensor | float | None = None,
     update: bool = False,
 ) -> Tensor:
-    """Reduces over `dims`, which it drops. Sums of HALF accumulate in FLOAT.
+    """Combines the elements of `t` along `dims` with `op`. The result does not have those dimensions.
 
-    A sum is multiplied by `scale`, a number or a tensor of one element. With `update`, it is added to `out`.
+    Sums of HALF accumulate in FLOAT. A sum is multiplied by `scale`, which is a number or a tensor of one
+    element. With `update`, the result is added to `out`.
     """
     return OperationCall(graph, prog, name).reduce(t, dims, op, (out_type, scale, update), out)
 
@@ -149,9 +153,11 @@ def matmul(
     out: Tensor | None = None,
     name: str = "matmul",
 ) -> Tensor:
-    """The product of [m, k] and [k, n], or of groups of them.
+    """The matrix product of `a`, of shape `[m, k]`, and `b`, of shape `[k, n]`.
 
-    The plan is the fastest whose temporaries take at most `available_memory_proportion` of a tile.
+    With a further leading axis on both, it multiplies each pair of matrices. `partials_type` is the type of
+    the running sums. The planner chooses the fastest plan whose temporaries take at most
+    `available_memory_proportion` of a tile.
     """
     options = partials_type, out_type, available_memory_proportion
     return OperationCall(graph, prog, name).matmul(a, b, options, out)
@@ -186,7 +192,11 @@ def dynamic_slice(
     out: Tensor | None = None,
     name: str = "dynamic_slice",
 ) -> Tensor:
-    """The slice of `sizes[i]` from `offset[i]` along each `dims[i]`. One that starts in range wraps round."""
+    """Copies out a slice of `t` whose position is known only at run time.
+
+    Along dimension `dims[i]`, it takes `sizes[i]` elements from `offset[i]` on. A slice that starts in range
+    but runs past the end wraps round to the start.
+    """
     return OperationCall(graph, prog, name).dynamic_slice(t, offset, dims, sizes, out)
 
 
@@ -264,7 +274,7 @@ def softmax(
     out: Tensor | None = None,
     name: str = "softmax",
 ) -> Tensor:
-    """The exponentials, as shares of their sum along `dim`."""
+    """The softmax along `dim`: `exp(t)` divided by its sum along that dimension."""
     return OperationCall(graph, prog, name).softmax(t, dim, out)
 
 

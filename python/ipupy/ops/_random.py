@@ -15,7 +15,7 @@ def uniform(
     out: Tensor | None = None,
     name: str = "uniform",
 ) -> Tensor:
-    """Uniform from `low` to `high`, both included, with the type, shape and tiles of `like`."""
+    """Uniform random numbers from `low` to `high` inclusive, with the type, shape and tiles of `like`."""
     return RandomCall(OperationCall(graph, prog, name), seed, seed_modifier).uniform(like, low, high, out)
 
 
@@ -98,9 +98,10 @@ def dropout(
     out: Tensor | None = None,
     name: str = "dropout",
 ) -> Tensor:
-    """Multiplies each element by `scale` with a given probability, and otherwise by 0.
+    """Multiplies each element by `scale` with the chance `keep_probability`, and otherwise by 0.
 
-    The default scale keeps the mean. The mask has the shape of `mask_like`, which has to broadcast to `t`.
+    The default scale keeps the mean unchanged. The random mask has the shape of `mask_like`, which has to
+    broadcast to `t`.
     """
     call = RandomCall(OperationCall(graph, prog, name), seed, seed_modifier)
     return call.dropout(t, keep_probability, scale, mask_like, out)

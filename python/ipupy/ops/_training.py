@@ -39,10 +39,10 @@ def loss(
     out: tuple[Tensor | None, Tensor | None] | None = None,
     name: str = "loss",
 ) -> tuple[Tensor, Tensor]:
-    """The sum_squared or cross_entropy loss of each row, and the outputs less the labels' one-hot rows.
+    """The loss of each row of `outputs`, and its gradient. `kind` is "sum_squared" or "cross_entropy".
 
-    The cross-entropy takes probabilities, which may have been multiplied by `outputs_scale`. It multiplies
-    the second result by `deltas_scale`.
+    The gradient is `outputs` minus the one-hot rows of `labels`. The cross-entropy takes probabilities, which
+    may have been multiplied by `outputs_scale`, and it multiplies the gradient by `deltas_scale`.
     """
     return OperationCall(graph, prog, name).loss(outputs, labels, kind, (deltas_scale, outputs_scale), out)
 

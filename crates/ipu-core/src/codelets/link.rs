@@ -1,4 +1,4 @@
-//! Linking a file with those of its graph that it needs, and finding what each of its vertices then does.
+//! Linking a codelet file with the other files of its graph that it needs, and then analysing each of its vertices.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;

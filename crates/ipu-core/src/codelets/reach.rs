@@ -1,4 +1,4 @@
-//! What a vertex's code can reach, through all the files that are linked with its own.
+//! Finding the functions and variables that a vertex can reach, in its own file and in those that are linked with it.
 
 use std::collections::BTreeSet;
 

@@ -1,4 +1,5 @@
-//! The pass that finds each tile's memory: what is always live, plus the peak of the rest.
+//! The pass that finds how much memory each tile needs. That is all that is always live, plus the most that is live of
+//! the rest at any one step.
 
 use std::sync::Arc;
 

@@ -1,6 +1,8 @@
-//! The last pass, which is optional: it takes up the shortcuts that libraries have offered.
+//! The last pass, which is optional. It chooses the shortcuts that the host will run in place of some steps.
 //!
-//! A shortcut is checked as a compute set is, but it lies on no tile and costs nothing.
+//! A shortcut gives the same results as those steps in less host time; `graph/shortcut.rs` explains why.
+//!
+//! It is checked in the same way as a compute set, but it lies on no tile, and adds nothing to the predicted cycles.
 
 use std::ops::Range;
 

@@ -1,4 +1,5 @@
-//! Copies in host memory, as strided descriptors. An all-to-all of a whole chip is a single one.
+//! The copies that the host makes in its own memory to carry out a step. Each is described by lengths and strides, so
+//! even an all-to-all exchange over a whole chip is a single descriptor.
 
 use smallvec::SmallVec;
 

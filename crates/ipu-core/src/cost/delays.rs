@@ -1,14 +1,16 @@
 //! What a stretch of program does to the clocks of the IPUs.
 //!
-//! Each IPU has a clock of its own. Work moves it on, and a meeting sets the clocks of some IPUs to the latest of
-//! them. So after any stretch, each clock is the latest of some earlier clocks, each plus a constant:
+//! Each IPU has a clock of its own. Work advances it. When some IPUs have to wait for each other, which we call a
+//! meeting, all their clocks are set to the latest of them. So after any stretch of program, each clock is the maximum
+//! of some earlier clocks, each plus a constant:
 //!
 //! ```text
 //!   IPU 0 works for 70, IPU 1 for 50, and they meet for 5:     both = max(clock 0 + 75, clock 1 + 55)
 //! ```
 //!
-//! Two such rules in a row make a third, so a loop of a trillion turns is timed by forty doublings. IPUs that run
-//! ahead of each other from turn to turn, as the stages of a pipeline do, come out exactly.
+//! Two such rules compose into a third of the same form. So a loop is timed by composing its body with itself, and the
+//! result with itself, which takes forty steps for a trillion iterations. This is exact even if some IPUs run ahead of
+//! others from one iteration to the next, as the stages of a pipeline do.
 
 use std::ops::BitOr;
 use std::sync::Arc;

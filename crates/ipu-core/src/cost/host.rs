@@ -1,6 +1,7 @@
 //! The time and memory of a transfer to or from the host.
 //!
-//! Each IPU has a flat pipe of its own to the host. The data then crosses the chip's fabric once, to its tiles.
+//! Each IPU has its own connection to the host, with a fixed latency and bandwidth. The data then crosses the chip's
+//! fabric once, to reach its tiles.
 
 use super::exchange::{transfer, words};
 use super::links::from_seconds;

@@ -1,4 +1,5 @@
-//! What a worker issues for a straight run of code, from what another machine's compiler made of it.
+//! Estimating how many turns a worker takes for a branch-free run of code, from the instructions that the host's
+//! compiler made of it.
 
 use super::ops::{DIVIDE, EXPONENTIAL, INTEGER_DIVIDE, LOGARITHM, POWER, ROOT, SERIES, TRIGONOMETRIC};
 use crate::vertex::work::Rate;

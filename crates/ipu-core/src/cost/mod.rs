@@ -1,7 +1,7 @@
 //! Pure functions from work and a target to cycles and bytes.
 //!
-//! Each constant has a unit and a source, or says that it is assumed. Sources in square brackets are rows of
-//! the published measurements.
+//! Each constant has a unit and a source, or says that it is assumed. A source in square brackets, such as
+//! `[jia-link-hop]`, names a row of the published measurements in `validation/measurements.csv`.
 
 pub(crate) mod code;
 mod delays;

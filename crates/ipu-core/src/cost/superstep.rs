@@ -1,7 +1,7 @@
 //! How phases add up on the tiles of each IPU.
 //!
-//! A barrier comes before an exchange, not after it, so tiles drift apart until the next one. It holds only the IPUs
-//! that take part in that exchange.
+//! The only barrier is the one before an exchange. After it each tile goes at its own pace, until the next barrier. A
+//! barrier makes only those IPUs wait that take part in its exchange.
 //!
 //! ```text
 //!   tile 0  | sync | exchange | compute ...... | compute | wait | sync ...

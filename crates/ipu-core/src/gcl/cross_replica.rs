@@ -1,7 +1,8 @@
 //! Collectives between replicas.
 //!
-//! All replicas run one program, but each needs another piece at each step. So each first rotates its pieces by its
-//! own rank, after which the ring's slots are plain rows.
+//! All replicas run the same program, but at each step of the ring each of them has to send a different piece. So each
+//! replica first rotates its pieces by its own rank. After that, all of them send the same row at each step. Those rows
+//! are the slots that `ring.rs` describes.
 
 use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread, twin_in};
 use super::{CollectiveOperator, CollectiveOptions, Method};

@@ -1,7 +1,8 @@
 //! Reduce-scatter and all-gather round a ring, whether its members are IPUs or replicas.
 //!
-//! Each of `n` members holds `n` pieces. Slot `d` is, at every member `p` at once, piece `p + d`. A hop then moves
-//! one slot into another, and one program serves all members:
+//! Each of `n` members holds `n` pieces. To describe all members with one program, we number the pieces relative to
+//! their holder: slot `d` means piece `p + d`, modulo `n`, at every member `p`. A hop round the ring is then a copy
+//! from one slot to another. The table shows which piece each member has in two of the slots:
 //!
 //! ```text
 //!   member:   0  1  2  3

@@ -1,8 +1,9 @@
 //! The compute sets of built-in operations.
 //!
-//! Such a set has one vertex on each tile that takes part, and a field of that vertex may be a list of regions. The
-//! regions do not name variables. They name slots, which the set then binds to variables. So the thousand equal
-//! layers of a network share one [`Schedule`], and the compiler plans, costs and dispatches it once.
+//! Such a set has one vertex on each tile that takes part, and a field of that vertex may be a list of regions. A
+//! region does not name its variable directly. It names a numbered slot, like a function's parameter, and the set says
+//! which variable each slot stands for. So the thousand equal layers of a network can share one [`Schedule`], which the
+//! compiler plans, costs and dispatches only once.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 use std::ops::Range;

@@ -1,4 +1,5 @@
-//! What libraries have worked out for a graph, so that an equal problem is not solved again.
+//! A cache for what libraries have worked out for a graph, such as a matmul's plan, so that they solve each problem
+//! once.
 
 use std::any::{Any, TypeId};
 use std::hash::Hash;

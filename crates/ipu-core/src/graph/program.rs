@@ -1,4 +1,4 @@
-//! Control programs. They are values: putting one into another takes it as it stands.
+//! Control programs. They are values: changing a program does not affect another into which it was put earlier.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,7 +1,8 @@
-//! Quicker ways for the host to come by the results of some steps.
+//! Shortcuts: faster ways for the host to compute the results of some steps.
 //!
-//! A collective passes over its data many times, and a matrix product goes in blocks that suit a tile, not the host.
-//! Those steps are what is planned and costed, and what checked mode runs. The fast machine runs their shortcut.
+//! The best steps for the chip can be slow on the host. A collective passes over its data many times, and a matrix
+//! product goes in blocks that suit a tile's memory and not the host's caches. The real steps are still the ones that
+//! are planned and costed, and checked mode runs them. A normal run uses the shortcut, which gives the same bits.
 
 use super::argument::{Argument, Column};
 use super::compute_set::{Batch, Estimates, VertexSet};

@@ -1,4 +1,4 @@
-//! Which line of the user's code is adding steps, for the profile to say.
+//! Tracking which line of the user's code is adding steps, so that the profile can name it.
 
 use std::cell::RefCell;
 use std::sync::Arc;

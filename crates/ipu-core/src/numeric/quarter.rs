@@ -1,4 +1,5 @@
-//! Floats of eight bits. Neither format has infinities or a negative zero, whose pattern is the only NaN.
+//! Floats of eight bits. Neither format has infinities or a negative zero. The bit pattern that would be a negative
+//! zero is the only NaN.
 
 use std::fmt;
 

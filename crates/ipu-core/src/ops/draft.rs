@@ -1,4 +1,4 @@
-//! Writing down the vertices of one step of a built-in operation.
+//! Collecting the vertices of one step of a built-in operation, before the step is added to the graph.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! Running sums. A long line is cut into stretches, and the running sums of their totals are added to them.
+//! Running sums. A long line is cut into stretches, and each stretch is summed by itself. The total of all the earlier
+//! stretches is then added to each.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 

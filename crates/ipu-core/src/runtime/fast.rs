@@ -1,4 +1,5 @@
-//! The fast machine. A variable is one stretch of host memory, and vertices work on it where it lies.
+//! The fast machine, which carries out steps in a normal run. It keeps each variable in one stretch of host memory,
+//! whatever its tiles, and vertices work on the data in place.
 
 use std::any::Any;
 use std::ops::Range;

@@ -1,4 +1,4 @@
-//! Giving a host function its body, which runs when its last input has arrived.
+//! Connecting a host function to its code. That code runs when the last of its inputs has arrived from the device.
 
 use std::sync::{Arc, Mutex};
 

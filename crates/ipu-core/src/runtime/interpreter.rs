@@ -1,6 +1,7 @@
 //! Following a program's control flow.
 //!
-//! Replicas go in lock step. Where they branch differently, each branch runs with those that took it.
+//! All replicas run each step together. If they take different branches, the branches run one after another, each with
+//! only the replicas that took it.
 
 use smallvec::SmallVec;
 

@@ -1,7 +1,8 @@
 //! The other processes that hold some of the replicas.
 //!
-//! Processes meet when they compile, at each step between replicas, and when a run ends. Each says where it is,
-//! or that it has failed. All hear the same, so all draw the same conclusion, and none is left waiting.
+//! The processes exchange messages when they compile, at each step between replicas, and when a run ends. Each one says
+//! which point it has reached, or that it has failed. All of them receive the same messages, so all draw the same
+//! conclusion, and none is left waiting.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Telling what a forked child has inherited. It has its parent's memory, but none of its other threads.
+//! Detecting that this process is a forked child, which has its parent's memory but none of its other threads.
 
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst};

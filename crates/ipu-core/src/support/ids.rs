@@ -1,4 +1,4 @@
-//! Numbers that must not be mixed up.
+//! Separate types for kinds of number that must not be mixed up, such as tile numbers and cycles.
 
 use std::fmt;
 use std::iter::Sum;

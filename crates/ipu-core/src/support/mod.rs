@@ -1,4 +1,4 @@
-//! What every other module stands on. Nothing here knows of graphs or programs.
+//! Utilities that all the other modules use. Nothing here knows of graphs or programs.
 
 pub(crate) mod alloc;
 pub(crate) mod bytes;

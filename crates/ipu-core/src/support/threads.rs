@@ -1,4 +1,4 @@
-//! What the host's threads share.
+//! Helpers for data that the host's threads share.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 

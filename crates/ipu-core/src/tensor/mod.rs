@@ -1,7 +1,8 @@
 //! Tensors: symbolic views of a graph's variables.
 //!
-//! A view is an offset, a shape and strides into a flat source. The source is a variable or, where strides
-//! cannot say it (a concatenation, a gather, some reshapes), the row-major order of other views.
+//! A view is an offset, a shape and strides into a flat source. Usually the source is a variable. Strides cannot
+//! express a concatenation, a gather or some reshapes, so there the source is a composite: the elements of other views,
+//! in row-major order.
 
 mod arrange;
 mod metadata;

@@ -1,8 +1,8 @@
-//! From a view of views down to blocks of variables.
+//! Resolving a view, which may be built on other views, into strided blocks of variables.
 //!
-//! A strided box in a composite's flat order is still a strided box in one of its parts, provided that it
-//! crosses neither the end of an axis nor the edge of that part. So a box is cut where it does, and each
-//! piece moves down one level:
+//! A composite is a source that is made of other views, its parts. A strided box of the composite's elements is also a
+//! strided box of one part, provided that it crosses neither the end of an axis nor the edge of that part. So we cut a
+//! box wherever it does cross one, and go on resolving each piece within its part:
 //!
 //! ```text
 //!   part 0 | part 1          rows 0 to 1, columns 2 to 5:

@@ -1,4 +1,4 @@
-//! From views of views down to nests over variables, when the order of the elements does not matter.
+//! Resolving views into nests of loops over variables, for uses in which the order of the elements does not matter.
 //!
 //! [`resolve`](super::resolve) has to keep the row-major order, so it can only cut a box across its outermost
 //! dimension. Here any loop may be cut, so two matrices that are joined side by side give two nests, not two for

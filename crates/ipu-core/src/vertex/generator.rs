@@ -1,4 +1,4 @@
-//! The state from which a replica's vertices draw their random numbers, and by which they round.
+//! Each replica's random-number state and rounding settings, which its vertices read.
 
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;

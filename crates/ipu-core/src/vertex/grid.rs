@@ -1,4 +1,4 @@
-//! A field whose axes a kernel has put in an order of its own, and can cut.
+//! A view of a field in which a kernel has reordered the axes to suit itself, and from which it can take blocks.
 
 use std::marker::PhantomData;
 use std::ops::Range;

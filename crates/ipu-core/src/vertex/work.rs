@@ -1,6 +1,7 @@
 //! What a vertex of a built-in operation has to do on its tile. The cost pass turns that into cycles.
 //!
-//! It gives amounts only. How the host cuts the data into regions has no place here.
+//! It holds only amounts, such as numbers of elements. It does not say how the host cuts the data into regions, so that
+//! cannot affect a prediction.
 
 use std::sync::Arc;
 

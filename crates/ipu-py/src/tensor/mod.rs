@@ -103,7 +103,7 @@ impl Tensor {
         })
     }
 
-    /// A view of the same quarters, in which their bits stand for what `metadata` says.
+    /// A view of the same bits, read as quarters with the format and scale that `metadata` gives.
     fn with_metadata(&self, metadata: &Bound<PyAny>) -> Result<Tensor> {
         Ok(Tensor(self.0.with_metadata(&crate::layers::metadata(metadata)?)?))
     }
@@ -174,7 +174,8 @@ impl Tensor {
         Ok(Tensor(self.0.dim_shuffle(&dimensions(&self.0, &order)?)?))
     }
 
-    /// Inserts a dimension of length 1 before each of `dims`, which count this tensor's own dimensions.
+    /// Inserts a dimension of length 1 before each of `dims`. The numbers refer to this tensor, and not to the
+    /// result: `t.expand([0, 2])` turns the shape (3, 4) into (1, 3, 4, 1).
     fn expand(&self, dims: Integers) -> Result<Tensor> {
         let place = |dim| ipu_core::dynamic::new_dimension(&self.0, dim);
         Ok(Tensor(
@@ -187,7 +188,8 @@ impl Tensor {
         Ok(Tensor(self.0.squeeze(&dimensions(&self.0, &dims)?)?))
     }
 
-    /// The whole of `dim`, `n` times over: like concatenating `n` copies.
+    /// Repeats the whole of `dim` `n` times, as if `n` copies were concatenated: `t.broadcast(2, 0)` turns the
+    /// shape (3, 4) into (6, 4).
     fn broadcast(&self, n: Integer, dim: Integer) -> Result<Tensor> {
         Ok(Tensor(self.0.broadcast(n.count("n")?, dimension(&self.0, dim)?)?))
     }
@@ -197,7 +199,7 @@ impl Tensor {
         Ok(Tensor(self.0.broadcast_to(&shape.counts("a length")?)?))
     }
 
-    /// `dim`, from its end to its beginning.
+    /// A view with the elements along `dim` in reverse order.
     fn reverse(&self, dim: Integer) -> Result<Tensor> {
         Ok(Tensor(self.0.reverse(dimension(&self.0, dim)?)?))
     }
@@ -214,7 +216,8 @@ impl Tensor {
         indexing::take(&self.0, indices, dimension(&self.0, dim)?).map(Tensor)
     }
 
-    /// The slices between consecutive `bounds`, as the row pointers of a CSR matrix give them.
+    /// A list of the slices between consecutive `bounds`, which include the first and the last: `t.split([0, 1,
+    /// 3])` gives `t[0:1]` and `t[1:3]`.
     #[pyo3(signature = (bounds, dim = Integer(0)))]
     #[pyo3(text_signature = "($self, bounds, dim=0)")]
     fn split(&self, bounds: &Bound<PyAny>, dim: Integer) -> Result<Vec<Tensor>> {
@@ -230,7 +233,8 @@ impl Tensor {
         Ok(self.0.split(&bounds, dim)?.into_iter().map(Tensor).collect())
     }
 
-    /// Every whole slice of `size` that begins at a multiple of `step`, stacked on a new first axis.
+    /// Stacks slices of length `size`, which may overlap, along a new first axis. One begins at each multiple of
+    /// `step`, as long as it fits: `t.windows(3, 2)` of 5 elements holds `t[0:3]` and `t[2:5]`.
     #[pyo3(signature = (size, step = Integer(1), dim = Integer(0)))]
     #[pyo3(text_signature = "($self, size, step=1, dim=0)")]
     fn windows(&self, size: Integer, step: Integer, dim: Integer) -> Result<Tensor> {

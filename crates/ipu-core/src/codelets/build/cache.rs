@@ -1,4 +1,4 @@
-//! The folder of what has been compiled. Each entry is named after all that went into it.
+//! The folder in which compiled codelets are kept. An entry's name is a hash of everything that went into it.
 
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};

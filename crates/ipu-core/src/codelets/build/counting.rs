@@ -1,8 +1,9 @@
 //! Counting what a vertex would issue on the chip, by editing its x86-64 assembly.
 //!
-//! Each straight run of instructions adds its turns to a counter. The host works lane by lane on vectors of halves,
-//! and converts around each operation. The listing gives each instruction's place in the source, by which we tell
-//! the lanes of one operation, and what only serves to emulate it.
+//! We add code to each branch-free run of instructions, which adds that run's turns to a counter. The host needs many
+//! instructions for some of the chip's single ones: it handles a vector of halves lane by lane, and converts each half
+//! to a float and back. The listing gives each instruction's place in the source. From that we tell which instructions
+//! are lanes of one operation, and which only emulate it, so that the operation counts once.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 

@@ -1,4 +1,4 @@
-//! What checked mode makes of each access to memory that a vertex reports.
+//! Checked mode's tests of memory accesses. A checked build of a codelet reports each of its loads and stores here.
 
 use std::ops::Range;
 

@@ -1,4 +1,4 @@
-//! What a codelet's library calls in the simulator. Each type here has its twin in `ipupy/runtime.cpp`.
+//! The functions of the simulator that a compiled codelet calls. `ipupy/runtime.cpp` declares the same types in C++.
 
 use std::ffi::{CStr, c_char};
 

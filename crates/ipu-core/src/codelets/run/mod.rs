@@ -1,7 +1,8 @@
 //! Running a vertex's workers.
 //!
-//! They run on stacks of their own, as coroutines. So the code can be left at any instruction: for a moment, to let
-//! another worker have its turn or to look for Ctrl-C, or for good, when it has failed or crashed.
+//! Each worker is a coroutine with a stack of its own, so the simulator can leave its code at any instruction. It
+//! leaves for a moment to give another worker a turn or to look for Ctrl-C, and for good when the vertex has failed or
+//! crashed.
 
 mod checks;
 mod hooks;

@@ -1,4 +1,4 @@
-//! Getting out of a vertex that crashes or never ends, at no cost to one that does neither.
+//! Getting out of a vertex that crashes or never ends, without slowing down the vertices that behave.
 //!
 //! While a thread runs vertices, a timer sends it a signal every few milliseconds of its own time. If that lands on
 //! one of the codelet's own instructions, no lock of the C library is held, so the worker can safely be paused there.

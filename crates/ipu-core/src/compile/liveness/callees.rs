@@ -1,7 +1,8 @@
-//! Which sites run during a series of calls.
+//! Finding the sites (the appearances of steps in a program) that run during a series of function calls.
 //!
-//! A variable that outlives some calls is live at every site of their functions. There can be thousands of such
-//! variables, each outliving thousands of calls, so the answers are put together from a binary tree over the calls.
+//! A variable that is written before some calls and read after them is live at every site of the called functions.
+//! There can be thousands of such variables, each of which outlives thousands of calls. So we build a binary tree over
+//! the calls, and put each answer together from a few of its nodes.
 
 use std::ops::Range;
 

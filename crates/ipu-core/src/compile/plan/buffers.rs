@@ -1,4 +1,4 @@
-//! Room on the tiles for one step's messages and assembled fields.
+//! The temporary buffers that one step needs on its tiles, for messages and for fields that have to be gathered.
 
 use super::moves::{Area, Place};
 use crate::cost::code::padded;

@@ -1,4 +1,4 @@
-//! Planning a compute set: the moves that bring each field to its vertex, and take it home again.
+//! Planning a compute set: the moves that bring each field to its vertex's tile, and that copy the outputs back.
 
 use std::ops::Range;
 

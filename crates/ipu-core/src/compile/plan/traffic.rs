@@ -1,4 +1,4 @@
-//! Adding up what a list of sends and copies asks of each tile. The cost pass reads only these sums.
+//! Adding up how much each tile sends, receives and copies in a step. The cost pass reads only these sums.
 
 use std::hash::BuildHasher;
 use std::ops::Range;

@@ -1,7 +1,7 @@
 //! The element-wise operators, with one record for each.
 //!
 //! To add one, write its record at the end of its list, its kernel in `vm/table.rs`, and its test. Then `make operators`
-//! generates its Python functions and its place in the API index. A record reads:
+//! generates its Python functions and its place in the API reference. A record reads:
 //!
 //! ```text
 //! /// The documentation, in every language.

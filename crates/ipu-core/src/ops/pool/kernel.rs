@@ -1,4 +1,5 @@
-//! One block of a pooling or of its gradient, on the host. The channels are the groups of a product's six axes.
+//! Computing one block of a pooling, or of its gradient, on the host. A block has the same six axes as that of a
+//! convolution, and the pooling's channels take the place of the groups.
 
 use std::cell::RefCell;
 

@@ -1,8 +1,8 @@
 //! Slicing by indices that are known only at run time.
 //!
-//! An exchange is fixed when it is compiled, so data cannot be sent for by its index. Instead the table is cut
-//! into a grid of blocks, and every block's tile gets all of the indices. To read, each gives the rows that it has
-//! and zeros for the rest, and those are combined.
+//! Every exchange is fixed at compile time, so a tile cannot ask for a row by an index that it has computed. Instead
+//! the table is cut into a grid of blocks, and the tile of every block gets all of the indices. For a read, each tile
+//! gives the rows that it has, and zeros for the rest, and the answers are then combined.
 
 mod kernel;
 mod plan;

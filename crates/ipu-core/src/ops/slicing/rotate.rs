@@ -1,4 +1,4 @@
-//! Long dynamic slices, for which a row for each index in each block would be far too much.
+//! Long dynamic slices. Treating each element as a row to look up, as short slices do, would take far too much memory.
 //!
 //! The elements of a slice of length `n` all differ in their position modulo `n`. So the tensor is folded into rows
 //! of that length, each column keeps its one element that is in the slice, and the result is rotated into place:

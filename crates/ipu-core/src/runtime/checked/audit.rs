@@ -1,7 +1,8 @@
 //! Checking the compiler's plan for a step, the first time that it is carried out.
 //!
-//! Nothing here takes the planner's word. The words are counted as they pass, and then compared with the sums that
-//! were costed. What has arrived is compared with what the program asked for.
+//! The checks do not rely on the planner's own figures. We count the words as they are moved, and compare the counts
+//! with the sums from which the cycles were predicted. We also compare the data that has arrived with what the program
+//! asked for.
 
 use std::collections::BTreeMap;
 

@@ -1,8 +1,8 @@
-//! Checked mode: the literal machine, which is slow so as to be obviously right.
+//! Checked mode, which simulates each tile and each message literally. It is slow, but simple enough to be trusted.
 //!
 //! Each tile holds its own share of each live variable. Every planned message and copy is carried out, and a vertex
-//! gets only what lies on its tile. That it gives the same bits as the fast machine proves that the plan which we
-//! cost is the plan that the program needs.
+//! gets only what lies on its tile. If this gives the same bits as the fast machine, then the plan that we have costed
+//! really does move all the data that the program needs.
 
 mod audit;
 mod replica;

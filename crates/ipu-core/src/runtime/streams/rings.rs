@@ -1,4 +1,4 @@
-//! The rings of one stream, and the queue of their openings.
+//! The rings of one stream, and the queue of its openings. An opening is a reader, a writer or a feed on the host.
 
 use std::ops::Range;
 use std::sync::{Arc, Condvar, Mutex, OnceLock};

@@ -1,4 +1,4 @@
-//! What an Engine's open streams know of its runs.
+//! The state of an Engine's runs, which its open streams consult to decide whether to go on waiting.
 
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, Weak};

@@ -1,6 +1,8 @@
 //! The states of a stream. `tests/test_stream_model.py` has the same rules as a model, and checks them against this.
 //!
-//! Three things have a state: each replica's [`Connection`], each [`Opening`] of a ring, and the Engine's runs.
+//! Three things have a state: each replica's [`Connection`], each [`Opening`] of a ring, and the Engine's runs. An
+//! opening is one reader, writer or feed on the host. A run is promised when it has been requested, as by `run_async`,
+//! but has not begun yet.
 //!
 //! # A replica's connection
 //!
@@ -44,7 +46,7 @@
 //! UnderWay --a fork--> Stranded, in the child
 //! ```
 //!
-//! A run that is refused to its caller's face changes nothing.
+//! If a run that was not promised is refused, its caller gets the error, and no state changes.
 //!
 //! # What ends a wait
 //!
