@@ -10,7 +10,7 @@ from .scoring import KIND_TARGETS, STATISTICS, Result, is_miss, members, score
 
 DOCS = Path(__file__).parent.parent / "docs"
 PAGE = DOCS / "validation.md"
-KINDS = ["hardware", "counted C++", "model cycles", "model memory", "layers"]
+KINDS = ["hardware", "counted C++", "model cycles", "model memory", "layers", "networks"]
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[str]], aligns: str) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import applications, layers, libraries, stencils, transfers, transformer
+from . import applications, layers, libraries, networks, stencils, transfers, transformer
 from .rows import Outcomes, Row, read_rows
 
 EXPERIMENTS = [
@@ -31,6 +31,8 @@ EXPERIMENTS = [
     transformer.softmax,
     transformer.cast,
     layers.layers,
+    networks.resnets,
+    networks.berts,
 ]
 
 
@@ -51,6 +53,8 @@ class Result:
             return "counted C++"
         if self.row.id.startswith("layer-"):
             return "layers"
+        if self.row.id.startswith("poprt-"):
+            return "networks"
         if self.row.on_hardware:
             return "hardware"
         return "model memory" if self.row.unit == "bytes" else "model cycles"

@@ -50,6 +50,7 @@ from ._native import (
     stack,
 )
 from ._numerics import QuarterMetadata, set_floating_point_behaviour, set_stochastic_rounding
+from ._source_line import source_line
 from ._types import (
     AttributeId,
     DataStreamType,
@@ -93,6 +94,9 @@ HALF = Type.HALF
 FLOAT = Type.FLOAT
 QUARTER = Type.QUARTER
 
+# The front end is built on all of the above, so it comes last.
+from ._simulate import Simulated, simulate  # noqa: E402
+
 __all__ = [
     "BOOL",
     "CHAR",
@@ -104,6 +108,9 @@ __all__ = [
     "MAX_STREAM_BYTES",
     "QUARTER",
     "SHORT",
+    "Simulated",
+    "simulate",
+    "source_line",
     "SIGNED",
     "SIGNED_CHAR",
     "SIGNED_INT",

@@ -41,6 +41,41 @@ def _compare(options: argparse.Namespace) -> str:
     return _native.compare_reports(options.a, options.b)
 
 
+def _onnx(options: argparse.Namespace) -> str:
+    # The package needs an extra, which the other commands do without.
+    from .onnx._command import size_model
+
+    summary, agrees = size_model(options)
+    if not agrees:
+        print(summary)
+        raise ValueError("the values differ from onnxruntime's")
+    return summary
+
+
+def _dimension(text: str) -> tuple[str, int]:
+    name, _, length = text.rpartition("=")
+    if not name or not length.isdecimal():
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a whole number, as in batch=4")
+    return name, int(length)
+
+
+def _add_onnx_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="an ONNX file")
+    add("--chip", default="ipu2", help="ipu1, ipu2 (the default), ipu21 or bow")
+    add("--dim", type=_dimension, action="append", default=[], metavar="NAME=N", help="set a symbolic dimension")
+    add("--precision", choices=["half", "fp8"], help="by default, the model keeps its types")
+    add("--partials", type=str.lower, choices=["float", "half"], default="float", help="the type of a half product's sums")
+    add("--memory-proportion", type=float, default=0.6, metavar="X", help="the share of a tile that a product may use (0.6)")
+    add("--ipus", type=int, default=1, metavar="N", help="pipeline the model over N chips")
+    add("--micro-batches", type=int, metavar="N", help="the batches in a pipeline's run (four for each chip)")
+    add("--iterations", type=int, metavar="N", help="the turns of a Loop that depends on data")
+    add("--largest", metavar="NAME", help="find the largest value of a dimension that fits")
+    add("--check", action="store_true", help="compare the values with onnxruntime's, on random inputs")
+    add("--html", type=Path, metavar="FILE", help="also write the full report")
+    parser.set_defaults(command=_onnx)
+
+
 def _sdk(_: argparse.Namespace) -> str:
     folder = Path(__file__).resolve().with_name("_sdk")
     if not (folder / "enable.sh").exists():
@@ -76,6 +111,8 @@ def _parser() -> argparse.ArgumentParser:
         "-D", dest="define", action="append", default=[], metavar="NAME[=VALUE]", help="define a macro"
     )
     codelets.set_defaults(command=_codelets)
+
+    _add_onnx_options(commands.add_parser("onnx", help="say whether an ONNX model fits, and how fast it is"))
 
     sdk = commands.add_parser("sdk", help='set a shell up to build Poplar programs: eval "$(ipupy sdk)"')
     sdk.set_defaults(command=_sdk)
