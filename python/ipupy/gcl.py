@@ -52,8 +52,8 @@ class Chunks:
 class CommGroup:
     """Divides the replicas into groups of `size`, each of which does a collective by itself.
 
-    With 8 replicas, CONSECUTIVE with size 4 gives {0 1 2 3} and {4 5 6 7}. ORTHOGONAL with size 2 gives {0
-    4}, {1 5}, {2 6} and {3 7}. The members of a CONSECUTIVE group are `stride` apart.
+    With 8 replicas, CONSECUTIVE with size 4 gives {0 1 2 3} and {4 5 6 7}. ORTHOGONAL with size 2 gives
+    {0 4}, {1 5}, {2 6} and {3 7}. The members of a CONSECUTIVE group are `stride` apart.
     """
 
     type: CommGroupType | str = CommGroupType.ALL
