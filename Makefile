@@ -51,13 +51,15 @@ docs: .venv-docs/ready
 serve-docs: .venv-docs/ready
 	.venv-docs/bin/mkdocs serve --open
 
-# Generates the tutorial's page and notebook.
+# Generates the API reference, and the tutorial's page and notebook.
 pages: develop
+	$(BIN)/python tools/generate_reference.py
 	$(BIN)/python tools/generate_tutorial.py
 
-# Generates the Python functions of the element-wise operators, and their table in docs/api.md, from their records.
+# Generates the Python functions of the element-wise operators, and their entries in docs/api.md, from their records.
 operators: develop
 	$(BIN)/python tools/generate_operators.py
+	$(BIN)/python tools/generate_reference.py
 	$(BIN)/python tests/api_snapshot.py
 
 # Generates the C header of the C++ SDK from the crate ipu-c.

@@ -31,7 +31,7 @@ markdown_extensions:
 
 nav:
   - Home: README.md
-  - docs/tutorial.md
+  - Tutorial: docs/tutorial.md
   - docs/examples.md
   - Existing code:
       - docs/cpp.md
@@ -55,10 +55,10 @@ nav:
       - docs/profiling.md
       - docs/debugging.md
       - docs/machine.md
-      - docs/operation-costs.md
+      - The costs of operations: docs/operation-costs.md
       - docs/validation.md
   - Reference:
-      - docs/api.md
+      - API reference: docs/api.md
       - docs/commands.md
       - docs/errors.md
       - docs/glossary.md

@@ -1,4 +1,7 @@
-"""What is generated from the operators' records keeps up with them."""
+"""What is generated from the operators' records keeps up with them.
+
+The API reference is generated from these files in turn, and test_api_page.py checks that.
+"""
 
 import runpy
 from pathlib import Path
@@ -20,4 +23,4 @@ def test_the_generated_files_are_up_to_date():
 def test_a_new_record_reaches_every_generated_file():
     hypot = {"name": "hypot", "operands": ["a", "b"], "doc": "The length.", "category": "Arithmetic"}
     hypot |= {"cpp_function": "popops::hypot", "cpp_class": "Hypot"}
-    assert stale([*_native.operators(), hypot]) == ["__init__.py", "api.md", "expr.py", "operator_names.hpp"]
+    assert stale([*_native.operators(), hypot]) == ["__init__.py", "expr.py", "operator_names.hpp"]

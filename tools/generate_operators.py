@@ -1,11 +1,9 @@
-"""Writes what follows from the operators' records in the core: Python's functions, C++'s names, and the API
-index.
+"""Writes what follows from the operators' records in the core: Python's functions and C++'s names.
 
 `make operators` runs it, and tests/test_operator_records.py fails while its output is out of date.
 """
 
 import ast
-import re
 import textwrap
 from pathlib import Path
 
@@ -13,7 +11,6 @@ from ipupy import _native
 
 ROOT = Path(__file__).parent.parent
 PYTHON_MARK = "# The rest is generated from the operators' records by `make operators`. Do not edit it.\n"
-INDEX_START, INDEX_END = "<!-- `make operators` generates this table. -->\n", "\n| [Other operations]"
 # Callers pass these operands by names that differ from the record's.
 STEP_PARAMETERS = {"relu_grad": ["a", "b"]}
 # The enumerators of `popops::expr` that are not the record's name in capitals.
@@ -92,19 +89,6 @@ def module(head, parts):
     return head + PYTHON_MARK + "# fmt: off\n# ruff: noqa: E501, RUF100\n\n" + "\n".join(parts)
 
 
-def index(page, records):
-    categories = {}
-    for record in records:
-        categories.setdefault(record["category"], []).append(record["name"])
-    rows = [f"| {category} | `{' '.join(names)}` |\n" for category, names in categories.items()]
-    table = "\n| [Element-wise operations](operations.md) | Names |\n|---|---|\n" + "".join(rows)
-    between = re.compile(f"(?<={re.escape(INDEX_START)}).*?(?={re.escape(INDEX_END)})", re.DOTALL)
-    page, replaced = between.subn(lambda _: table, page)
-    if replaced != 1:
-        raise ValueError(f"the API index needs one table between {INDEX_START!r} and {INDEX_END!r}")
-    return page
-
-
 def cpp_names(records):
     """For each number of operands: the enumerators, the classes of `popops::expr` and the functions of
     `popops`.
@@ -132,14 +116,12 @@ def generated_files(records):
     """The text that each file should have, by its path."""
     records = sorted(records, key=lambda record: record["name"])
     steps, expressions = ROOT / "python/ipupy/ops/__init__.py", ROOT / "python/ipupy/ops/expr.py"
-    page = ROOT / "docs/api.md"
     heads = {
         path: path.read_text(encoding="utf-8").partition(PYTHON_MARK)[0] for path in (steps, expressions)
     }
     return {
         steps: module(heads[steps], [exports(heads[steps], records), *map(step_function, records)]),
         expressions: module(heads[expressions], map(expression_function, records)),
-        page: index(page.read_text(encoding="utf-8"), records),
         ROOT / "crates/ipu-c/sdk/include/ipupy/poplibs/operator_names.hpp": cpp_names(records),
     }
 
