@@ -10,6 +10,7 @@ import enum
 import functools
 import importlib
 import inspect
+import itertools
 import pkgutil
 import re
 import textwrap
@@ -68,6 +69,13 @@ def definition(value: Any) -> Any:
     """The syntax tree of a class or a function."""
     if getattr(_native, value.__name__, None) is value:
         return STUB_DEFINITIONS[value.__name__]
+    file = Path(inspect.getfile(value))
+    if inspect.isclass(value) and file.name == "__init__.py":
+        # A class may give its public package as its `__module__`, although a private file defines it.
+        trees = [ast.parse(path.read_text(encoding="utf-8")) for path in sorted(file.parent.glob("*.py"))]
+        return next(
+            node for tree in trees for node in tree.body if getattr(node, "name", "") == value.__name__
+        )
     return ast.parse(textwrap.dedent(inspect.getsource(value))).body[0]
 
 
@@ -158,6 +166,9 @@ def class_entry(title: str, cls: type) -> Iterator[str]:
         yield "Its members are " + ", ".join(f"`{name}`" for name in cls.__members__) + "."
     if fields and not is_record:
         yield "It has these attributes:\n\n```py\n" + "\n".join(map(source, fields.values())) + "\n```"
+    for field, following in itertools.pairwise(definition(cls).body):
+        if field in fields.values() and isinstance(following, ast.Expr):
+            yield f"`{ast.unparse(field.target)}`: {inspect.cleandoc(ast.literal_eval(following.value))}"
     for name, node in sorted(body.items()):
         if is_public(name) and isinstance(node, ast.FunctionDef):
             yield from function_entry(f"#### `{cls.__name__}.{name}`", name, getattr(cls, name), node)
