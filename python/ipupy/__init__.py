@@ -20,6 +20,7 @@ from ._native import (
     Engine,
     Execute,
     FieldRef,
+    Finding,
     Function,
     Graph,
     HostFunction,
@@ -50,6 +51,8 @@ from ._native import (
     stack,
 )
 from ._numerics import QuarterMetadata, set_floating_point_behaviour, set_stochastic_rounding
+from ._report import notebook as _notebook
+from ._report.mapping import MappingPicture
 from ._source_line import source_line
 from ._types import (
     AttributeId,
@@ -77,6 +80,8 @@ from .errors import (
     VertexConnectionError,
     VertexError,
 )
+
+_notebook.install()
 
 BOOL = Type.BOOL
 CHAR = Type.CHAR
@@ -108,9 +113,6 @@ __all__ = [
     "MAX_STREAM_BYTES",
     "QUARTER",
     "SHORT",
-    "Simulated",
-    "simulate",
-    "source_line",
     "SIGNED",
     "SIGNED_CHAR",
     "SIGNED_INT",
@@ -139,6 +141,7 @@ __all__ = [
     "Engine",
     "Execute",
     "FieldRef",
+    "Finding",
     "Function",
     "GlobalExchangeConstraint",
     "Graph",
@@ -150,6 +153,7 @@ __all__ = [
     "Input",
     "IpuError",
     "IpuWarning",
+    "MappingPicture",
     "MemoryReport",
     "Output",
     "PrintTensor",
@@ -164,6 +168,7 @@ __all__ = [
     "RepeatWhileTrue",
     "ReplicatedStreamMode",
     "Sequence",
+    "Simulated",
     "StepGroup",
     "StepProfile",
     "StreamError",
@@ -191,6 +196,8 @@ __all__ = [
     "ops",
     "set_floating_point_behaviour",
     "set_stochastic_rounding",
+    "simulate",
+    "source_line",
     "stack",
     "vertex",
 ]

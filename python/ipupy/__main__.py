@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from . import _native
+from ._report.pages import comparison_page
 from .errors import IpuError
 
 
@@ -28,16 +29,24 @@ def _info(options: argparse.Namespace) -> str:
     )
 
 
+def _check_page(page: Path, profile: Path) -> None:
+    if page.exists() and page.samefile(profile):
+        raise ValueError(f"{page} is the profile itself; choose another file for --html")
+
+
 def _report(options: argparse.Namespace) -> str:
     report, file = _native.load_report(options.profile)
     if options.html:
-        if options.html.exists() and options.html.samefile(file):
-            raise ValueError(f"{options.html} is the profile itself; choose another file for --html")
+        _check_page(options.html, file)
         report.to_html(options.html)
     return str(report)
 
 
 def _compare(options: argparse.Namespace) -> str:
+    if options.html:
+        for path in (options.a, options.b):
+            _check_page(options.html, _native.load_report(path)[1])
+        _native.write_atomically(options.html, comparison_page(options.a, options.b))
     return _native.compare_reports(options.a, options.b)
 
 
@@ -100,6 +109,7 @@ def _parser() -> argparse.ArgumentParser:
     compare = commands.add_parser("compare", help="set two saved profiles side by side")
     compare.add_argument("a", type=Path, metavar="A")
     compare.add_argument("b", type=Path, metavar="B")
+    compare.add_argument("--html", type=Path, metavar="FILE", help="also write a page of what changed")
     compare.set_defaults(command=_compare)
 
     codelets = commands.add_parser("codelets", help="list the vertices of a C++ file, and their fields")

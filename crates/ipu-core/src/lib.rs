@@ -65,6 +65,7 @@ pub use numeric::{
 pub use profile::{Comparison, ComparisonRow, GroupBy, Profile, StepGroup, StepProfile};
 pub use runtime::{Engine, EngineOptions, HostArgument, StreamReader, StreamWriter, Transport};
 pub use support::error::{Cause, Error, Result};
+pub use support::finding::{Finding, FindingKind};
 pub use support::ids::{Cycles, TileId};
 pub use support::limits;
 pub use support::memory_report::{MemoryCategory, MemoryReport};

@@ -67,6 +67,8 @@ fn programs(given: &Bound<PyAny>) -> PyResult<Programs> {
 /// simulates each tile and message literally, which finds bugs such as reads of unwritten data. `progress` shows or
 /// hides a bar for long work; by default only a terminal gets one. With `comm`, an mpi4py communicator, each
 /// process holds a share of the replicas.
+///
+/// With `trace`, a profile's timeline and trace show each execution of a step, up to the first 100,000.
 #[pyclass(module = "ipupy", frozen, weakref)]
 pub struct Engine {
     shared: SharedEngine,
@@ -130,9 +132,9 @@ impl Engine {
 #[pymethods]
 impl Engine {
     #[new]
-    #[pyo3(signature = (graph, programs, *, threads = None, checked = false, count_instructions = false, allow_out_of_memory = false, seed = Integer(0), progress = None, comm = None))]
+    #[pyo3(signature = (graph, programs, *, threads = None, checked = false, count_instructions = false, allow_out_of_memory = false, trace = false, seed = Integer(0), progress = None, comm = None))]
     #[pyo3(
-        text_signature = "(graph, programs, *, threads=None, checked=False, count_instructions=False, allow_out_of_memory=False, seed=0, progress=None, comm=None)"
+        text_signature = "(graph, programs, *, threads=None, checked=False, count_instructions=False, allow_out_of_memory=False, trace=False, seed=0, progress=None, comm=None)"
     )]
     #[expect(clippy::too_many_arguments, reason = "they are Python's keywords")]
     fn new(
@@ -142,6 +144,7 @@ impl Engine {
         checked: bool,
         count_instructions: bool,
         allow_out_of_memory: bool,
+        trace: bool,
         seed: Integer,
         progress: Option<bool>,
         comm: Option<&Bound<PyAny>>,
@@ -153,6 +156,7 @@ impl Engine {
         options.allow_out_of_memory = allow_out_of_memory;
         options.seed = seed.count("seed")? as u64;
         options.observer = Some(Arc::new(PythonObserver::new(py, progress)?));
+        options.trace = trace;
         options.checked = checked;
         options.count_instructions = count_instructions;
         if let Some(comm) = comm {
@@ -344,7 +348,7 @@ impl Engine {
 
     /// The cycles and memory of the latest run.
     fn profile(&self, py: Python) -> Result<Profile> {
-        self.detached(py, |engine| engine.profile()).map(Profile)
+        self.detached(py, |engine| engine.profile()).map(|profile| Profile(profile.into()))
     }
 
     /// The Profile that a run would give, without a device, data or a run.
@@ -354,7 +358,8 @@ impl Engine {
     #[pyo3(text_signature = "($self, program=0, *, iterations=None)")]
     fn estimate(&self, py: Python, program: Selector, iterations: Option<Integer>) -> Result<Profile> {
         let iterations = optional_count(iterations, "iterations")?.map(|trips| trips as u64);
-        self.detached(py, |engine| engine.estimate(program.as_ref(), iterations)).map(Profile)
+        self.detached(py, |engine| engine.estimate(program.as_ref(), iterations))
+            .map(|profile| Profile(profile.into()))
     }
 
     /// The memory that each tile needs for all of the programs.

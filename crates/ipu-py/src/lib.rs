@@ -40,7 +40,10 @@ mod _native {
         number::doubles_for_rounding,
         observer::begin_exit,
         ops::{Formula, OperationCall, create_matmul_inputs, operators, pad},
-        profile::{MemoryReport, Profile, StepGroup, StepProfile, compare_reports, load_report},
+        profile::{
+            Finding, MemoryReport, Profile, StepGroup, StepProfile, compare_reports, comparison_rows,
+            describe_graph, die_positions, load_report, write_atomically,
+        },
         program::{
             Abort, AbortOnCondition, Block, Call, Copy, CrossReplicaCopy, Execute, Function, If, PrintTensor,
             Program, Repeat, RepeatWhileFalse, RepeatWhileTrue, Sequence, Switch, Sync, WriteUndef,

@@ -6,6 +6,7 @@ use super::Options;
 use super::code::{Access, Code};
 use super::dispatch::{Action, Dispatch};
 use super::liveness::Lifetime;
+use super::operands::Operands;
 use super::plan::Plan;
 use super::shortcuts::Shortcuts;
 use super::storage::StoragePlan;
@@ -34,6 +35,8 @@ pub(crate) struct Executable {
     pub lifetimes: Vec<Lifetime>,
     /// For each step. Only checked mode keeps them.
     pub plans: Vec<Arc<Plan>>,
+    /// For each step.
+    pub operands: Vec<Operands>,
     pub costs: Costs,
     pub memory: Arc<MemoryReport>,
     /// For each step.

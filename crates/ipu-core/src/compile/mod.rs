@@ -14,6 +14,7 @@ mod liveness;
 mod lower;
 mod merge_copies;
 mod occupancy;
+mod operands;
 mod plan;
 mod programs;
 mod races;
@@ -33,7 +34,7 @@ pub(crate) use code::{Access, Code, CrossCopy, HostCopy, Node, Operation, Segmen
 pub(crate) use dispatch::{Action, Dispatch, Group, Placed, Task};
 pub(crate) use executable::Executable;
 pub(crate) use liveness::Lifetime;
-pub(crate) use plan::{Area, Loads, Move, Place, Round};
+pub(crate) use plan::{Area, Loads, Move, Moved, Place, Round};
 pub use programs::{ProgramRef, Programs};
 pub(crate) use shortcuts::PlannedShortcut;
 pub(crate) use transfers::{PairedDim, Transfer, Transfers};
@@ -97,13 +98,15 @@ pub(crate) fn compile(
     let code = merge_copies::merge_copies(&context, code)?.verified();
     let uses = uses::find_uses(&context, &code)?;
     let lifetimes = liveness::find_lifetimes(&context, &code, &uses)?;
-    occupancy::refuse_oversized_variables(&context, &code, &lifetimes)?;
+    occupancy::refuse_oversized_variables(&context, &code, &uses, &lifetimes)?;
     races::check_races(&context, &code, &uses)?;
     let code_memory = link::link(&context, &code)?;
     let mut plans = plan::plan_exchanges(&context, &code, &uses)?;
     let costs = timing::find_costs(&context, &code, &plans)?;
-    let memory = Arc::new(occupancy::report(&context, &code, &lifetimes, &plans, &costs, code_memory)?);
+    let memory =
+        Arc::new(occupancy::report(&context, &code, &uses, &lifetimes, &plans, &costs, code_memory)?);
     occupancy::check_fits(&context, &memory)?;
+    let operands = operands::find_operands(&code, &uses, &plans);
     let actions = dispatch::dispatch(&context, &code, &uses, &plans)?;
     let shortcuts = shortcuts::plan_shortcuts(&context, &code)?;
 
@@ -125,6 +128,7 @@ pub(crate) fn compile(
         code,
         lifetimes,
         plans,
+        operands,
         costs,
         memory,
         actions,

@@ -11,12 +11,15 @@ use super::link::CodeMemory;
 use super::liveness::Lifetime;
 use super::plan::Plan;
 use super::timing::Costs;
+use super::uses::Uses;
 use crate::cost::code;
 use crate::graph::{Argument, Column, LibrarySet, VertexSet};
 use crate::support::alloc::{Grow, filled};
 use crate::support::error::{Error, Result, ensure};
 use crate::support::ids::TileId;
-use crate::support::memory_report::{Footprint, MemoryCategory as Category, MemoryReport, Moment, Resident};
+use crate::support::memory_report::{
+    Chip, Footprint, MemoryCategory as Category, MemoryReport, Moment, Resident,
+};
 use crate::target::TargetType;
 use crate::vertex::kernel::{Field, Role, Structure};
 
@@ -32,6 +35,7 @@ type Categories = Vec<Vec<u64>>;
 pub(super) fn refuse_oversized_variables(
     context: &Context,
     code: &Code,
+    uses: &[Uses],
     lifetimes: &[Lifetime],
 ) -> Result<()> {
     let used = context
@@ -47,13 +51,14 @@ pub(super) fn refuse_oversized_variables(
         return Ok(());
     }
     let nothing = Footprint::new();
-    let report = add_data(context, code, lifetimes, empty_categories(context)?, |_| &nothing)?;
+    let report = add_data(context, code, uses, lifetimes, empty_categories(context)?, |_| &nothing)?;
     check_fits(context, &Arc::new(MemoryReport { counts_only_variables: true, ..report }))
 }
 
 pub(super) fn report(
     context: &Context,
     code: &Code,
+    uses: &[Uses],
     lifetimes: &[Lifetime],
     plans: &[Arc<Plan>],
     costs: &Costs,
@@ -67,9 +72,15 @@ pub(super) fn report(
     for CodeMemory { category, footprint, .. } in &code_memory {
         footprint.iter().for_each(|&(tile, bytes)| categories[*category as usize][tile.index()] += bytes);
     }
-    let mut report = add_data(context, code, lifetimes, categories, |step| &plans[step].buffers)?;
-    for CodeMemory { name, footprint, .. } in code_memory {
-        report.residents.push(Resident { name, footprint: report.footprints.len(), live: None });
+    let mut report = add_data(context, code, uses, lifetimes, categories, |step| &plans[step].buffers)?;
+    for CodeMemory { name, footprint, category } in code_memory {
+        report.residents.push(Resident {
+            name,
+            footprint: report.footprints.len(),
+            live: None,
+            category: Some(category),
+            source_line: None,
+        });
         report.footprints.push(footprint);
     }
     Ok(report)
@@ -234,10 +245,23 @@ struct Peak {
     site: Option<u32>,
 }
 
+/// For each variable, the source line of the first step that uses it and has one.
+fn lines_of_first_uses(code: &Code, uses: &[Uses], num_variables: usize) -> Vec<Option<Arc<str>>> {
+    let mut lines = vec![None; num_variables];
+    for (step, uses) in code.steps.iter().zip(uses) {
+        let Some(line) = step.source_lines.first() else { continue };
+        for var in uses.touched() {
+            lines[var.index()].get_or_insert_with(|| line.clone());
+        }
+    }
+    lines
+}
+
 /// Completes a report with the variables, and with the buffers of each step.
 fn add_data<'a>(
     context: &Context,
     code: &Code,
+    uses: &[Uses],
     lifetimes: &[Lifetime],
     mut categories: Categories,
     buffers_of: impl Fn(usize) -> &'a Footprint,
@@ -246,7 +270,10 @@ fn add_data<'a>(
     let (mut residents, mut footprints) = (Vec::new(), Vec::<Footprint>::new());
     let mut changes = filled(Changes::default(), code.sites.len())?;
     let mut known = FxHashMap::default();
-    for (variable, lifetime) in context.contents.variables.iter().zip(lifetimes) {
+    let source_lines = lines_of_first_uses(code, uses, lifetimes.len());
+    for ((variable, lifetime), source_line) in
+        context.contents.variables.iter().zip(lifetimes).zip(source_lines)
+    {
         let live = match lifetime {
             Lifetime::Unused => continue,
             Lifetime::Always => None,
@@ -262,13 +289,19 @@ fn add_data<'a>(
             changes[*range.start()].arriving.push(footprint);
             changes[*range.end()].leaving.push(footprint);
         }
+        let category = if variable.constant { Category::Constants } else { Category::Variables };
         if live.is_none() {
-            let category = if variable.constant { Category::Constants } else { Category::Variables };
             footprints[footprint]
                 .iter()
                 .for_each(|&(tile, bytes)| categories[category as usize][tile.index()] += bytes);
         }
-        residents.push(Resident { name: variable.name.to_string(), footprint, live });
+        residents.push(Resident {
+            name: variable.name.to_string(),
+            footprint,
+            live,
+            category: Some(category),
+            source_line,
+        });
     }
     let always_live: Vec<u64> =
         (0..target.num_tiles()).map(|tile| categories.iter().map(|bytes| bytes[tile]).sum()).collect();
@@ -290,7 +323,14 @@ fn add_data<'a>(
             footprints.len() - 1
         });
         let name = format!("{} (message buffers)", code.steps[step].name);
-        residents.push(Resident { name, footprint, live: Some(sites) });
+        let source_line = code.steps[step].source_lines.first().cloned();
+        residents.push(Resident {
+            name,
+            footprint,
+            live: Some(sites),
+            category: Some(Category::MessageBuffers),
+            source_line,
+        });
     }
 
     Ok(MemoryReport {
@@ -307,6 +347,11 @@ fn add_data<'a>(
         residents,
         footprints,
         counts_only_variables: false,
+        chip: Some(Chip {
+            version: target.ipu_version.to_string(),
+            num_ipus: target.num_ipus,
+            code_capacity: target.executable_bytes() as u64,
+        }),
     })
 }
 

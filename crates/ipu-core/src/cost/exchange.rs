@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-use super::{IpuSet, Phase, StepKind, TileTime};
+use super::{Bottleneck, IpuSet, Phase, StepKind, TileTime};
 use crate::support::ids::{Cycles, TileId};
 use crate::support::ranges::unite;
 use crate::target::{Floorplan, Target};
@@ -107,10 +107,13 @@ pub(crate) fn phase(target: &Target, floorplan: &Floorplan, loads: &[(TileId, Lo
     for (tile, load) in loads {
         sent[tile.index() - first] = floorplan.release(*tile) + sending(*tile, load);
     }
+    let receiving = |tile: TileId, load: &Load| {
+        transfer(target, load.words_in.div_ceil(width_in[tile.index() - first]))
+            .max(Cycles(load.control_events))
+    };
     let time = |(tile, load): &(TileId, Load)| {
         let (tile, release) = (*tile, floorplan.release(*tile));
-        let receiving = transfer(target, load.words_in.div_ceil(width_in[tile.index() - first]))
-            .max(Cycles(load.control_events));
+        let receiving = receiving(tile, load);
         let mut first_word = None;
         let mut last_word = Cycles(0);
         let mut farthest = Cycles(0);
@@ -128,7 +131,32 @@ pub(crate) fn phase(target: &Target, floorplan: &Floorplan, loads: &[(TileId, Lo
         TileTime { tile, busy, done }
     };
     let bytes = loads.iter().map(|(_, load)| load.words_in * WORD_BYTES as u64).sum();
-    Phase::after_barrier(target, StepKind::Exchange, Cycles(0), loads.iter().map(time).collect(), bytes)
+    let sends = loads.iter().map(|(tile, load)| (*tile, sending(*tile, load)));
+    let receives = loads.iter().map(|(tile, load)| (*tile, receiving(*tile, load)));
+    Phase {
+        bottleneck: bottleneck(target, sends, receives),
+        ..Phase::after_barrier(target, StepKind::Exchange, Cycles(0), loads.iter().map(time).collect(), bytes)
+    }
+}
+
+/// Finds the bottleneck of an exchange, from how long each tile sends and how long it receives.
+fn bottleneck(
+    target: &Target,
+    sends: impl Iterator<Item = (TileId, Cycles)> + Clone,
+    receives: impl Iterator<Item = (TileId, Cycles)> + Clone,
+) -> Option<Bottleneck> {
+    /// A tile is the bottleneck if it takes this many times as long as the exchange needs to.
+    const FACTOR: u64 = 4;
+    let longest = |best: (TileId, Cycles), next: (TileId, Cycles)| if next.1 > best.1 { next } else { best };
+    let (sender, receiver) = (sends.clone().reduce(longest)?, receives.clone().reduce(longest)?);
+    let is_sender = sender.1 > receiver.1;
+    let ((tile, own), (_, other_end)) = if is_sender { (sender, receiver) } else { (receiver, sender) };
+    let on_ipu =
+        |(other, time): (TileId, Cycles)| (target.ipu_of(other) == target.ipu_of(tile)).then_some(time);
+    let all: Cycles =
+        if is_sender { sends.filter_map(on_ipu).sum() } else { receives.filter_map(on_ipu).sum() };
+    let needed = other_end.max(Cycles(all.0 / target.tiles_per_ipu as u64));
+    (own >= needed * FACTOR).then_some(Bottleneck { tile, is_sender, excess: own - needed })
 }
 
 /// A barrier for all tiles of some IPUs, and `extra` cycles more.

@@ -135,6 +135,15 @@ pub(crate) struct TileTime {
     pub done: Cycles,
 }
 
+/// A tile that sends or receives so much that the rest of an exchange has to wait for it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Bottleneck {
+    pub tile: TileId,
+    pub is_sender: bool,
+    /// How much shorter the exchange could be if that tile's load were shared among the tiles of its IPU.
+    pub excess: Cycles,
+}
+
 /// A stretch of one kind of work, as each tile sees it.
 #[derive(Clone, Debug)]
 pub(crate) struct Phase {
@@ -150,6 +159,7 @@ pub(crate) struct Phase {
     /// The payload that arrives anywhere.
     pub bytes: u64,
     pub source: EstimateSource,
+    pub bottleneck: Option<Bottleneck>,
     /// Bytes between bins of tiles, and between the system's IPUs.
     pub tile_traffic: Arc<[(usize, usize, u64)]>,
     pub ipu_traffic: Arc<[(usize, usize, u64)]>,
@@ -183,6 +193,7 @@ impl Phase {
             barrier: Some(barrier),
             bytes,
             source: EstimateSource::Modelled,
+            bottleneck: None,
             tile_traffic: Arc::default(),
             ipu_traffic: Arc::default(),
         }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use rustc_hash::FxHashMap;
 
-use super::{Profile, Report};
+use super::{Profile, Report, StepProfile};
 use crate::cost::Activity;
 use crate::support::memory_report::MemoryReport;
 use crate::support::text::grouped;
@@ -25,9 +25,24 @@ pub struct ComparisonRow {
     pub before: f64,
     /// The figure in B.
     pub after: f64,
+    /// Whether it gives the cycles of steps, as opposed to a total.
+    pub is_step: bool,
+    /// That of the first of its steps. B's line is preferred, since B is usually the code as it is now.
+    pub source_line: Option<String>,
 }
 
-type Figures = Vec<(String, f64)>;
+/// One number of one report.
+struct Figure<'a> {
+    name: String,
+    value: f64,
+    step: Option<&'a StepProfile>,
+}
+
+type Figures<'a> = Vec<Figure<'a>>;
+
+fn total(name: &str, value: f64) -> Figure<'static> {
+    Figure { name: name.to_owned(), value, step: None }
+}
 
 /// A step's name in quotes, with whatever could steer a terminal escaped.
 fn quoted(name: &str) -> String {
@@ -41,35 +56,46 @@ fn quoted(name: &str) -> String {
     format!("{quote}{}{quote}", name.chars().map(escaped).collect::<String>())
 }
 
-fn memory_figures(memory: &MemoryReport) -> Figures {
-    vec![("fullest tile, bytes".to_owned(), memory.peak_bytes().iter().copied().max().unwrap_or(0) as f64)]
+fn memory_figures(memory: &MemoryReport) -> Figures<'_> {
+    vec![total("fullest tile, bytes", memory.peak_bytes().iter().copied().max().unwrap_or(0) as f64)]
 }
 
-fn profile_figures(profile: &Profile) -> Figures {
+fn profile_figures(profile: &Profile) -> Figures<'_> {
     let mut figures = vec![
-        ("total cycles".to_owned(), profile.total_cycles.0 as f64),
-        ("nanoseconds".to_owned(), 1e9 * profile.seconds()),
+        total("total cycles", profile.total_cycles.0 as f64),
+        total("nanoseconds", 1e9 * profile.seconds()),
     ];
     for &activity in Activity::ALL {
-        figures.push((format!("{}, mean cycles", activity.name()), profile.mean(activity)));
+        figures.push(total(&format!("{}, mean cycles", activity.name()), profile.mean(activity)));
     }
     figures.extend(memory_figures(&profile.memory));
     for step in &profile.steps {
-        figures.push((format!("{} {}", step.kind.name(), quoted(&step.name)), step.cycles.0 as f64));
+        let name = format!("{} {}", step.kind.name(), quoted(&step.name));
+        figures.push(Figure { name, value: step.cycles.0 as f64, step: Some(step) });
     }
     figures
 }
 
 impl Comparison {
     fn new(before: Figures, after: Figures) -> Comparison {
-        let before = before.into_iter().map(|(name, figure)| (name, figure, 0.0));
-        let after = after.into_iter().map(|(name, figure)| (name, 0.0, figure));
+        let before = before.into_iter().map(|figure| (figure.name, figure.step, figure.value, 0.0));
+        let after = after.into_iter().map(|figure| (figure.name, figure.step, 0.0, figure.value));
         let mut places = FxHashMap::default();
         let mut rows = Vec::new();
-        for (name, before, after) in before.chain(after) {
+        for (name, step, before, after) in before.chain(after) {
             let place = *places.entry(name.clone()).or_insert(rows.len());
             if place == rows.len() {
-                rows.push(ComparisonRow { name, before: 0.0, after: 0.0 });
+                rows.push(ComparisonRow {
+                    name,
+                    before: 0.0,
+                    after: 0.0,
+                    is_step: step.is_some(),
+                    source_line: None,
+                });
+            }
+            let is_first_in_b = after > 0.0 && rows[place].after == 0.0;
+            if is_first_in_b || rows[place].source_line.is_none() {
+                rows[place].source_line = step.and_then(|step| step.source_line.clone());
             }
             rows[place].before += before;
             rows[place].after += after;
@@ -94,18 +120,21 @@ impl Profile {
 impl Report {
     /// Like [`Profile::compare`]. The only figure of a memory report is that of its fullest tile.
     pub fn compare(&self, other: &Report) -> Comparison {
-        let figures = |report: &Report| match report {
+        Comparison::new(self.figures(), other.figures())
+    }
+
+    fn figures(&self) -> Figures<'_> {
+        match self {
             Report::Profile(profile) => profile_figures(profile),
             Report::Memory(memory) => memory_figures(memory),
-        };
-        Comparison::new(figures(self), figures(other))
+        }
     }
 }
 
 impl fmt::Display for Comparison {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{:<50}{:>16}{:>16}{:>10}", "", "A", "B", "change")?;
-        for ComparisonRow { name, before, after } in &self.rows {
+        for ComparisonRow { name, before, after, .. } in &self.rows {
             let change = match *before == 0.0 {
                 true => "new".to_owned(),
                 false => format!("{:+.1}%", 100.0 * (after / before - 1.0)),

@@ -75,16 +75,24 @@ impl KnownSteps {
     }
 }
 
-/// How some steps in a row move the clocks on.
-pub(super) fn delays_of(executable: &Executable, sites: Range<usize>, counted: &[CountedStep]) -> Delays {
-    let phases = sites.flat_map(|site| {
+/// The phases of some sites in a row, with the counted ones in place of those that were planned.
+pub(super) fn phases_of<'a>(
+    executable: &'a Executable,
+    sites: Range<usize>,
+    counted: &'a [CountedStep],
+) -> impl Iterator<Item = &'a Phase> {
+    sites.flat_map(move |site| {
         let own = counted.iter().find(|step| step.site == site).map(|step| &step.phase);
         let planned = executable.phases_at(site).iter();
         planned.map(move |phase| own.filter(|_| phase.kind == StepKind::Compute).unwrap_or(phase))
-    });
+    })
+}
+
+/// How some steps in a row move the clocks on.
+pub(super) fn delays_of(executable: &Executable, sites: Range<usize>, counted: &[CountedStep]) -> Delays {
     let mut timeline = Timeline::new(&executable.target, &executable.floorplan);
     let mut delays = Delays::none(executable.target.num_ipus);
-    phases.for_each(|phase| timeline.add_to(&mut delays, phase));
+    phases_of(executable, sites, counted).for_each(|phase| timeline.add_to(&mut delays, phase));
     delays
 }
 
@@ -108,6 +116,9 @@ impl Tally {
     }
 
     fn book_sites(&mut self, executable: &Executable, sites: Range<usize>, counted: &[CountedStep]) {
+        if let Some(log) = &mut self.log {
+            log.record(executable, sites.clone(), counted, &self.clocks);
+        }
         self.add_executions(executable, counted, 1);
         delays_of(executable, sites, counted).apply(&mut self.clocks);
     }

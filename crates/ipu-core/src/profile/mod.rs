@@ -5,8 +5,12 @@ mod callers;
 mod compare;
 mod counted;
 mod estimate;
+mod executions;
+mod findings;
 mod groups;
+mod movement;
 mod saved;
+mod step_tiles;
 mod summary;
 mod tally;
 mod timeline;
@@ -19,12 +23,16 @@ use std::sync::Arc;
 pub use autosave::save_pending_report;
 pub use compare::{Comparison, ComparisonRow};
 pub(crate) use counted::{CountedStep, KnownSteps};
+pub(crate) use executions::ExecutionLog;
 pub use groups::{GroupBy, StepGroup};
 use rustc_hash::FxHashMap;
 pub use saved::Report;
 pub(crate) use tally::Tally;
 
 use self::callers::Callers;
+use self::executions::Executions;
+use self::movement::{Movements, SlowMovement};
+use self::step_tiles::{StepTiles, TilePattern, TilePatterns};
 use self::timeline::Span;
 use crate::compile::Executable;
 use crate::cost::{Activity, BinnedTraffic, EstimateSource, StepKind, TRAFFIC_BINS};
@@ -34,7 +42,7 @@ use crate::support::memory_report::MemoryReport;
 
 /// The predicted cycles and memory of one run. `Display` gives its summary.
 ///
-/// Its size does not depend on how often a loop ran. Where replicas diverge, it describes the slowest.
+/// Without a trace, its size does not depend on how often a loop ran. Where replicas diverge, it describes the slowest.
 ///
 /// To keep one, use [`Profile::save`]. Its bare serde form has no version.
 #[derive(Clone, Debug, PartialEq)]
@@ -46,6 +54,12 @@ pub struct Profile {
     tile_cycles: Vec<Vec<u64>>,
     /// The program's text, step by step, on each IPU.
     timeline: Vec<Span>,
+    /// Only an Engine that was asked for a trace gives these.
+    executions: Option<Executions>,
+    /// For each step. It is empty in a profile from a file of format version 1.
+    step_tiles: Vec<StepTiles>,
+    tile_patterns: Vec<TilePattern>,
+    slow_movements: Vec<SlowMovement>,
     traffic_bins: usize,
     tile_traffic: BinnedTraffic,
     ipu_traffic: BinnedTraffic,
@@ -155,6 +169,8 @@ impl Profile {
         let mut tile_traffic = TrafficSum::default();
         let mut ipu_traffic = TrafficSum::default();
         let callers = Callers::new(code, tally);
+        let mut movements = Movements::new(executable, tally);
+        let (mut step_tiles, mut patterns) = (Vec::new(), TilePatterns::default());
         for sites in executed {
             let count_by_blocks = callers.count_by_blocks(&sites);
             let first = sites[0].0;
@@ -177,14 +193,19 @@ impl Profile {
                         counted::source(executable.action_at(first)),
                     ),
                 };
+                let counted_busy = |tile: usize| counted.iter().map(|each| each.busy[tile]).sum::<u64>();
+                step_tiles.push(if counted.is_empty() {
+                    StepTiles { pattern: patterns.of_phase(phase, target.num_tiles()), times: count }
+                } else {
+                    let busy =
+                        phase.tiles.iter().map(|time| (time.tile.index(), counted_busy(time.tile.index())));
+                    StepTiles { pattern: patterns.of_tiles(busy, target.num_tiles()), times: 1 }
+                });
+                movements.examine(first, phase, steps.len(), count, cycles);
                 let (mut total, mut busiest) = (0.0, 0);
                 for time in phase.tiles.iter() {
                     let tile = time.tile.index();
-                    let busy = if counted.is_empty() {
-                        time.busy.0 * count
-                    } else {
-                        counted.iter().map(|each| each.busy[tile]).sum()
-                    };
+                    let busy = if counted.is_empty() { time.busy.0 * count } else { counted_busy(tile) };
                     tile_cycles[phase.kind.activity() as usize][tile] += busy;
                     tile_cycles[Activity::Sync as usize][tile] -= busy;
                     (total, busiest) = (total + busy as f64, busiest.max(busy));
@@ -220,6 +241,10 @@ impl Profile {
             machine,
             tile_cycles,
             timeline: timeline::spans(executable, tally, &segments, &first_steps),
+            executions: tally.log.as_ref().map(|log| log.lay_out(executable, &first_steps)),
+            step_tiles,
+            tile_patterns: patterns.finish(),
+            slow_movements: movements.found,
             traffic_bins: TRAFFIC_BINS,
             tile_traffic: tile_traffic.finish(),
             ipu_traffic: ipu_traffic.finish(),
@@ -244,6 +269,18 @@ impl Profile {
     /// The steps that ran, in the order of the program's text.
     pub fn steps(&self) -> &[StepProfile] {
         &self.steps
+    }
+
+    /// How long each tile of a replica works in all executions of the step with this index in [`Profile::steps`].
+    ///
+    /// It is `None` if there is no such step, or if the profile comes from a file of format version 1.
+    pub fn step_tile_cycles(&self, step: usize) -> Option<Vec<u64>> {
+        let StepTiles { pattern, times } = *self.step_tiles.get(step)?;
+        Some(
+            step_tiles::expand(&self.tile_patterns[pattern])
+                .map(|cycles| cycles.saturating_mul(times))
+                .collect(),
+        )
     }
 
     /// The memory of each tile.

@@ -4,10 +4,10 @@ use std::fmt;
 
 use super::Profile;
 use crate::cost::Activity;
+use crate::support::finding::numbered;
 use crate::support::text::{counted, grouped, printable};
 
 const STEPS_SHOWN: usize = 8;
-const NOTABLE_GUESSES: f64 = 0.1;
 
 fn duration(seconds: f64) -> String {
     let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "us")];
@@ -94,7 +94,7 @@ impl fmt::Display for Profile {
         } else {
             String::new()
         };
-        writeln!(
+        write!(
             f,
             "{} cycles, {} on {replicas}{} ({}, {}, {:.2} GHz)",
             self.total_cycles,
@@ -104,19 +104,12 @@ impl fmt::Display for Profile {
             counted(self.tile_cycles(Activity::Sync).len(), "tile"),
             machine.clock_frequency / 1e9
         )?;
-        if self.guessed_share() >= NOTABLE_GUESSES {
-            writeln!(
-                f,
-                "{:.0}% of these cycles are guessed from the sizes of fields, and can be far off.\n\
-                 Give those vertices a perf_estimate, or run them with count_instructions.",
-                100.0 * self.guessed_share()
-            )?;
-        }
+        writeln!(f, "{}", numbered(&self.findings()))?;
         self.write_phases(f)?;
         if !self.steps.is_empty() {
             self.write_steps(f)?;
         }
         self.write_balance(f)?;
-        write!(f, "{}", self.memory)
+        self.memory.write_fullest_tile(f)
     }
 }

@@ -5,8 +5,8 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::ExecutionLog;
 use crate::compile::{Executable, SegmentId};
-use crate::cost::Delays;
 use crate::support::ids::Cycles;
 
 /// All executions of a compute set that was timed by counting.
@@ -33,6 +33,8 @@ pub(crate) struct Tally {
     pub counted: BTreeMap<usize, Counted>,
     /// If the run failed, the sites that it had finished in its last segment. That execution is not in `counts`.
     pub unfinished: Range<usize>,
+    /// Only an Engine that was asked for a trace keeps this.
+    pub log: Option<ExecutionLog>,
 }
 
 impl Tally {
@@ -45,6 +47,7 @@ impl Tally {
             calls: vec![0; executable.code.call_sites.len()],
             counted: BTreeMap::new(),
             unfinished: 0..0,
+            log: None,
         }
     }
 
@@ -62,6 +65,9 @@ impl Tally {
             counted.busy.iter_mut().zip(more.busy).for_each(|(busy, more)| *busy += more);
         }
         self.unfinished = run.unfinished;
+        if let (Some(log), Some(later)) = (&mut self.log, run.log) {
+            log.append(later, start);
+        }
         for program in run.programs {
             if !self.programs.contains(&program) {
                 self.programs.push(program);
@@ -76,9 +82,12 @@ impl Tally {
 
     /// Books one execution of a segment.
     #[inline]
-    pub fn book(&mut self, segment: SegmentId, delays: &Delays) {
+    pub fn book(&mut self, executable: &Executable, segment: SegmentId) {
+        if let Some(log) = &mut self.log {
+            log.record(executable, executable.code.sites_of(segment), &[], &self.clocks);
+        }
         self.counts[segment.0] += 1;
-        delays.apply(&mut self.clocks);
+        executable.costs.segments[segment.0].apply(&mut self.clocks);
     }
 
     /// The sites of a segment that have run, each with how often.

@@ -26,7 +26,7 @@ struct TraceClock {
 impl TraceClock {
     fn of(profile: &Profile) -> TraceClock {
         let cycles_per_microsecond = profile.machine.clock_frequency / 1e6;
-        let ends = profile.timeline.iter().map(|span| span.start.saturating_add(span.cycles));
+        let ends = profile.traced_spans().iter().map(|span| span.start.saturating_add(span.cycles));
         let microseconds = ends.max().unwrap_or(0) as f64 / cycles_per_microsecond;
         let mut ticks_per_microsecond = 1e3;
         while microseconds * ticks_per_microsecond > MOST_TICKS {
@@ -46,10 +46,18 @@ fn thread(pid: usize, activity: Activity) -> usize {
 }
 
 impl Profile {
-    /// Writes a trace with a track for each activity of each IPU. All executions of a step in a loop are one event.
+    fn traced_spans(&self) -> &[Span] {
+        self.executions.as_ref().map_or(&self.timeline, |executions| &executions.spans)
+    }
+
+    /// Writes a trace with a track for each activity of each IPU.
+    ///
+    /// With the Engine's option `trace`, each execution of a step is an event. Without it, all executions of a step in
+    /// a loop are one event, and IPUs that go in step share their tracks.
     pub fn to_trace(&self, path: impl AsRef<Path>) -> Result<()> {
         let ipus = |span: &Span| (span.first_ipu, span.num_ipus);
-        let mut processes: BTreeMap<_, usize> = self.timeline.iter().map(|span| (ipus(span), 0)).collect();
+        let mut processes: BTreeMap<_, usize> =
+            self.traced_spans().iter().map(|span| (ipus(span), 0)).collect();
         let mut events = Vec::new();
         // Perfetto keeps process 0 and thread 0 for the kernel's idle task.
         for ((&(first, count), pid), number) in processes.iter_mut().zip(1..) {
@@ -66,7 +74,7 @@ impl Profile {
             }
         }
         let clock = TraceClock::of(self);
-        for span in &self.timeline {
+        for span in self.traced_spans() {
             let (step, pid) = (&self.steps[span.step], processes[&ipus(span)]);
             let mut work = self.event(&clock, span, pid, step.kind.activity(), span.cycles);
             work["cat"] = step.kind.name().into();
@@ -81,6 +89,13 @@ impl Profile {
             if span.sync > 0 && step.kind.activity() != Activity::Sync {
                 events.push(self.event(&clock, span, pid, Activity::Sync, span.sync.min(span.cycles)));
             }
+        }
+        if self.executions.as_ref().is_some_and(|executions| executions.is_cut_short) {
+            let end = self.traced_spans().last().map_or(0, |span| span.start.saturating_add(span.cycles));
+            let at = clock.ticks(end) / clock.ticks_per_microsecond;
+            events.push(
+                json!({"ph": "i", "s": "g", "name": "The trace is full, and the run goes on", "ts": at}),
+            );
         }
         write_atomically(path.as_ref(), &json!({"traceEvents": events, "displayTimeUnit": "ns"}).to_string())
     }

@@ -18,7 +18,7 @@ use crate::device::{Device, Lease};
 use crate::graph::Graph;
 use crate::numeric::FloatingPointBehaviour;
 use crate::numeric::{Element, EquivalentDeviceType, Values};
-use crate::profile::{Profile, Tally, autosave};
+use crate::profile::{ExecutionLog, Profile, Tally, autosave};
 use crate::support::alloc::filled;
 use crate::support::error::{Error, Result, ensure, fail};
 use crate::support::limits::MAX_THREADS;
@@ -43,6 +43,9 @@ pub struct EngineOptions {
     pub count_instructions: bool,
     /// Whether to go on when a tile needs more memory than it has.
     pub allow_out_of_memory: bool,
+    /// Whether a profile also keeps each execution of a step apart, for its timeline and its trace. It keeps the
+    /// first [`MAX_TRACED_EXECUTIONS`](crate::limits::MAX_TRACED_EXECUTIONS).
+    pub trace: bool,
     /// The seed of the built-in random numbers.
     pub seed: u64,
     /// The floating-point control after a load.
@@ -60,6 +63,7 @@ impl fmt::Debug for EngineOptions {
             .field("checked", &self.checked)
             .field("count_instructions", &self.count_instructions)
             .field("allow_out_of_memory", &self.allow_out_of_memory)
+            .field("trace", &self.trace)
             .field("seed", &self.seed)
             .finish_non_exhaustive()
     }
@@ -77,6 +81,7 @@ pub struct Engine {
     pub(super) streams: Streams,
     threads: usize,
     checked: bool,
+    trace: bool,
     initial: InitialState,
     replicas: Range<usize>,
     peers: Option<Peers>,
@@ -162,6 +167,7 @@ impl Engine {
             observer,
             threads,
             checked,
+            trace: options.trace,
             initial: InitialState { seed: options.seed, behaviour: options.floating_point },
             replicas,
             peers,
@@ -247,7 +253,8 @@ impl Engine {
         watch.guard = Some(&still_loaded);
         watch.expect(self.outlines[&program].length);
 
-        let mut tallies = vec![Tally::new(executable, program); self.replicas.len()];
+        let tally = Tally { log: self.trace.then(ExecutionLog::default), ..Tally::new(executable, program) };
+        let mut tallies = vec![tally; self.replicas.len()];
         let replicas: Vec<usize> = (0..self.replicas.len()).collect();
         let mut interpreter = Interpreter {
             executable,
@@ -376,7 +383,12 @@ impl Engine {
         iterations: Option<u64>,
     ) -> Result<Profile> {
         let program = self.executable.code.find_program(program.into())?;
-        let tally = Tally::estimated(&self.executable, &self.profiling.known, program, iterations)?;
+        let known = &self.profiling.known;
+        let mut tally = Tally::estimated(&self.executable, known, program, iterations)?;
+        if self.trace {
+            tally.log =
+                Some(ExecutionLog::estimated(&self.executable, known, program, iterations.unwrap_or(0)));
+        }
         Profile::new(&self.executable, &tally).inspect(|_| autosave::remember(&self.executable, &tally, None))
     }
 

@@ -128,7 +128,7 @@ impl<'a> Interpreter<'a> {
     }
 
     fn segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
-        let (sites, delays) = (&self.executable.code.segments[id.0], &self.executable.costs.segments[id.0]);
+        let sites = &self.executable.code.segments[id.0];
         if self.executable.has_reported_times {
             return self.counted_segment(id, replicas);
         }
@@ -136,7 +136,7 @@ impl<'a> Interpreter<'a> {
         while site < sites.end {
             site = self.advance(site, replicas).inspect_err(|_| self.book_until(id, site, replicas))?;
         }
-        replicas.iter().for_each(|&replica| self.tallies[replica].book(id, delays));
+        replicas.iter().for_each(|&replica| self.tallies[replica].book(self.executable, id));
         Ok(())
     }
 
@@ -152,7 +152,7 @@ impl<'a> Interpreter<'a> {
     #[inline(never)]
     fn counted_segment(&mut self, id: SegmentId, replicas: &[usize]) -> Result<()> {
         let executable = self.executable;
-        let (sites, delays) = (&executable.code.segments[id.0], &executable.costs.segments[id.0]);
+        let sites = &executable.code.segments[id.0];
         let mut counted: Vec<Vec<CountedStep>> = replicas.iter().map(|_| Vec::new()).collect();
         let mut site = sites.start;
         while site < sites.end {
@@ -170,7 +170,7 @@ impl<'a> Interpreter<'a> {
         }
         for (steps, &replica) in counted.iter().zip(replicas) {
             match steps[..] {
-                [] => self.tallies[replica].book(id, delays),
+                [] => self.tallies[replica].book(self.executable, id),
                 _ => self.tallies[replica].book_counted(executable, id, steps),
             }
         }

@@ -22,5 +22,7 @@ pub const MAX_IPUS: usize = 256;
 pub const MAX_TILES: usize = 1 << 22;
 /// The largest buffer of a stream, for one replica, and the largest row of a remote buffer: 128 MiB.
 pub const MAX_STREAM_BYTES: usize = 128 << 20;
+/// The most executions of steps that a trace keeps. An execution counts once for each IPU that takes part in it.
+pub const MAX_TRACED_EXECUTIONS: usize = 100_000;
 /// The most host threads of an Engine.
 pub const MAX_THREADS: usize = 1024;

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 
 use rustc_hash::FxHashMap;
 
+use crate::support::finding::{FindingKind, numbered};
 use crate::support::ids::TileId;
 use crate::support::per_tile::value_on;
 use crate::support::text::{counted, grouped, printable};
@@ -48,6 +49,11 @@ impl MemoryCategory {
         Self::Reserved,
     ];
 
+    /// Whether it holds tensors' elements, as opposed to code, state and stacks.
+    pub(crate) fn is_data(self) -> bool {
+        matches!(self, Self::Variables | Self::Constants | Self::MessageBuffers)
+    }
+
     /// The name, in snake case.
     pub const fn name(self) -> &'static str {
         match self {
@@ -74,6 +80,19 @@ pub(crate) struct Resident {
     pub footprint: usize,
     /// The moments at which it is live; `None` for always.
     pub live: Option<Vec<RangeInclusive<usize>>>,
+    /// A file of format version 1 does not say.
+    pub category: Option<MemoryCategory>,
+    /// That of the first step that uses it.
+    pub source_line: Option<std::sync::Arc<str>>,
+}
+
+/// What a memory report says about the machine.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Chip {
+    pub version: String,
+    pub num_ipus: usize,
+    /// The bytes of a tile that can hold code.
+    pub code_capacity: u64,
 }
 
 /// How the name of a variable that was given none begins. Its number follows.
@@ -84,16 +103,16 @@ fn is_automatic(name: &str) -> bool {
 }
 
 /// All that has one name on a tile, or all that was given none.
-struct Namesakes<'a> {
-    /// The name of the first of them.
-    name: &'a str,
-    count: usize,
-    bytes: u128,
+pub(super) struct Namesakes<'a> {
+    pub first: &'a Resident,
+    pub count: usize,
+    pub bytes: u128,
+    pub bytes_on_all_tiles: u128,
 }
 
 impl fmt::Display for Namesakes<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (name, count, bytes) = (self.name, grouped(self.count), grouped(self.bytes));
+        let (name, count, bytes) = (&self.first.name, grouped(self.count), grouped(self.bytes));
         match self.count {
             1 => write!(f, "{name:?} {bytes} B"),
             _ if is_automatic(name) => write!(f, "{count} x unnamed (such as {name:?}) {bytes} B in all"),
@@ -126,6 +145,8 @@ pub struct MemoryReport {
     pub(crate) residents: Vec<Resident>,
     pub(crate) footprints: Vec<Footprint>,
     pub(crate) counts_only_variables: bool,
+    /// A file of format version 1 does not say.
+    pub(crate) chip: Option<Chip>,
 }
 
 impl MemoryReport {
@@ -167,13 +188,14 @@ impl MemoryReport {
 
     /// The `n` largest variables and buffers on `tile` at its peak, with their bytes there.
     pub fn largest(&self, tile: impl Into<TileId>, n: usize) -> Vec<(&str, u64)> {
-        let mut sizes: Vec<(&str, u64)> = self.live_at_peak(tile.into()).collect();
+        let mut sizes: Vec<(&str, u64)> =
+            self.live_at_peak(tile.into()).map(|(resident, bytes)| (resident.name.as_str(), bytes)).collect();
         sizes.sort_by_key(|&(_, bytes)| Reverse(bytes));
         sizes.truncate(n);
         sizes
     }
 
-    fn live_at_peak(&self, tile: TileId) -> impl Iterator<Item = (&str, u64)> {
+    fn live_at_peak(&self, tile: TileId) -> impl Iterator<Item = (&Resident, u64)> {
         let moment = self.peak_moment.get(tile.index()).copied().flatten();
         let is_live = move |resident: &&Resident| match (&resident.live, moment) {
             (None, _) => true,
@@ -181,21 +203,22 @@ impl MemoryReport {
             (Some(_), None) => false,
         };
         (self.residents.iter().filter(is_live))
-            .map(move |resident| {
-                (resident.name.as_str(), value_on(&self.footprints[resident.footprint], tile))
-            })
+            .map(move |resident| (resident, value_on(&self.footprints[resident.footprint], tile)))
             .filter(|&(_, bytes)| bytes > 0)
     }
 
     /// What a tile holds at its peak, added up by name, the largest first.
-    fn namesakes(&self, tile: TileId) -> Vec<Namesakes<'_>> {
+    pub(super) fn namesakes(&self, tile: TileId) -> Vec<Namesakes<'_>> {
         let (mut groups, mut places) = (Vec::new(), FxHashMap::default());
-        for (name, bytes) in self.live_at_peak(tile) {
-            let key = Some(name).filter(|name| !is_automatic(name));
+        let size = |footprint: &Footprint| footprint.iter().map(|&(_, bytes)| u128::from(bytes)).sum();
+        let sizes: Vec<u128> = self.footprints.iter().map(size).collect();
+        for (resident, bytes) in self.live_at_peak(tile) {
+            let key = Some(resident.name.as_str()).filter(|name| !is_automatic(name));
             let place = *places.entry(key).or_insert_with(|| {
-                groups.push(Namesakes { name, count: 0, bytes: 0 });
+                groups.push(Namesakes { first: resident, count: 0, bytes: 0, bytes_on_all_tiles: 0 });
                 groups.len() - 1
             });
+            groups[place].bytes_on_all_tiles += sizes[resident.footprint];
             groups[place].count += 1;
             groups[place].bytes += u128::from(bytes);
         }
@@ -248,8 +271,8 @@ impl MemoryReport {
         if self.capacity != Some(available) {
             let (code, room) = (grouped(self.code_bytes(tile)), grouped(available));
             return format!(
-                "{tile} needs {code} bytes of code, but only its {room} below the interleaved region can hold code. \
-                 Use Repeat or functions for steps that recur, and exchange fewer, longer pieces."
+                "{tile} needs {code} bytes of code, but only its {room} below the interleaved region can hold code. {}",
+                FindingKind::LargeCode.cure()
             );
         }
         let needed = self.peak[tile.index()];
@@ -275,7 +298,7 @@ impl MemoryReport {
         };
         format!(
             "{tile} needs {} bytes {when}, which is {} more than its {} ({} of {} over the limit). \
-             The largest live there: {}. By category: {}. {advice}.{}",
+             The largest live there: {}. By category: {}. {advice}.{}{}",
             grouped(needed),
             grouped(needed.saturating_sub(capacity)),
             grouped(capacity),
@@ -284,12 +307,21 @@ impl MemoryReport {
             self.list_largest(tile),
             self.list_categories(tile),
             if self.counts_only_variables { format!(" {ONLY_VARIABLES}") } else { String::new() },
+            numbered(&self.findings()),
         )
     }
 }
 
 impl fmt::Display for MemoryReport {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.write_fullest_tile(f)?;
+        f.write_str(&numbered(&self.findings()))
+    }
+}
+
+impl MemoryReport {
+    /// The summary without the findings, which a profile lists with its own.
+    pub(crate) fn write_fullest_tile(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let tile = self.fullest_tile();
         let peak = self.peak[tile.index()];
         write!(f, "Fullest tile: {tile} holds {} B", grouped(peak))?;

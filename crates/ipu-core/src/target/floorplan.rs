@@ -32,6 +32,33 @@ struct TilePosition {
     release: Cycles,
 }
 
+/// A model with fewer tiles is part of the real die; one with more has longer columns.
+fn rows_per_column(model: &IpuModel) -> usize {
+    let real_rows = if model.ipu_version == IpuVersion::Ipu1 { 19 } else { 23 };
+    model.tiles_per_ipu.div_ceil(COLUMNS * TILES_PER_ROW).max(real_rows)
+}
+
+fn column_and_row(tile: usize, rows: usize) -> (usize, usize) {
+    let pair = tile / 2 % (2 * rows);
+    (tile / TILES_PER_ROW / rows, pair.min(2 * rows - 1 - pair))
+}
+
+impl IpuModel {
+    /// Where each tile of one IPU lies on a picture of the die, as `(x, y)` in a grid that is 32 tiles wide.
+    ///
+    /// The exchange fabric runs across the middle, and takes one row of the grid.
+    pub fn die_positions(&self) -> Vec<(usize, usize)> {
+        let rows = rows_per_column(self);
+        let position = |tile: usize| {
+            let (column, row) = column_and_row(tile, rows);
+            let is_coming_back = tile / (2 * rows) % 2;
+            let x = TILES_PER_ROW * column.min(COLUMNS - 1 - column) + 2 * is_coming_back + tile % 2;
+            (x, if column < COLUMNS / 2 { rows - 1 - row } else { rows + 1 + row })
+        };
+        (0..self.tiles_per_ipu).map(position).collect()
+    }
+}
+
 /// The signal times of one IPU. They repeat on the others.
 pub(crate) struct Floorplan {
     tiles: Vec<TilePosition>,
@@ -41,14 +68,10 @@ pub(crate) struct Floorplan {
 
 impl Floorplan {
     pub fn new(model: &IpuModel) -> Floorplan {
-        // A model with fewer tiles is part of the real die; one with more has longer columns.
-        let real_rows = if model.ipu_version == IpuVersion::Ipu1 { 19 } else { 23 };
-        let rows = model.tiles_per_ipu.div_ceil(COLUMNS * TILES_PER_ROW).max(real_rows);
+        let rows = rows_per_column(model);
         let mut tiles: Vec<TilePosition> = (0..model.tiles_per_ipu)
             .map(|tile| {
-                let column = tile / TILES_PER_ROW / rows;
-                let pair = tile / 2 % (2 * rows);
-                let row = pair.min(2 * rows - 1 - pair);
+                let (column, row) = column_and_row(tile, rows);
                 let position = column.min(COLUMNS - 1 - column);
                 let from_centre = (2 * position).abs_diff(COLUMNS / 2 - 1) / 2;
                 let release = match model.relative_sync_delay {

@@ -34,7 +34,7 @@ use crate::cost::workers::Copies;
 use crate::cost::{BinnedTraffic, exchange, links};
 use crate::graph::{LibrarySet, Schedule, TileMap};
 use crate::support::error::Result;
-use crate::support::ids::TileId;
+use crate::support::ids::{TileId, VarId};
 use crate::support::memory_report::Footprint;
 use crate::support::per_tile::PerTile;
 use crate::tensor::Nest;
@@ -61,6 +61,14 @@ pub(crate) struct Moves {
     /// They are whole words.
     pub messages: Vec<Move>,
     pub copies: Vec<Move>,
+}
+
+/// How much of a variable a round moves, counted once for each tile that receives it.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Moved {
+    pub bytes: u64,
+    /// The contiguous stretches in which those bytes come.
+    pub runs: u64,
 }
 
 /// One exchange, with the copies within tiles before and after it.
@@ -97,6 +105,9 @@ pub(crate) struct Plan {
     /// After they have run.
     pub outbound: Round,
     pub outside: Option<Box<Outside>>,
+    /// The variables that the inbound round reads, each with what it moves of them. Where steps share a plan,
+    /// these are the variables of the first of them.
+    pub moved: Vec<(VarId, Moved)>,
     /// Each tile's bytes of messages and assembled fields, which last for the step.
     pub buffers: Arc<Footprint>,
     /// For each vertex of a built-in operation, how many separate stretches of its tile it goes through.
@@ -192,6 +203,9 @@ impl Planner<'_> {
             }
             _ => {}
         }
+        plan.moved = self.inbound.moved.drain().collect();
+        plan.moved.sort_unstable_by_key(|&(var, _)| var);
+        self.outbound.moved.clear();
         for (round, router) in
             [(&mut plan.inbound, &mut self.inbound), (&mut plan.outbound, &mut self.outbound)]
         {

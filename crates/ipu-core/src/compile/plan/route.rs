@@ -16,13 +16,14 @@ use rustc_hash::FxHashMap;
 use super::buffers::Buffers;
 use super::moves::{Area, Move, Place};
 use super::traffic::Traffic;
-use super::{Loads, Moves};
+use super::{Loads, Moved, Moves};
 use crate::compile::Context;
 use crate::compile::transfers::PairedDim;
 use crate::cost::exchange::WORD_BYTES;
 use crate::graph::Variable;
 use crate::support::alloc::Grow;
 use crate::support::error::Result;
+use crate::support::ids::VarId;
 use crate::support::per_tile::value_on;
 use crate::support::ranges::unite;
 
@@ -46,6 +47,8 @@ pub(super) struct Router<'a> {
     /// The words that the current sender sends to the current receiver, and where each range of them lands.
     words: Vec<Range<usize>>,
     landings: Vec<Place>,
+    /// What has been routed out of each variable.
+    pub moved: FxHashMap<VarId, Moved>,
 }
 
 /// Joins each move to the one before it where `extend` can, and returns those that are left.
@@ -70,18 +73,26 @@ fn covering_words(bytes: Range<usize>) -> Range<usize> {
 
 impl<'a> Router<'a> {
     pub fn new(context: &'a Context<'a>) -> Self {
-        let (packed, words, landings) = Default::default();
+        let (packed, words, landings, moved) = Default::default();
         Router {
             variables: &context.contents.variables,
             traffic: Traffic::new(context),
             packed,
             words,
             landings,
+            moved,
         }
     }
 
     /// Takes all of `moves`.
     pub fn route(&mut self, moves: &mut Vec<Move>, buffers: &mut Buffers) -> Result<()> {
+        for same_source in moves.chunk_by(|a, b| a.from.area == b.from.area) {
+            if let Some(var) = same_source[0].from.area.variable() {
+                let moved = self.moved.entry(var).or_default();
+                moved.bytes += same_source.iter().map(Move::bytes).sum::<usize>() as u64;
+                moved.runs += same_source.iter().map(Move::runs).sum::<usize>() as u64;
+            }
+        }
         let order = |each: &Move| (each.to.tile, each.from, each.to);
         if !moves.is_sorted_by_key(order) {
             moves.sort_by_key(order);

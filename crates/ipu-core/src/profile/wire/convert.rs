@@ -9,10 +9,13 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{INCONSISTENT, latest};
 use crate::cost::{Activity, EstimateSource, StepKind};
+use crate::profile::executions::Executions;
+use crate::profile::movement::{MovementCause, SlowMovement};
+use crate::profile::step_tiles::StepTiles;
 use crate::profile::timeline::Span;
 use crate::profile::{MachineSummary, Profile, StepProfile};
 use crate::support::ids::{Cycles, TileId};
-use crate::support::memory_report::{MemoryCategory, MemoryReport, Moment, Resident};
+use crate::support::memory_report::{Chip, MemoryCategory, MemoryReport, Moment, Resident};
 
 // The rows of these two tables are saved as they are, so a new row needs a new version of the format.
 const _: () = assert!(Activity::ALL.len() == latest::NUM_ACTIVITIES);
@@ -74,6 +77,10 @@ impl From<&Profile> for latest::Profile {
             machine,
             tile_cycles,
             timeline,
+            executions,
+            step_tiles,
+            tile_patterns,
+            slow_movements,
             traffic_bins,
             tile_traffic,
             ipu_traffic,
@@ -85,6 +92,13 @@ impl From<&Profile> for latest::Profile {
             machine: machine.into(),
             tile_cycles: tile_cycles.clone(),
             timeline: convert_each(timeline),
+            executions: executions.as_ref().map(|Executions { spans, is_cut_short }| latest::Executions {
+                spans: convert_each(spans),
+                is_cut_short: *is_cut_short,
+            }),
+            step_tiles: step_tiles.iter().map(|&StepTiles { pattern, times }| (pattern, times)).collect(),
+            tile_patterns: tile_patterns.clone(),
+            slow_movements: convert_each(slow_movements),
             traffic_bins: *traffic_bins,
             tile_traffic: tile_traffic.clone(),
             ipu_traffic: ipu_traffic.clone(),
@@ -101,6 +115,17 @@ impl From<latest::Profile> for Profile {
             machine: saved.machine.into(),
             tile_cycles: saved.tile_cycles,
             timeline: convert_each(saved.timeline),
+            executions: saved.executions.map(|latest::Executions { spans, is_cut_short }| Executions {
+                spans: convert_each(spans),
+                is_cut_short,
+            }),
+            step_tiles: saved
+                .step_tiles
+                .into_iter()
+                .map(|(pattern, times)| StepTiles { pattern, times })
+                .collect(),
+            tile_patterns: saved.tile_patterns,
+            slow_movements: convert_each(saved.slow_movements),
             traffic_bins: saved.traffic_bins,
             tile_traffic: saved.tile_traffic,
             ipu_traffic: saved.ipu_traffic,
@@ -179,6 +204,29 @@ impl From<latest::Span> for Span {
     }
 }
 
+impl From<&SlowMovement> for latest::SlowMovement {
+    fn from(live: &SlowMovement) -> Self {
+        let SlowMovement { step, cause, variable, cycles } = live.clone();
+        let cause = match cause {
+            MovementCause::Sender(tile) => latest::MovementCause::Sender(tile.0),
+            MovementCause::Receiver(tile) => latest::MovementCause::Receiver(tile.0),
+            MovementCause::Layout => latest::MovementCause::Layout,
+        };
+        Self { step, cause, variable, cycles }
+    }
+}
+
+impl From<latest::SlowMovement> for SlowMovement {
+    fn from(latest::SlowMovement { step, cause, variable, cycles }: latest::SlowMovement) -> Self {
+        let cause = match cause {
+            latest::MovementCause::Sender(tile) => MovementCause::Sender(TileId(tile)),
+            latest::MovementCause::Receiver(tile) => MovementCause::Receiver(TileId(tile)),
+            latest::MovementCause::Layout => MovementCause::Layout,
+        };
+        Self { step, cause, variable, cycles }
+    }
+}
+
 impl From<&MemoryReport> for latest::MemoryReport {
     fn from(live: &MemoryReport) -> Self {
         let MemoryReport {
@@ -191,10 +239,16 @@ impl From<&MemoryReport> for latest::MemoryReport {
             residents,
             footprints,
             counts_only_variables,
+            chip,
         } = live;
         Self {
             capacity: *capacity,
             counts_only_variables: *counts_only_variables,
+            chip: chip.clone().map(|Chip { version, num_ipus, code_capacity }| latest::Chip {
+                version,
+                num_ipus,
+                code_capacity,
+            }),
             peak: peak.clone(),
             always_live: always_live.clone(),
             categories: categories.clone(),
@@ -213,6 +267,11 @@ impl From<latest::MemoryReport> for MemoryReport {
         Self {
             capacity: saved.capacity,
             counts_only_variables: saved.counts_only_variables,
+            chip: saved.chip.map(|latest::Chip { version, num_ipus, code_capacity }| Chip {
+                version,
+                num_ipus,
+                code_capacity,
+            }),
             peak: saved.peak,
             always_live: saved.always_live,
             categories: saved.categories,
@@ -239,20 +298,26 @@ impl From<latest::Moment> for Moment {
 }
 
 impl From<&Resident> for latest::Resident {
-    fn from(Resident { name, footprint, live }: &Resident) -> Self {
+    fn from(Resident { name, footprint, live, category, source_line }: &Resident) -> Self {
         let live = live.as_ref().map(|ranges| {
             ranges
                 .iter()
                 .map(|range| latest::MomentRange { start: *range.start(), end: *range.end() })
                 .collect()
         });
-        Self { name: name.clone(), footprint: *footprint, live }
+        Self {
+            name: name.clone(),
+            footprint: *footprint,
+            live,
+            category: category.map(|category| category as usize),
+            source_line: source_line.clone(),
+        }
     }
 }
 
 impl From<latest::Resident> for Resident {
-    fn from(latest::Resident { name, footprint, live }: latest::Resident) -> Self {
+    fn from(latest::Resident { name, footprint, live, category, source_line }: latest::Resident) -> Self {
         let live = live.map(|ranges| ranges.into_iter().map(|range| range.start..=range.end).collect());
-        Self { name, footprint, live }
+        Self { name, footprint, live, category: category.map(|row| MemoryCategory::ALL[row]), source_line }
     }
 }

@@ -1,15 +1,15 @@
 //! Format version 2.
 //!
-//! It adds all the source lines of a step, the IPUs and the start of each span, and whether a memory report counts
-//! only the variables. The parts that are unchanged are those of version 1. Like that, it uses no type or constant
+//! It adds the source lines, the Blocks and the tiles of each step, the IPUs and the start of each span, each execution
+//! of a traced run, and what the findings need. The parts that are unchanged are those of version 1. Like that, it uses no type or constant
 //! from the rest of the crate.
+
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::v1;
-pub use super::v1::{
-    EstimateSource, Machine, Moment, MomentRange, NUM_ACTIVITIES, NUM_CATEGORIES, Resident, StepKind,
-};
+pub use super::v1::{EstimateSource, Machine, Moment, MomentRange, NUM_ACTIVITIES, NUM_CATEGORIES, StepKind};
 
 pub const VERSION: u64 = 2;
 const TRAFFIC_BINS: usize = 64;
@@ -24,6 +24,12 @@ pub struct Profile {
     /// For each activity, the cycles of each tile.
     pub tile_cycles: Vec<Vec<u64>>,
     pub timeline: Vec<Span>,
+    pub executions: Option<Executions>,
+    /// For each step, an index into `tile_patterns` and how often that pattern recurs. It is empty if unknown.
+    pub step_tiles: Vec<(usize, u64)>,
+    /// Each pattern covers all tiles in runs: a number of neighbouring tiles, and the cycles of each of them.
+    pub tile_patterns: Vec<Vec<(usize, u64)>>,
+    pub slow_movements: Vec<SlowMovement>,
     /// The most groups of neighbouring tiles that `tile_traffic` tells apart.
     pub traffic_bins: usize,
     /// The sending group of tiles, the receiving group, and the bytes between them.
@@ -61,6 +67,53 @@ pub struct Span {
     pub sync: u64,
 }
 
+/// Each execution of a step, as one span on each of its IPUs.
+#[derive(Serialize, Deserialize)]
+pub struct Executions {
+    pub spans: Vec<Span>,
+    pub is_cut_short: bool,
+}
+
+/// The part of a step that a better mapping would save.
+#[derive(Serialize, Deserialize)]
+pub struct SlowMovement {
+    /// An index into the profile's `steps`.
+    pub step: usize,
+    pub cause: MovementCause,
+    pub variable: Option<String>,
+    pub cycles: u64,
+}
+
+/// A sender and a receiver are the numbers of tiles.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum MovementCause {
+    Sender(u32),
+    Receiver(u32),
+    Layout,
+}
+
+/// A variable, some code, or the message buffers of a step.
+#[derive(Serialize, Deserialize)]
+pub struct Resident {
+    pub name: String,
+    /// An index into the report's `footprints`.
+    pub footprint: usize,
+    /// The moments at which it is live, or `None` if it always is.
+    pub live: Option<Vec<MomentRange>>,
+    /// A row of the report's `categories`, if known.
+    pub category: Option<usize>,
+    pub source_line: Option<Arc<str>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Chip {
+    pub version: String,
+    pub num_ipus: usize,
+    /// The bytes of a tile that can hold code.
+    pub code_capacity: u64,
+}
+
 #[derive(Serialize, Deserialize)]
 pub struct MemoryReport {
     /// The bytes of a tile, or `None` on a CPU target, which has no limit.
@@ -76,6 +129,7 @@ pub struct MemoryReport {
     /// Each footprint lists tiles in order, with the bytes on them.
     pub footprints: Vec<Vec<(u32, u64)>>,
     pub counts_only_variables: bool,
+    pub chip: Option<Chip>,
 }
 
 impl From<v1::Profile> for Profile {
@@ -94,6 +148,10 @@ impl From<v1::Profile> for Profile {
             machine: old.machine,
             tile_cycles: old.tile_cycles,
             timeline: old.timeline.into_iter().map(span).collect(),
+            executions: None,
+            step_tiles: Vec::new(),
+            tile_patterns: Vec::new(),
+            slow_movements: Vec::new(),
             traffic_bins: old.traffic_bins,
             tile_traffic: old.tile_traffic,
             ipu_traffic: old.ipu_traffic,
@@ -121,6 +179,13 @@ impl From<v1::StepProfile> for StepProfile {
 
 impl From<v1::MemoryReport> for MemoryReport {
     fn from(old: v1::MemoryReport) -> MemoryReport {
+        let resident = |v1::Resident { name, footprint, live }| Resident {
+            name,
+            footprint,
+            live,
+            category: None,
+            source_line: None,
+        };
         MemoryReport {
             capacity: old.capacity,
             peak: old.peak,
@@ -128,9 +193,10 @@ impl From<v1::MemoryReport> for MemoryReport {
             categories: old.categories,
             peak_moment: old.peak_moment,
             moments: old.moments,
-            residents: old.residents,
+            residents: old.residents.into_iter().map(resident).collect(),
             footprints: old.footprints,
             counts_only_variables: false,
+            chip: None,
         }
     }
 }
@@ -139,13 +205,27 @@ impl Profile {
     /// Whether its tables agree with each other, and every index that a reader follows is in range.
     pub fn is_consistent(&self) -> bool {
         let tiles = self.memory.peak.len();
+        let spans = || self.timeline.iter().chain(self.executions.iter().flat_map(|each| &each.spans));
+        let covers_all =
+            |runs: &Vec<(usize, u64)>| runs.iter().map(|run| run.0 as u128).sum::<u128>() == tiles as u128;
+        let is_in_range = |movement: &SlowMovement| {
+            movement.step < self.steps.len()
+                && match movement.cause {
+                    MovementCause::Sender(tile) | MovementCause::Receiver(tile) => (tile as usize) < tiles,
+                    MovementCause::Layout => true,
+                }
+        };
         self.memory.is_consistent()
             && (1.0..f64::INFINITY).contains(&self.machine.clock_frequency)
             && self.steps.iter().all(StepProfile::is_consistent)
             && has_shape(&self.tile_cycles, NUM_ACTIVITIES, tiles)
             && (0..tiles).all(|tile| column_sum(&self.tile_cycles, tile) == self.total_cycles.into())
-            && self.timeline.iter().all(|span| span.step < self.steps.len())
-            && self.timeline.iter().all(|span| span.first_ipu.max(span.num_ipus.wrapping_sub(1)) < MAX_IPUS)
+            && spans().all(|span| span.step < self.steps.len())
+            && spans().all(|span| span.first_ipu.max(span.num_ipus.wrapping_sub(1)) < MAX_IPUS)
+            && [0, self.steps.len()].contains(&self.step_tiles.len())
+            && self.step_tiles.iter().all(|&(pattern, _)| pattern < self.tile_patterns.len())
+            && self.tile_patterns.iter().all(covers_all)
+            && self.slow_movements.iter().all(is_in_range)
             && self.traffic_bins == TRAFFIC_BINS
             && self.tile_traffic.iter().all(|&(from, to, _)| from.max(to) < TRAFFIC_BINS.min(tiles))
             && self.ipu_traffic.iter().all(|&(from, to, _)| from.max(to) < MAX_IPUS)
@@ -170,6 +250,8 @@ impl MemoryReport {
             && self.peak_moment.len() == tiles
             && self.peak_moment.iter().flatten().all(|&moment| (moment as usize) < self.moments.len())
             && self.residents.iter().all(|resident| resident.footprint < self.footprints.len())
+            && self.residents.iter().flat_map(|resident| resident.category).all(|row| row < NUM_CATEGORIES)
+            && self.chip.as_ref().is_none_or(|chip| chip.num_ipus > 0 && tiles.is_multiple_of(chip.num_ipus))
     }
 }
 

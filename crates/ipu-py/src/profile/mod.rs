@@ -1,4 +1,6 @@
-//! `Profile` and its parts.
+//! `Profile` and `MemoryReport`.
+
+mod parts;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -9,8 +11,10 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict};
 
+pub use self::parts::{Finding, StepGroup, StepProfile};
 use crate::arguments::Integer;
 use crate::error::{Result, fail};
+use crate::graph::Graph;
 
 /// Signed, so that differences behave.
 fn array<'py>(py: Python<'py>, values: &[u64]) -> Bound<'py, PyArray1<i64>> {
@@ -22,7 +26,7 @@ fn array<'py>(py: Python<'py>, values: &[u64]) -> Bound<'py, PyArray1<i64>> {
 pub fn load_report(py: Python, path: PathBuf) -> Result<(Py<PyAny>, PathBuf)> {
     let file = Report::file(path);
     let report = match Report::load(&file)? {
-        Report::Profile(profile) => Py::new(py, Profile(*profile))?.into_any(),
+        Report::Profile(profile) => Py::new(py, Profile(profile.into()))?.into_any(),
         Report::Memory(memory) => Py::new(py, MemoryReport(memory))?.into_any(),
         _ => fail!(Value, "{} holds a kind of report that Python cannot show", file.display()),
     };
@@ -33,6 +37,40 @@ pub fn load_report(py: Python, path: PathBuf) -> Result<(Py<PyAny>, PathBuf)> {
 #[pyfunction]
 pub fn compare_reports(a: PathBuf, b: PathBuf) -> Result<String> {
     Ok(Report::load(a)?.compare(&Report::load(b)?).to_string())
+}
+
+/// A figure's name, its values in A and in B, whether it is that of steps, and their source line.
+type ComparisonRow = (String, f64, f64, bool, Option<String>);
+
+/// The rows of the table of `compare_reports`.
+#[pyfunction]
+pub fn comparison_rows(a: PathBuf, b: PathBuf) -> Result<Vec<ComparisonRow>> {
+    let comparison = Report::load(a)?.compare(&Report::load(b)?);
+    let rows = comparison.rows().iter().cloned();
+    Ok(rows.map(|row| (row.name, row.before, row.after, row.is_step, row.source_line)).collect())
+}
+
+/// Where each tile of one IPU lies on a picture of the die, as (x, y).
+#[pyfunction]
+pub fn die_positions(chip: &str, tiles_per_ipu: usize) -> Result<Vec<(usize, usize)>> {
+    if tiles_per_ipu > ipu_core::limits::MAX_TILES {
+        fail!(Value, "no IPU has {tiles_per_ipu} tiles");
+    }
+    let mut model = ipu_core::IpuModel::preset(chip)?;
+    model.tiles_per_ipu = tiles_per_ipu;
+    Ok(model.die_positions())
+}
+
+/// The variables, compute sets and streams of a graph, as JSON.
+#[pyfunction]
+pub fn describe_graph(graph: &Graph) -> Result<String> {
+    Ok(graph.0.to_json()?)
+}
+
+/// Writes a page, so that a failure leaves no half of it behind.
+#[pyfunction]
+pub fn write_atomically(path: PathBuf, text: &str) -> Result<()> {
+    Ok(ipu_core::dynamic::write_atomically(&path, text)?)
 }
 
 /// Adds what a profile and a memory report both have.
@@ -53,9 +91,9 @@ macro_rules! report {
                 Ok($name(ipu_core::$name::load(path)?.into()))
             }
 
-            /// Writes a report as one file that works offline. It needs the extra `report`.
+            /// Writes a report as one file that works offline.
             fn to_html(this: &Bound<Self>, path: PathBuf) -> Result<()> {
-                let page: String = this.py().import("ipupy._report")?.call_method1("page", (this,))?.extract()?;
+                let page: String = this.py().import("ipupy._report.pages")?.call_method1("report_page", (this,))?.extract()?;
                 Ok(ipu_core::dynamic::write_atomically(&path, &page)?)
             }
 
@@ -72,9 +110,14 @@ macro_rules! report {
                 Ok((this.getattr("_from_json")?, (this.get()._to_json(),)))
             }
 
-            fn _repr_html_(this: &Bound<Self>) -> PyResult<String> {
-                let escaped = this.py().import("html")?.call_method1("escape", (this.str()?,))?;
-                Ok(format!("<pre>{escaped}</pre>"))
+            /// Why it does not fit, if it does not, and why a program is slow. The largest cause comes first.
+            #[getter]
+            fn findings(&self) -> Vec<Finding> {
+                self.0.findings().into_iter().map(Finding).collect()
+            }
+
+            fn _repr_html_<'py>(this: &Bound<'py, Self>) -> PyResult<Bound<'py, PyAny>> {
+                this.py().import("ipupy._report.notebook")?.call_method1("report_html", (this,))
             }
 
             fn __str__(&self) -> String {
@@ -87,7 +130,7 @@ macro_rules! report {
 /// The predicted cycles and memory of one run. `str` gives its summary.
 #[pyclass(module = "ipupy", frozen, eq)]
 #[derive(PartialEq)]
-pub struct Profile(pub ipu_core::Profile);
+pub struct Profile(pub Arc<ipu_core::Profile>);
 
 report!(Profile {
     /// The length of the run.
@@ -120,33 +163,19 @@ report!(Profile {
     /// The steps that ran, in the order of the program's text.
     #[getter]
     fn steps(&self) -> Vec<StepProfile> {
-        let convert = |step: &ipu_core::StepProfile| StepProfile {
-            name: step.name.clone(),
-            kind: step.kind.name(),
-            count: step.count,
-            cycles: step.cycles.0,
-            bytes: step.bytes,
-            balance: step.balance,
-            estimate_source: step.estimate_source.name(),
-            source_line: step.source_line.clone(),
-            source_lines: step.source_lines.clone(),
-blocks: step.blocks().to_vec(),
-        };
-        self.0.steps().iter().map(convert).collect()
+        (0..self.0.steps().len()).map(|index| StepProfile::new(self.0.clone(), index)).collect()
+    }
+
+    /// A dict for each step, with its numbers and names. `pandas.DataFrame` takes the list.
+    fn to_records<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyDict>>> {
+        self.steps().iter().map(|step| step.record(py)).collect()
     }
 
     /// The steps added up by "name", "source_line", "block" (the whole path of Blocks) or "node" (the outermost
     /// Block, which is the node of an ONNX model). The costliest group comes first.
     #[pyo3(signature = (by = "name"))]
     fn grouped(&self, by: &str) -> Result<Vec<StepGroup>> {
-        let convert = |group: ipu_core::StepGroup| StepGroup {
-            name: group.name,
-            count: group.count,
-            cycles: group.cycles.0,
-            bytes: group.bytes,
-            steps: group.steps,
-        };
-        Ok(self.0.grouped(by.parse()?).into_iter().map(convert).collect())
+        Ok(self.0.grouped(by.parse()?).into_iter().map(StepGroup::from).collect())
     }
 
     /// The memory of each tile.
@@ -164,68 +193,6 @@ blocks: step.blocks().to_vec(),
         format!("Profile(total_cycles={}, steps={})", self.0.total_cycles().0, self.0.steps().len())
     }
 });
-
-/// All executions of one step.
-#[pyclass(module = "ipupy", frozen, eq, get_all)]
-#[derive(Debug, PartialEq)]
-pub struct StepProfile {
-    /// From the user's names: "block/compute set", "compute set (inputs)", "copy a -> b".
-    name: String,
-    /// "compute", "copy" (within tiles), "exchange", "global_exchange", "host_exchange" or "sync".
-    kind: &'static str,
-    /// How often it ran.
-    count: u64,
-    /// The time of its slowest tile, with the sync before it, over all executions.
-    cycles: u64,
-    /// The data that it delivered, over all executions.
-    bytes: u64,
-    /// The mean over all tiles of the time that they work, as a share of the busiest one's.
-    balance: f64,
-    /// Where its cycles come from: "given", "modelled", "counted" or "guessed".
-    estimate_source: &'static str,
-    /// The file and line that added it, if known.
-    source_line: Option<String>,
-    /// All the lines that added it, beginning with `source_line`. Merged Copies can have several.
-    source_lines: Vec<String>,
-    /// The names of the Blocks that hold all of its executions, from the outermost in. Those around a Call count too.
-    blocks: Vec<String>,
-}
-
-#[pymethods]
-impl StepProfile {
-    fn __repr__(&self) -> String {
-        format!(
-            "StepProfile({:?}, kind={:?}, count={}, cycles={}, bytes={})",
-            self.name, self.kind, self.count, self.cycles, self.bytes
-        )
-    }
-}
-
-/// Some steps of a profile, added up.
-#[pyclass(module = "ipupy", frozen, eq, get_all)]
-#[derive(Debug, PartialEq)]
-pub struct StepGroup {
-    /// What the steps have in common, or "(none)" for those that lack it. Nested Blocks are joined by slashes.
-    name: String,
-    /// The executions of all of its steps.
-    count: u64,
-    /// The sum of its steps' cycles.
-    cycles: u64,
-    /// The data that its steps delivered.
-    bytes: u64,
-    /// The index of each of its steps in `Profile.steps`, with how many of that step's executions belong here.
-    steps: Vec<(usize, u64)>,
-}
-
-#[pymethods]
-impl StepGroup {
-    fn __repr__(&self) -> String {
-        format!(
-            "StepGroup({:?}, count={}, cycles={}, bytes={})",
-            self.name, self.count, self.cycles, self.bytes
-        )
-    }
-}
 
 /// How much memory each tile of one replica needs, and for what.
 #[pyclass(module = "ipupy", frozen, eq)]
