@@ -27,14 +27,14 @@ def positions(chip: str | None, tiles_per_ipu: int) -> list[tuple[int, int]]:
     return [(x, y - top) for x, y in placed]
 
 
-def _die(values: NDArray[Any], highest: float, places: list[tuple[int, int]]) -> str:
+def _die(values: NDArray[Any], darkest: float, places: list[tuple[int, int]]) -> str:
     """One path for each shade keeps a notebook much smaller than one rectangle for each tile."""
     paths: dict[str, list[str]] = {}
     for value, (x, y) in zip(values.tolist(), places, strict=True):
-        shade = _SHADES[math.ceil(value / highest * len(_SHADES)) - 1] if value > 0 else _EMPTY
+        shade = _SHADES[math.ceil(value / darkest * len(_SHADES)) - 1] if value > 0 else _EMPTY
         paths.setdefault(shade, []).append(f"M{x} {y}h.85v.85h-.85z")
     shapes = [f'<path fill="{shade}" d="{"".join(cells)}"/>' for shade, cells in paths.items()]
-    if values.max() == highest > values.min():
+    if values.max() > 1.1 * values.mean():
         x, y = places[int(values.argmax())]
         ring = 'r="1.4" fill="none" stroke="#1266d4" stroke-width=".35"'
         shapes.append(f'<circle cx="{x + 0.42}" cy="{y + 0.42}" {ring}/>')
@@ -47,9 +47,11 @@ def figure(values: NDArray[Any], chip: str | None, num_ipus: int, caption: str) 
     """A value for each tile. Of a large system, it draws the IPUs that have the highest values."""
     by_ipu = values.reshape(num_ipus, -1)
     places = positions(chip, by_ipu.shape[1])
+    # The darkest shade is kept for tiles that stand out, so an even load does not look alarming.
+    darkest = max(values.max(), 2.5 * values.mean())
     shown = sorted(np.argsort(-by_ipu.max(axis=1), kind="stable")[:_MOST_DIES].tolist())
     dies = "".join(
-        f'<div style="display: inline-block">{_die(by_ipu[ipu], values.max(), places)}'
+        f'<div style="display: inline-block">{_die(by_ipu[ipu], darkest, places)}'
         f"<div>{f'IPU {ipu} of {num_ipus}' if num_ipus > 1 else ''}</div></div>"
         for ipu in shown
     )

@@ -33,11 +33,13 @@ def headline(report: Profile | MemoryReport) -> str:
     return text(str(report).partition("\n")[0])
 
 
-def finding_list(findings: Sequence[Finding]) -> str:
+def finding_list(report: Profile | MemoryReport) -> str:
     def item(finding: Finding) -> str:
         line = f" <code>{text(finding.source_line)}</code>" if finding.source_line else ""
         return f"<li><b>{text(finding.problem)}</b>{line}<br>{text(finding.cure)}</li>"
 
-    if not findings:
-        return '<p class="all-clear">No findings: nothing stands out as a cause of lost time or room.</p>'
-    return f'<ol class="findings">{"".join(map(item, findings))}</ol>'
+    items = "".join(map(item, report.findings))
+    listed = f'<ol class="findings">{items}</ol>' if items else ""
+    if isinstance(report, Profile) and any(step.tile_cycles is None for step in report.steps[:1]):
+        return f'{listed}<p class="note">This older format lacks what most findings need.</p>'
+    return listed or '<p class="all-clear">No findings: no cause of lost time or room stands out.</p>'

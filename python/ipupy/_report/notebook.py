@@ -34,7 +34,7 @@ def report_html(report: Profile | MemoryReport) -> str:
     else:
         headings = [f"largest on tile {fullest}", "bytes"]
         rows = [list(entry) for entry in memory.largest(fullest, _MOST_ROWS)]
-    parts = [f"<p>{headline(report)}</p>", finding_list(report.findings), maps]
+    parts = [f"<p>{headline(report)}</p>", finding_list(report), maps]
     return f"<div>{''.join(parts)}{_table_of_first(headings, rows)}</div>"
 
 

@@ -36,7 +36,7 @@ def report_page(report: Profile | MemoryReport) -> str:
         ["tiles", "die", "timeline", "charts"],
         report_data(report),
         headline=headline(report),
-        findings=finding_list(report.findings),
+        findings=finding_list(report),
         summary=text(report),
     )
 
@@ -61,5 +61,5 @@ def comparison_page(a: Path, b: Path) -> str:
         report, file = load_report(path)
         parts[f"file_{side}"] = text(file)
         parts[f"headline_{side}"] = headline(report)
-        parts[f"findings_{side}"] = finding_list(report.findings)
+        parts[f"findings_{side}"] = finding_list(report)
     return _page("comparison", [], data, **parts)

@@ -45,19 +45,21 @@ class DieMap {
     const tiles = Array.from(values.keys()).filter((tile) => values[tile] > 0);
     const worst = tiles.sort((a, b) => values[b] - values[a]).slice(0, WORST_TILES);
     const mean = values.reduce((a, b) => a + b, 0) / values.length;
-    Object.assign(this, { values, worst, mean, limit, highest: highestOf(values), ipu: this.ipuOf(worst[0] ?? 0) });
+    // The darkest shade is kept for tiles that stand out or are full, so an even load does not look alarming.
+    const darkest = Math.max(highestOf(values), Math.min(2.5 * mean, limit ?? Infinity));
+    Object.assign(this, { values, worst, mean, limit, darkest, ipu: this.ipuOf(worst[0] ?? 0) });
     this.title.textContent = this.title.title = title;
     const over = limit === null ? 0 : tiles.filter((tile) => values[tile] > limit).length;
     const overflow = over ? ` Over the limit of ${whole(limit)}, in black: ${whole(over)}.` : "";
-    const spread = `The mean is ${whole(mean)}. Tiles with any: ${whole(tiles.length)} of ${whole(values.length)}.`;
+    const spread = `The mean is ${whole(mean)}. Tiles in use: ${whole(tiles.length)} of ${whole(values.length)}.`;
     this.note.textContent = note || spread + overflow;
     const ramp = element("i");
     ramp.style.background = `linear-gradient(to right, ${SHADES})`;
-    this.scale.replaceChildren("0", ramp, `${whole(this.highest)} ${this.unit}`);
+    this.scale.replaceChildren("0", ramp, `${whole(this.darkest)} ${this.unit}`);
     const columns = [
       numberColumn("worst tile", "tile", String),
       numberColumn(this.unit, "value"),
-      numberColumn("/ mean", "value", (value) => (value / mean).toFixed(value < 10 * mean ? 1 : 0)),
+      numberColumn("× mean", "value", (value) => (value / mean).toFixed(value < 10 * mean ? 1 : 0)),
     ];
     this.list.show(columns, worst.map((tile) => ({ tile, value: values[tile] })));
     this.draw();
@@ -71,7 +73,7 @@ class DieMap {
   }
 
   colour(value) {
-    return this.limit !== null && value > this.limit ? "#000" : shade(value / this.highest);
+    return this.limit !== null && value > this.limit ? "#000" : shade(value / this.darkest);
   }
 
   valuesOn(ipu) {
@@ -84,7 +86,7 @@ class DieMap {
     const button = element("button", { title: `IPU ${ipu}: at most ${whole(highest)} ${this.unit}` }, ipu);
     button.setAttribute("aria-pressed", ipu === this.ipu);
     button.style.background = this.colour(highest);
-    button.style.color = highest > this.highest / 2 || highest > (this.limit ?? Infinity) ? "#fff" : "#000";
+    button.style.color = highest > this.darkest / 2 || highest > (this.limit ?? Infinity) ? "#fff" : "#000";
     button.onclick = () => {
       this.ipu = ipu;
       this.draw();
