@@ -120,15 +120,16 @@ print(slow)
 # %% [markdown]
 # ## Reading the report
 #
-# The values are right, but the program is slow, and the summary shows why.
+# The values are right, but the program is slow. The summary begins with its *findings*, which say what wastes
+# the most time, which line of our code added it, and what usually cures it. The tables give the evidence.
 #
 # - The **phases** say how the average tile spends its time. Nearly all of it is sync, which means waiting.
 # - The **steps** say which part of the program takes the time. The *balance* of a step is the work of the
 #   average tile as a share of the busiest tile's. Here it is close to 0%.
 # - The **tile balance** names the culprit. Only tile 0 computes, while 1,471 tiles wait for it.
 #
-# The same profile also makes an HTML report, which shows each tile's cycles and memory. Write it, and open
-# the file in a browser.
+# The same profile also makes an HTML report, which draws each tile's cycles and memory on a map of the chip.
+# Write it, open the file in a browser, and look for tile 0.
 
 # %%
 slow.to_html("slow.html")
@@ -141,8 +142,7 @@ slow.to_html("slow.html")
 # %%
 one_on_each_tile = np.arange(num_tiles)
 still_slow = run(build(data_tiles=all_on_tile_0, work_tiles=one_on_each_tile))
-for step in still_slow.steps:
-    print(f"{step.name:<18}{step.kind:<10}{step.cycles:>7,} cycles")
+print(still_slow)
 assert still_slow.total_cycles > 0.8 * slow.total_cycles
 
 # %% [markdown]
@@ -161,7 +161,8 @@ print(f"That is {slow.total_cycles / fast.total_cycles:.0f} times faster than th
 assert slow.total_cycles > 200 * fast.total_cycles
 
 # %% [markdown]
-# The exchange has gone, and every tile has the same work. This is the main rule of programming an IPU:
+# The exchange has gone, every tile has the same work, and the summary has no findings left. This is the main
+# rule of programming an IPU:
 # **spread the data evenly over the tiles, and do the work where the data is.**
 #
 # Why is it not 1,472 times faster? A tile has six hardware threads, called *workers*, which take turns. Each
@@ -209,6 +210,8 @@ print(f"{run(ipu.Engine(graph, program)).total_cycles:,} cycles")
 #
 # - [Graphs and tensors](../docs/graphs.md), [Vertices](../docs/vertices.md) and
 #   [Programs](../docs/programs.md) give the full rules for what you have just used.
+# - If you would rather not choose tiles at all, `@ipu.simulate` runs a plain NumPy function, as the
+#   [README](../README.md) shows.
 # - [Profiling](../docs/profiling.md) explains the rest of the report.
 # - [The machine model](../docs/machine.md) says how the cycles are predicted, and
 #   [Validation](../docs/validation.md) says how far to trust them.
