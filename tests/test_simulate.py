@@ -25,7 +25,7 @@ def written(x, n):
     y = x.copy()
     y[1:3, ::2] = 5
     y[y < 0] = 0
-    y += n
+    y += n.astype(F32)
     y[[0, 4], 1] = x[0, :2]
     return y
 
@@ -123,4 +123,5 @@ def test_the_profile_leads_to_the_lines_and_fuses_what_it_can():
     score(ARRAYS["x"] + 1, w=ARRAYS["w"])
     assert (score.profile(), traces) == (estimate, [(6, 10)])
     lines = [step.source_line for step in estimate.steps if step.kind == "compute"]
-    assert lines == [f"test_simulate.py:{first + 3}", f"test_simulate.py:{first + 4}"]
+    # The product may take several steps, but the formula takes one.
+    assert (set(lines[:-1]), lines[-1]) == ({f"test_simulate.py:{first + 3}"}, f"test_simulate.py:{first + 4}")

@@ -20,13 +20,11 @@ from ._frontend.values import Origin, Value, recording
 from ._native import IPUModel, Profile
 from .errors import IpuWarning, ProgramError
 
-_LIBRARIES = tuple(os.path.dirname(file) + os.sep for file in (__file__, np.__file__))
-
 
 def _users_frame(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, int]:
     """The file and the line of the first that belongs neither to us nor to NumPy."""
-    places = ((frame.f_code.co_filename, line) for frame, line in frames)
-    return next((place for place in places if not place[0].startswith(_LIBRARIES)), ("unknown", 0))
+    places = ((frame.f_code.co_filename, line) for frame, line in frames if frame.f_globals.get("__name__", "").partition(".")[0] not in ("ipupy", "numpy"))
+    return next(places, ("unknown", 0))
 
 
 def _running_line() -> Origin:

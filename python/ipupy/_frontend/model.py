@@ -93,7 +93,7 @@ class Model:
                 self._writes[value] = self._handles(lowerings[0].tensors[value], f"input {number}", True, receiving)
         if self.micro_batches is None:
             return {"run": work[0]}
-        calls, handing_on, [receive, send] = ([ipu.Call(graph.add_function(each)) for each in programs] for programs in (work, handovers, (receiving, sending)))
+        calls, handing_on, [receive, send] = ([ipu.Call(graph.add_function(each)) for each in programs] for programs in (work, [ipu.Block(each, "between IPUs") for each in handovers], (ipu.Block(receiving, "from the host"), ipu.Block(sending, "to the host"))))
         streaming: list[ipu.Program] = [ipu.Sequence([receive] * (stage == 0) + [call] + [send] * (stage == ipus - 1)) for stage, call in enumerate(calls)]
         return {
             "run": _pipeline(streaming, handing_on, self.micro_batches),

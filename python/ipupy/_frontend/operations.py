@@ -235,7 +235,7 @@ STEPS.update({
     "cumsum": _plain(lambda graph, program, _, t, axis: ops.cumsum(graph, t, axis, program)),
     "sort": _plain(lambda graph, program, _, t, axis: ops.sort(graph, t, axis, program)),
     "top_k": _plain(lambda graph, program, _, t, k, axis, largest: ops.top_k(graph, t, k, axis, program, largest=largest)),
-    "softmax": _plain(lambda graph, program, _, t, name, axis: getattr(ops, name)(graph, t, program, dim=axis)),
+    "softmax": _plain(lambda graph, program, _, t, axis: ops.softmax(graph, t, program, dim=axis)),
     "pool": _plain(lambda graph, program, _, t, op, window, slide: ops.pool(graph, t, op, window, program, **dict(slide))),
     "layer_norm": _plain(lambda graph, program, _, t, gamma, beta, eps: ops.layer_norm(graph, t, gamma, beta, program, eps=eps)),
 })

@@ -25,6 +25,9 @@ def _loaded_and_checked(model: onnx.ModelProto) -> LoadedModel:
     importer = Importer(loaded := load(model))
     importer.find_plain_faults()
     importer.raise_faults()
+    # A Session warns, and goes on in float. A Backend's callers take its results for the standard's.
+    if doubles := [each.name for each in loaded.inputs if each.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE]:
+        raise UnsupportedModelError(f"the IPU has no type for DOUBLE, which the inputs {doubles} have")
     return loaded
 
 

@@ -100,6 +100,8 @@ def _max_pool(x: AnyArray, *, kernel_shape: list[int], auto_pad: str = "NOTSET",
 @operator("AveragePool")
 def _average_pool(x: AnyArray, *, kernel_shape: list[int], auto_pad: str = "NOTSET", ceil_mode: int = 0, count_include_pad: int = 0, dilations: Ints = None, pads: Ints = None, strides: Ints = None) -> Any:
     slides = _slides(x, kernel_shape, strides, dilations, pads, auto_pad, ceil_mode)
+    if count_include_pad and ceil_mode and max(dilations or [1]) > 1:
+        raise UntraceableError("runtimes disagree on what it counts with ceil_mode, count_include_pad and dilations together")
     if not count_include_pad or not any(any(each.padding) for each in slides):
         return _pool("average", x, slides)
     counts = [(np.add.outer(np.arange(each.positions) * each.stride, np.arange(each.window) * each.dilation) < length + sum(each.padding)).sum(1) for length, each in zip(x.shape[2:], slides, strict=True)]
@@ -113,7 +115,7 @@ def _lp_pool(x: AnyArray, *, kernel_shape: list[int], auto_pad: str = "NOTSET", 
 
 @operator("Gemm")
 def _gemm(a: AnyArray, b: AnyArray, c: AnyArray = None, *, alpha: float = 1.0, beta: float = 1.0, transA: int = 0, transB: int = 0) -> Any:
-    product = (a.T if transA else a) @ (b.T if transB else b)
+    product = (a.mT if transA and a.ndim > 1 else a) @ (b.T if transB else b)
     product = product if alpha == 1 else product * alpha
     return (product if c is None or beta == 0 else product + (c if beta == 1 else c * beta)).astype(a.dtype)
 
@@ -162,9 +164,9 @@ def _layer_normalization(node: Node, x: AnyArray, gamma: AnyArray, beta: AnyArra
 @operator("LRN")
 def _lrn(x: AnyArray, *, size: int, alpha: float = 1e-4, beta: float = 0.75, bias: float = 1.0) -> Any:
     # Pooling slides along the axes behind the second, so the channels become one of those.
-    squares = np.square(x).reshape(x.shape[0], 1, x.shape[1], prod(x.shape[2:]))
+    squares = np.square(x.astype(np.float32)).reshape(x.shape[0], 1, x.shape[1], prod(x.shape[2:]))
     sums = _pool("sum", squares, _slides(squares, (size, 1), None, None, ((size - 1) // 2, 0, size // 2, 0), "NOTSET"))
-    return x * (bias + alpha / size * sums.reshape(x.shape)) ** -beta
+    return (x * (bias + alpha / size * sums.reshape(x.shape)) ** -beta).astype(x.dtype)
 
 
 def _centred(x: AnyArray, zero: AnyArray, axis: int) -> Any:

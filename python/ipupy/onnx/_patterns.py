@@ -71,8 +71,40 @@ def _layer_norm(value: Value) -> Any:
     return None
 
 
+def log_of_total(shifted: Any, axes: tuple[int, ...]) -> Any:
+    """log(sum(exp(shifted))), where the largest is 0. Its 1 stays out of the sum, or a small loss would round to 0."""
+    is_top = shifted == 0
+    rest = np.where(is_top, 0, np.exp(shifted.astype(np.float32))).sum(axes, keepdims=True)
+    return np.log1p(rest + (is_top.sum(axes, np.int32, keepdims=True) - 1).astype(np.float32)).astype(shifted.dtype)
+
+
+def _reduced(value: Value, op: str) -> tuple[Value, tuple[int, ...]]:
+    """What the value is a plain reduction of, with its dimensions kept, and the axes."""
+    total = value.operands[0] if value.op == "reshape" else value
+    if total.op != "reduce" or total.settings[::2] != (op, None):
+        raise ValueError
+    [x], axes = total.operands, total.settings[1]
+    if value.shape != tuple(1 if axis in axes else length for axis, length in enumerate(x.shape)):
+        raise ValueError
+    return x, axes
+
+
+def _log_softmax_total(value: Value) -> Any:
+    try:
+        grown, axes = _reduced(value.operands[0], "add")
+        [shifted] = _operands(grown, "exp")
+        x, top = _operands(shifted, "sub")
+        return log_of_total(Array(shifted), axes) if _reduced(top, "max") == (x, axes) else None
+    except ValueError:
+        return None
+
+
+# Each is tried where a value ends in its function.
+_PATTERNS = {"mul": _gelu, "add": _layer_norm, "log": _log_softmax_total}
+
+
 def recognised(result: Array) -> Array:
-    found = None
-    if result.dtype.kind == "f":
-        found = _gelu(result.value) if _operands(result.value, "mul") else _layer_norm(result.value)
+    value = result.value
+    pattern = _PATTERNS.get(value.settings[0]) if value.op == "map" and value.dtype.kind == "f" else None
+    found = pattern(value) if pattern else None
     return result if found is None else lift(found)

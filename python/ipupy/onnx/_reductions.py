@@ -11,6 +11,7 @@ from ipupy._frontend import reductions
 from ipupy._frontend.array import AnyArray, record
 
 from ._operator import OPERATORS, Node, along, integer, integers, is_traced, operator
+from ._patterns import log_of_total
 
 Axes = tuple[int, ...]
 
@@ -36,6 +37,7 @@ def _extreme(op: str) -> Callable[[AnyArray, Axes], Any]:
 
 
 def _log_sum_exp(x: AnyArray, axes: Axes) -> Any:
+    x = x.astype(np.float32)
     top = _extreme("max")(x, axes)
     shift = np.where(np.isfinite(top), top, 0)
     return np.log(_sum(np.exp(x - shift), axes)) + shift
@@ -74,8 +76,17 @@ def _arg_extreme(op: str) -> Callable[..., Any]:
     return find
 
 
-def _softmax(name: str, x: AnyArray, axis: int) -> Any:
-    return record("softmax", x.shape, x.dtype, [x], name, axis)
+def _softmax(x: AnyArray, axis: int) -> Any:
+    if x.dtype != np.float16:
+        return record("softmax", x.shape, x.dtype, [x], axis)
+    # The standard rounds each step to the model's type. In halves that shows, so its steps are kept.
+    grown = np.exp(x - _extreme("max")(x, (axis,)))
+    return grown / _sum(grown, (axis,))
+
+
+def _log_softmax(x: AnyArray, axis: int) -> Any:
+    shifted = x - _extreme("max")(x, (axis,))
+    return shifted - log_of_total(shifted, (axis,))
 
 
 def _hardmax(x: AnyArray, axis: int) -> Any:
@@ -126,8 +137,8 @@ OPERATORS.update({f"Reduce{name}": _reduction(rule) for name, rule in _REDUCTION
 OPERATORS.update({
     "ArgMax": _arg_extreme("max"),
     "ArgMin": _arg_extreme("min"),
-    "Softmax": _along_lines(lambda x, axis: _softmax("softmax", x, axis)),
-    "LogSoftmax": _along_lines(lambda x, axis: _softmax("log_softmax", x, axis)),
+    "Softmax": _along_lines(_softmax),
+    "LogSoftmax": _along_lines(_log_softmax),
     "Hardmax": _along_lines(_hardmax),
     "CumSum": _cumulative(lambda x: x.cumsum(0, x.dtype), 0),
     "CumProd": _cumulative(_running_product, 1),

@@ -25,14 +25,14 @@ def _sources(mode: str, length: int, count: int, scale: float, region: tuple[flo
     """Where each element of the result lies in the input."""
     places, wanted, (start, end) = np.arange(count, dtype=float), scale * length, region
     centres = (places + 0.5) / scale - 0.5
-    across = places / (wanted - 1) if wanted != 1 else None
+    across = places / (count - 1) if count > 1 else None
     modes = {
         "half_pixel": centres,
         "half_pixel_symmetric": centres + length / 2 * (1 - count / wanted),
         "pytorch_half_pixel": centres if count > 1 else places,
         "tf_half_pixel_for_nn": centres + 0.5,
         "asymmetric": places / scale,
-        "align_corners": places if across is None else places * (length - 1) / (wanted - 1),
+        "align_corners": places if across is None else across * (length - 1),
         "tf_crop_and_resize": (start + (places + 0.5 if across is None else across) * (end - start)) * (length - 1),
     }
     return choose("the coordinate transformation", modes, mode)  # type: ignore[no-any-return]

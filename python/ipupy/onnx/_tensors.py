@@ -48,11 +48,18 @@ def _split(node: Node, x: AnyArray, split: AnyArray = None, *, axis: int = 0, nu
 def _pad(x: AnyArray, pads: AnyArray, value: AnyArray = None, axes: AnyArray = None, *, mode: str = "constant") -> Any:
     widths = np.zeros((x.ndim, 2), int)
     widths[slice(None) if axes is None else integers(axes)] = np.reshape(integers(pads), (2, -1)).T
-    x = x[tuple(slice(max(-before, 0), length + min(after, 0)) for length, (before, after) in zip(x.shape, widths.tolist(), strict=True))]
-    if mode != "constant":
-        return np.pad(x, widths.clip(0), choose("the mode", {each: each for each in ("edge", "reflect", "wrap")}, mode))
-    fill = 0 if value is None or np.size(value) == 0 else np.reshape(value, ())
-    return np.pad(lift(x) if is_traced(fill) else x, widths.clip(0), constant_values=fill) if (widths > 0).any() else x
+    if (widths > 0).any():
+        fill = 0 if value is None or np.size(value) == 0 else np.reshape(value, ())
+        x = _padded(lift(x) if is_traced(fill) else x, widths, mode, fill)
+    return x[tuple(slice(max(-before, 0), max(length + min(after, 0), 0)) for length, (before, after) in zip(x.shape, widths.tolist(), strict=True))]
+
+
+def _padded(x: AnyArray, widths: Any, mode: str, fill: AnyArray) -> Any:
+    if mode == "constant":
+        return np.pad(x, widths.clip(0), constant_values=fill)
+    if mode != "edge" and ((widths.min(1) < 0) & (widths.max(1) > 0)).any():
+        raise UntraceableError(f"the mode {mode!r} cannot both cut and pad one axis")
+    return np.pad(x, widths.clip(0), choose("the mode", {each: each for each in ("edge", "reflect", "wrap")}, mode))
 
 
 @operator("GatherND")

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Sliding;
-use crate::cost::exchange::{transfer, words};
+use crate::cost::exchange::{WORD_BYTES, transfer, words};
 use crate::cost::ops::partial_sums;
 use crate::cost::products::{self, MatrixUnit};
 use crate::cost::workers::launch;
@@ -263,7 +263,10 @@ impl Problem {
         } else {
             1
         };
-        let column_grain = if self.sliding.is_some() { target.vector_width(self.output) } else { 1 };
+        let column_grain = match self.sliding {
+            Some(_) => target.vector_width(self.output),
+            None => WORD_BYTES.div_ceil(self.inputs.size()),
+        };
         let mut all_grains = vec![
             [group_grain, 1, unit.depth, unit.width],
             [group_grain, unit.width, unit.depth, column_grain],
