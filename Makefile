@@ -12,7 +12,7 @@ CPP_WARNINGS := -Wall -Wextra -Werror
 CPP_FILES = $(shell find crates benches examples tests validation -type f ! -name abi.h ! -path '*/build/*' \
 	\( -path '*/include/*' -o -name '*.[ch]' -o -name '*.[ch]pp' \))
 
-.PHONY: demo test develop lint docs serve-docs pages operators abi snapshot sanitise validate bench growth check-installs clean
+.PHONY: demo test develop lint docs serve-docs pages operators abi snapshot sanitise validate bench growth check-models check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -82,6 +82,10 @@ validate: develop
 bench: develop
 	$(BIN)/pip install --quiet --group bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/compare.py $(ONLY)
+
+check-models: develop
+	$(BIN)/pip install --quiet --group bench
+	$(BIN)/pytest -q tests/large_models.py
 
 check-installs:
 	PYTHON=$(PYTHON) tests/installs.sh

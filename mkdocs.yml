@@ -34,6 +34,8 @@ nav:
   - Tutorial: docs/tutorial.md
   - docs/examples.md
   - Existing code:
+      - docs/simulate.md
+      - docs/onnx.md
       - docs/cpp.md
       - docs/cpp-options.md
       - docs/poplar.md

@@ -10,7 +10,7 @@ from pathlib import Path
 from cases import CASES
 
 if __name__ == "__main__":
-    sys.path.append(str(Path(__file__).parent.parent / "examples"))
+    sys.path += [str(Path(__file__).parent.parent / folder) for folder in ("", "examples")]
     for module in sorted(Path(__file__).with_name("cases").glob("[a-z]*.py")):
         importlib.import_module(f"cases.{module.stem}")
     print(f"{'case':<28}{'ours':>12}{'peer':>12}{'ratio':>8}{'target':>8}")

@@ -24,7 +24,9 @@ def assert_near(found, expected, share=1e-4):
 
 
 def light_model(name):
-    """One of the onnx package's networks without its last Softmax, and with random weights for its constant ones."""
+    """One of the onnx package's networks without its last Softmax, and with random weights for its constant
+    ones.
+    """
     model, random = onnx.load(LIGHT_MODELS / f"light_{name}.onnx"), np.random.default_rng(0)
     graph = model.graph
     constants = {each.name: numpy_helper.to_array(each) for each in graph.initializer}

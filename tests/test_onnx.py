@@ -33,7 +33,10 @@ def small_bert(opset=17, layers=4):
 
 
 def tokens(batch):
-    return {name: RANDOM.integers(limit, size=(batch, 16)) for name, limit in [("ids", 100), ("mask", 2), ("segments", 2)]}
+    return {
+        name: RANDOM.integers(limit, size=(batch, 16))
+        for name, limit in [("ids", 100), ("mask", 2), ("segments", 2)]
+    }
 
 
 @pytest.mark.parametrize("name", ["squeezenet", "shufflenet", "inception_v1"])
@@ -75,12 +78,17 @@ def test_a_pipeline_gives_each_micro_batch_its_values(ipus, micro_batches):
 
 def test_a_pipeline_carries_skip_connections():
     model, feed = resnet50(side=32), {"image": floats(3, 3, 32, 32)}
-    session = Session(model, ipu.IPUModel("ipu2", tiles_per_ipu=256), dims={"batch": 1}, ipus=2, micro_batches=3)
+    session = Session(
+        model, ipu.IPUModel("ipu2", tiles_per_ipu=256), dims={"batch": 1}, ipus=2, micro_batches=3
+    )
     assert_near(session.run(None, feed), peer(model, feed))
 
 
 def test_four_ipus_give_most_of_four_times_the_throughput():
-    one, four = (Session(small_bert(layers=8), CHIP, dims={"batch": 8}, ipus=ipus, micro_batches=16).speed() for ipus in (1, 4))
+    one, four = (
+        Session(small_bert(layers=8), CHIP, dims={"batch": 8}, ipus=ipus, micro_batches=16).speed()
+        for ipus in (1, 4)
+    )
     assert 2.5 < four.micro_batches_per_second / one.micro_batches_per_second < 4 * 16 / 19 * 1.1
     assert one.latency_seconds == pytest.approx(one.work_seconds + one.transfer_seconds, rel=0.01)
 
@@ -99,10 +107,12 @@ CONTROL = {
             d = Less (i, n)  p = MatMul (s, x)  r = Tanh (p) }> }""",
     "gathering loop": """g (float[4, 4] x, int64 n) => (float[3, 4, 4] y) {
         three = Constant <value_int = 3> ()
-        z, y = Loop (three, , x) <body = b (int64 i, bool c, float[4, 4] s) => (bool d, float[4, 4] r, float[4, 4] o) {
+        z, y = Loop (three, , x) <body = b (int64 i, bool c, float[4, 4] s)
+                => (bool d, float[4, 4] r, float[4, 4] o) {
             d = Identity (c)  r = MatMul (s, x)  o = Neg (r) }> }""",
     "function": """g (float[4, 4] x, int64 n) => (float[4, 4] y) { y = own.Leak <slope = 0.5> (x) }
-        <domain: "own", opset_import: ["": 17]> Leak <slope> (a) => (b) { b = LeakyRelu <alpha: float = @slope> (a) }""",
+        <domain: "own", opset_import: ["": 17]>
+        Leak <slope> (a) => (b) { b = LeakyRelu <alpha: float = @slope> (a) }""",
 }
 
 
@@ -115,25 +125,43 @@ def test_control_flow_and_functions(name):
 
 
 def test_one_error_lists_every_node_at_fault():
-    model = parsed("""g (float[4, 4] x, int64[2] shape) => (float[] a, float[] b, int64[] c) {
-        [first] d = Det (x)  [second] a = own.Magic (d)  [third] b = Reshape (x, shape)  e = Add (x, d)  [fourth] c = NonZero (e) }""".replace("[]", "[?]"))
-    with pytest.raises(UnsupportedModelError, match=r"(?s)'first'.*Det.*'second'.*own\.Magic.*'third'.*'shape'.*'fourth'"):
+    model = parsed(
+        """g (float[4, 4] x, int64[2] shape) => (float[?] a, float[?] b, int64[?] c) {
+        [first] d = Det (x)  [second] a = own.Magic (d)  [third] b = Reshape (x, shape)
+        e = Add (x, d)  [fourth] c = NonZero (e) }"""
+    )
+    with pytest.raises(
+        UnsupportedModelError, match=r"(?s)'first'.*Det.*'second'.*own\.Magic.*'third'.*'shape'.*'fourth'"
+    ):
         Session(model, CHIP)
 
 
 def test_the_backend_does_not_fold_data():
-    model = parsed("g (float[2, 40] x) => (float[?] y) { s = ArgMax <axis = 1, keepdims = 0> (x)  y = ConstantOfShape (s) }")
+    model = parsed(
+        "g (float[2, 40] x) => (float[?] y) "
+        "{ s = ArgMax <axis = 1, keepdims = 0> (x)  y = ConstantOfShape (s) }"
+    )
     with pytest.raises(UnsupportedModelError, match="values of 'x'"):
         Backend.run_model(model, [floats(2, 40)])
 
 
 def test_bad_arguments_are_named():
     model = small_bert(layers=1)
-    for options, message in [({}, "'batch' need"), ({"dims": {"bach": 1}}, "no dimension 'bach'; it has 'batch'"), ({"dims": {"batch": -1}}, "whole number"), ({"precision": "int8"}, "'int8'"), ({"ipus": 0}, "ipus")]:
+    for options, message in [
+        ({}, "'batch' need"),
+        ({"dims": {"bach": 1}}, "no dimension 'bach'; it has 'batch'"),
+        ({"dims": {"batch": -1}}, "whole number"),
+        ({"precision": "int8"}, "'int8'"),
+        ({"ipus": 0}, "ipus"),
+    ]:
         with pytest.raises(ValueError, match=message):
             Session(model, CHIP, **options)
     session, feed = Session(model, CHIP, dims={"batch": 2}), tokens(2)
-    for given, message in [(feed | {"ids": feed["ids"][:1]}, r"'ids' takes the shape \[2, 16\], not \[1, 16\]"), (feed | {"mask": floats(2, 16)}, "'mask' takes int64, not float32"), ({"idz": feed["ids"]}, "'idz' is not an input; 'ids' is missing")]:
+    for given, message in [
+        (feed | {"ids": feed["ids"][:1]}, r"'ids' takes the shape \[2, 16\], not \[1, 16\]"),
+        (feed | {"mask": floats(2, 16)}, "'mask' takes int64, not float32"),
+        ({"idz": feed["ids"]}, "'idz' is not an input; 'ids' is missing"),
+    ]:
         with pytest.raises((TypeError, ValueError), match=message):
             session.run(None, given)
     with pytest.raises(ipu.IpuError):
@@ -144,7 +172,9 @@ def test_bad_arguments_are_named():
 def test_files_and_their_faults(tmp_path):
     (folder := tmp_path / "a model").mkdir()
     onnx.save(small_bert(layers=1), path := folder / "m.onnx", save_as_external_data=True, location="weights")
-    assert_near(Session(path, CHIP, dims={"batch": 1}).run(None, feed := tokens(1)), peer(small_bert(layers=1), feed))
+    assert_near(
+        Session(path, CHIP, dims={"batch": 1}).run(None, feed := tokens(1)), peer(small_bert(layers=1), feed)
+    )
 
     outline = onnx.load(path, load_external_data=False)
     with pytest.raises(ValueError, match="external file"):
@@ -152,7 +182,12 @@ def test_files_and_their_faults(tmp_path):
     (folder / "weights").rename(tmp_path / "weights")
     with pytest.raises(ValueError, match="external weights.*weights"):
         Session(path)
-    for entry in (entry for tensor in outline.graph.initializer for entry in tensor.external_data if entry.key == "location"):
+    for entry in (
+        entry
+        for tensor in outline.graph.initializer
+        for entry in tensor.external_data
+        if entry.key == "location"
+    ):
         entry.value = "../weights"
     path.write_bytes(outline.SerializeToString())
     with pytest.raises(ValueError, match="external weights.*outside"):
@@ -164,10 +199,15 @@ def test_files_and_their_faults(tmp_path):
 
 
 def test_the_command(tmp_path, capsys):
-    onnx.save(parsed('g (float[n, 4096] x) => (float[n, 4096] y) { ["the layer"] y = Softmax (x) }'), path := tmp_path / "m.onnx")
+    onnx.save(
+        parsed('g (float[n, 4096] x) => (float[n, 4096] y) { ["the layer"] y = Softmax (x) }'),
+        path := tmp_path / "m.onnx",
+    )
     assert main(["onnx", str(path), "--dim", "n=8", "--check", "--html", str(tmp_path / "m.html")]) == 0
     text = capsys.readouterr().out
-    assert all(part in text for part in ("Fits         yes", "set by the host transfers", "the layer", "y agrees"))
+    assert all(
+        part in text for part in ("Fits         yes", "set by the host transfers", "the layer", "y agrees")
+    )
     assert "the layer" in (tmp_path / "m.html").read_text(encoding="utf-8")
 
     assert main(["onnx", str(path), "--chip", "ipu1", "--largest", "n"]) == 0

@@ -19,7 +19,9 @@ def as_arrays(given):
 
 def is_right(found, expected, case):
     expected = np.asarray(expected)
-    return (found.dtype, found.shape) == (expected.dtype, expected.shape) and np.allclose(found, expected, case.rtol, case.atol, equal_nan=True)
+    return (found.dtype, found.shape) == (expected.dtype, expected.shape) and np.allclose(
+        found, expected, case.rtol, case.atol, equal_nan=True
+    )
 
 
 def test_most_cases_pass_and_the_rest_are_refused():
@@ -30,7 +32,11 @@ def test_most_cases_pass_and_the_rest_are_refused():
         for case in collect_testcases(None):
             try:
                 prepared = Backend.prepare(case.model, chip=CHIP)
-                pairs = [pair for inputs, outputs in case.data_sets for pair in zip(prepared.run(as_arrays(inputs)), as_arrays(outputs), strict=True)]
+                pairs = [
+                    pair
+                    for inputs, outputs in case.data_sets
+                    for pair in zip(prepared.run(as_arrays(inputs)), as_arrays(outputs), strict=True)
+                ]
             except UnsupportedModelError:
                 continue
             passed += 1

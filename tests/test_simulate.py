@@ -42,21 +42,123 @@ def layers(x, t):
 CASES = [
     lambda x, w: np.tanh(x @ w).sum(axis=1),
     lambda x, h, u: (h * 2 + u, x - h, u + u, u > 300, h.astype(np.int8), -u),
-    lambda n: (n // 4, n % 4, n // -3, n % n[::-1], n // n[::-1], n**2, n**5, abs(n), n >> 1, ~n & 7, np.fmod(n, 4)),
-    lambda odd: (odd // 2, odd % 2, np.sign(odd), np.maximum(odd, 1), np.minimum(odd, odd[::-1]), np.clip(odd, -1, 1)),
-    lambda odd: (odd.max(1), odd.min(), odd.argmax(1), odd.argmin(0), np.nanmax(odd), np.sort(odd), np.argsort(odd, stable=True)),
-    lambda odd: (np.isnan(odd), np.signbit(odd[1:]), np.nan_to_num(odd), np.rint(odd), np.median(odd, 1), np.hypot(odd[1:], 2)),
-    lambda x: [f(x / 4) for f in (np.arctan, np.arccos, np.sinh, np.cosh, np.arcsinh, np.arctanh, np.log2, np.cbrt)],
-    lambda t: (t.mean((0, 2), keepdims=True), t.var(1, ddof=1), t.std(), t.prod(-1), np.linalg.norm(t, axis=1), t.cumsum(1)),
-    lambda n, u: (n.sum(0), u.sum(), (n > 0).sum(), (n > 7).any(1), n.all(), u.cumsum(), np.add.reduce(n), n @ n.T),
+    lambda n: (
+        n // 4,
+        n % 4,
+        n // -3,
+        n % n[::-1],
+        n // n[::-1],
+        n**2,
+        n**5,
+        abs(n),
+        n >> 1,
+        ~n & 7,
+        np.fmod(n, 4),
+    ),
+    lambda odd: (
+        odd // 2,
+        odd % 2,
+        np.sign(odd),
+        np.maximum(odd, 1),
+        np.minimum(odd, odd[::-1]),
+        np.clip(odd, -1, 1),
+    ),
+    lambda odd: (
+        odd.max(1),
+        odd.min(),
+        odd.argmax(1),
+        odd.argmin(0),
+        np.nanmax(odd),
+        np.sort(odd),
+        np.argsort(odd, stable=True),
+    ),
+    lambda odd: (
+        np.isnan(odd),
+        np.signbit(odd[1:]),
+        np.nan_to_num(odd),
+        np.rint(odd),
+        np.median(odd, 1),
+        np.hypot(odd[1:], 2),
+    ),
+    lambda x: [
+        f(x / 4) for f in (np.arctan, np.arccos, np.sinh, np.cosh, np.arcsinh, np.arctanh, np.log2, np.cbrt)
+    ],
+    lambda t: (
+        t.mean((0, 2), keepdims=True),
+        t.var(1, ddof=1),
+        t.std(),
+        t.prod(-1),
+        np.linalg.norm(t, axis=1),
+        t.cumsum(1),
+    ),
+    lambda n, u: (
+        n.sum(0),
+        u.sum(),
+        (n > 0).sum(),
+        (n > 7).any(1),
+        n.all(),
+        u.cumsum(),
+        np.add.reduce(n),
+        n @ n.T,
+    ),
     lambda x: np.where(x > 0, x, 0.1 * x) ** 2,
-    lambda t: (t[1], t[:, ::-2, None], t[..., -1], t[[2, 0], :, [1, 1]], t[:, [3, 1], 2], t[t.shape[0] :], t[np.array([True, False, True])]),
-    lambda x, t, i: (x[i], x[:, i], t[1, i], t[:, i, i], np.take(x, i), np.take_along_axis(x, np.argsort(x), 1)),
-    lambda t: (t.T, t.reshape(-1, 6), np.moveaxis(t, 0, -1).ravel(), np.flip(t, 1), np.roll(t, 2, 2), np.tile(t, (2, 1)), t.repeat(2, 1)),
-    lambda x, h: (np.concatenate([x, h]), np.stack([x, x], -1), np.hstack([x, x]), np.split(x, 2, 1), np.pad(x, 2), np.pad(x, (1, 3), "reflect")),
-    lambda x: (np.triu(x, 1), np.diag(x), np.diag(x[0], -1), np.trace(x), np.diff(x), np.outer(x[0], x[1]), np.zeros_like(x)),
-    lambda x, w, t: (x[0] @ w, x @ w[:, 0], t @ t.mT, w.T[:, :4] @ t, np.dot(t, x[:5]), np.tensordot(t, t, ([0, 1], [0, 1]))),
-    lambda x, w, t: [np.einsum("ij,jk,lk", x, w, w), np.einsum("...j,...j->...", t, t), np.einsum("ii->i", x[:, :6]), np.einsum("abc->cb", t)],
+    lambda t: (
+        t[1],
+        t[:, ::-2, None],
+        t[..., -1],
+        t[[2, 0], :, [1, 1]],
+        t[:, [3, 1], 2],
+        t[t.shape[0] :],
+        t[np.array([True, False, True])],
+    ),
+    lambda x, t, i: (
+        x[i],
+        x[:, i],
+        t[1, i],
+        t[:, i, i],
+        np.take(x, i),
+        np.take_along_axis(x, np.argsort(x), 1),
+    ),
+    lambda t: (
+        t.T,
+        t.reshape(-1, 6),
+        np.moveaxis(t, 0, -1).ravel(),
+        np.flip(t, 1),
+        np.roll(t, 2, 2),
+        np.tile(t, (2, 1)),
+        t.repeat(2, 1),
+    ),
+    lambda x, h: (
+        np.concatenate([x, h]),
+        np.stack([x, x], -1),
+        np.hstack([x, x]),
+        np.split(x, 2, 1),
+        np.pad(x, 2),
+        np.pad(x, (1, 3), "reflect"),
+    ),
+    lambda x: (
+        np.triu(x, 1),
+        np.diag(x),
+        np.diag(x[0], -1),
+        np.trace(x),
+        np.diff(x),
+        np.outer(x[0], x[1]),
+        np.zeros_like(x),
+    ),
+    lambda x, w, t: (
+        x[0] @ w,
+        x @ w[:, 0],
+        t @ t.mT,
+        w.T[:, :4] @ t,
+        np.dot(t, x[:5]),
+        np.tensordot(t, t, ([0, 1], [0, 1])),
+    ),
+    lambda x, w, t: [
+        np.einsum("ij,jk,lk", x, w, w),
+        np.einsum("...j,...j->...", t, t),
+        np.einsum("ii->i", x[:, :6]),
+        np.einsum("abc->cb", t),
+    ],
     lambda x: {"same": x, "constant": np.ones(3, F32), "plain": 3},
     written,
     layers,
@@ -70,7 +172,9 @@ def assert_same(ours, theirs):
         for pair in zip(ours, theirs, strict=True):
             assert_same(*pair)
     elif isinstance(theirs, np.ndarray | np.generic):
-        np.testing.assert_allclose(ours, theirs, 2e-3 if theirs.dtype == np.float16 else 2e-5, 1e-5, strict=True)
+        np.testing.assert_allclose(
+            ours, theirs, 2e-3 if theirs.dtype == np.float16 else 2e-5, 1e-5, strict=True
+        )
     else:
         assert ours == theirs
 
@@ -105,7 +209,9 @@ def test_doubles_become_floats_with_one_warning():
     ],
 )
 def test_what_cannot_be_traced_is_an_error_with_its_line(function, message):
-    with pytest.raises(TypeError, match=f"(?s)test_simulate.py:{function.__code__.co_firstlineno}: .*{message}"):
+    with pytest.raises(
+        TypeError, match=f"(?s)test_simulate.py:{function.__code__.co_firstlineno}: .*{message}"
+    ):
         ipu.simulate(function, chip=CHIP)(ARRAYS["x"])
 
 
@@ -124,4 +230,7 @@ def test_the_profile_leads_to_the_lines_and_fuses_what_it_can():
     assert (score.profile(), traces) == (estimate, [(6, 10)])
     lines = [step.source_line for step in estimate.steps if step.kind == "compute"]
     # The product may take several steps, but the formula takes one.
-    assert (set(lines[:-1]), lines[-1]) == ({f"test_simulate.py:{first + 3}"}, f"test_simulate.py:{first + 4}")
+    assert (set(lines[:-1]), lines[-1]) == (
+        {f"test_simulate.py:{first + 3}"},
+        f"test_simulate.py:{first + 4}",
+    )

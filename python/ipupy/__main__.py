@@ -1,6 +1,7 @@
 """The command line."""
 
 import argparse
+import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -29,7 +30,7 @@ def _info(options: argparse.Namespace) -> str:
     )
 
 
-def _check_page(page: Path, profile: Path) -> None:
+def _check_page(page: Path, profile: str | os.PathLike[str]) -> None:
     if page.exists() and page.samefile(profile):
         raise ValueError(f"{page} is the profile itself; choose another file for --html")
 
@@ -72,10 +73,29 @@ def _add_onnx_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("model", metavar="MODEL", help="an ONNX file")
     add("--chip", default="ipu2", help="ipu1, ipu2 (the default), ipu21 or bow")
-    add("--dim", type=_dimension, action="append", default=[], metavar="NAME=N", help="set a symbolic dimension")
+    add(
+        "--dim",
+        type=_dimension,
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="set a symbolic dimension",
+    )
     add("--precision", choices=["half", "fp8"], help="by default, the model keeps its types")
-    add("--partials", type=str.lower, choices=["float", "half"], default="float", help="the type of a half product's sums")
-    add("--memory-proportion", type=float, default=0.6, metavar="X", help="the share of a tile that a product may use (0.6)")
+    add(
+        "--partials",
+        type=str.lower,
+        choices=["float", "half"],
+        default="float",
+        help="the type of a half product's sums",
+    )
+    add(
+        "--memory-proportion",
+        type=float,
+        default=0.6,
+        metavar="X",
+        help="the share of a tile that a product may use (0.6)",
+    )
     add("--ipus", type=int, default=1, metavar="N", help="pipeline the model over N chips")
     add("--micro-batches", type=int, metavar="N", help="the batches in a pipeline's run (four for each chip)")
     add("--iterations", type=int, metavar="N", help="the turns of a Loop that depends on data")

@@ -23,7 +23,11 @@ from .errors import IpuWarning, ProgramError
 
 def _users_frame(frames: Iterable[tuple[FrameType, int]]) -> tuple[str, int]:
     """The file and the line of the first that belongs neither to us nor to NumPy."""
-    places = ((frame.f_code.co_filename, line) for frame, line in frames if frame.f_globals.get("__name__", "").partition(".")[0] not in ("ipupy", "numpy"))
+    places = (
+        (frame.f_code.co_filename, line)
+        for frame, line in frames
+        if frame.f_globals.get("__name__", "").partition(".")[0] not in ("ipupy", "numpy")
+    )
     return next(places, ("unknown", 0))
 
 
@@ -59,7 +63,9 @@ def _key(arguments: dict[str, Any]) -> Hashable:
         if _is_array(item):
             return item.shape, item.dtype
         if not isinstance(item, Hashable):
-            raise TypeError(f"an argument is an array, or else has to be hashable, unlike a {type(item).__name__}")
+            raise TypeError(
+                f"an argument is an array, or else has to be hashable, unlike a {type(item).__name__}"
+            )
         return type(item), item, repr(item)
 
     return repr(_replaced(arguments, lambda _: None)), tuple(map(describe, _items(arguments)))
@@ -95,13 +101,16 @@ class Simulated:
             try:
                 returned = self._function(*bound.args, **bound.kwargs)
             except (UntraceableError, ValueError) as error:
-                # NumPy hides our refusal within an error of its own when it is asked to store a traced number.
+                # NumPy hides our refusal within an error of its own when it is asked to store a traced
+                # number.
                 refusal = error if isinstance(error, UntraceableError) else error.__cause__
                 if not isinstance(refusal, UntraceableError):
                     raise
                 file, line = _users_frame(reversed(list(traceback.walk_tb(error.__traceback__))))
                 text = linecache.getline(file, line).strip()
-                raise TypeError(f"{file}:{line}: {refusal}\n    {text}".rstrip()).with_traceback(error.__traceback__) from None
+                raise TypeError(f"{file}:{line}: {refusal}\n    {text}".rstrip()).with_traceback(
+                    error.__traceback__
+                ) from None
             returned = _replaced(returned, lambda item: lift(item) if _is_array(item) else item)
             results = [item.value for item in _items(returned) if isinstance(item, Array)]
             model = Model(inputs, results, self._chip, Options())
@@ -112,13 +121,17 @@ class Simulated:
 
     def _traced(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Model, Any, list[Any]]:
         bound = inspect.signature(self._function).bind(*args, **kwargs)
-        key, arrays = _key(bound.arguments), [np.asarray(item) for item in _items(bound.arguments) if _is_array(item)]
+        key, arrays = (
+            _key(bound.arguments),
+            [np.asarray(item) for item in _items(bound.arguments) if _is_array(item)],
+        )
         if key not in self._traces:
             self._traces[key] = self._trace(bound)
         return *self._traces[key], arrays
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Runs it. It is traced once for each set of shapes and types, and for each value of other arguments."""
+        """Runs it. It is traced once for each set of shapes and types, and for each value of other arguments.
+        """
         if any(isinstance(item, Array) for item in _items([args, kwargs])):
             return self._function(*args, **kwargs)
         model, returned, arrays = self._traced(args, kwargs)

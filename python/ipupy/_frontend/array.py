@@ -42,7 +42,7 @@ def device_dtype(dtype: DTypeLike) -> np.dtype[Any]:
     return given
 
 
-def lift(array: AnyArray, dtype: DTypeLike = None) -> "Array":
+def lift(array: AnyArray, dtype: DTypeLike | None = None) -> "Array":
     """An `Array` of `dtype`. The host's data becomes a constant."""
     if isinstance(array, Array):
         return array if dtype is None else array.astype(dtype)
@@ -57,7 +57,9 @@ def lift(array: AnyArray, dtype: DTypeLike = None) -> "Array":
         data.flags.writeable = False
     constant = Value("constant", data.shape, data.dtype, data=data)
     if data.size >= _SMALLEST_SHARED_CONSTANT:
-        constant = RECORDING.get().constants.setdefault((data.ctypes.data, data.shape, data.strides, data.dtype), constant)
+        constant = RECORDING.get().constants.setdefault(
+            (data.ctypes.data, data.shape, data.strides, data.dtype), constant
+        )
     return Array(constant)
 
 
@@ -71,13 +73,15 @@ def outline(array: AnyArray) -> NDArray[Any]:
     return np.broadcast_to(False, np.shape(array))
 
 
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
+def _method(function: Any) -> Callable[..., Any]:
     return lambda self, *args, **kwargs: function(self, *args, **kwargs)
 
 
 def _refusal(what: str, advice: str) -> Callable[..., NoReturn]:
     def refuse(self: "Array", *_args: object, **_kwargs: object) -> NoReturn:
-        raise UntraceableError(f"{what} needs the values of a traced array, which only the IPU will have; {advice}")
+        raise UntraceableError(
+            f"{what} needs the values of a traced array, which only the IPU will have; {advice}"
+        )
 
     return refuse
 
@@ -87,9 +91,10 @@ class Array(NDArrayOperatorsMixin):
 
     def __init__(self, value: Value, base: "Array | None" = None) -> None:
         self._value = value
-        # NumPy's views share memory, and ours do not. So an array counts its writes, and a view notes that count.
+        # NumPy's views share memory, and ours do not. So an array counts its writes, and a view notes that
+        # count.
         self._base: Array = self if base is None else base._base
-        self._writes = 0 if base is None else self._base._writes
+        self._writes: int = 0 if base is None else self._base._writes
 
     @property
     def value(self) -> Value:
@@ -102,7 +107,9 @@ class Array(NDArrayOperatorsMixin):
 
     def overwrite(self, new: AnyArray) -> None:
         if self._base is not self:
-            raise UntraceableError("writing through a view is not supported; write to the array itself, or to a copy")
+            raise UntraceableError(
+                "writing through a view is not supported; write to the array itself, or to a copy"
+            )
         if self._value.op == "input":
             raise UntraceableError("an argument cannot be changed in place; work on a copy, and return that")
         self._value = np.broadcast_to(lift(new, self.dtype), self.shape).value  # type: ignore[attr-defined]
@@ -149,13 +156,17 @@ class Array(NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         out = kwargs.pop("out", None)
-        implementation = IMPLEMENTATIONS.get(ufunc) if method == "__call__" else UFUNC_METHODS.get((ufunc, method))
+        implementation = (
+            IMPLEMENTATIONS.get(ufunc) if method == "__call__" else UFUNC_METHODS.get((ufunc, method))
+        )
         name = ufunc.__name__ + ("" if method == "__call__" else f".{method}")
         result = _call(name, implementation, inputs, kwargs)
         if out is None:
             return result
         if not isinstance(out[0], Array):
-            raise UntraceableError("a traced result cannot go into an array of the host's; write `a = a + b`, not `a += b`")
+            raise UntraceableError(
+                "a traced result cannot go into an array of the host's; write `a = a + b`, not `a += b`"
+            )
         if not np.can_cast(result.dtype, out[0].dtype, "same_kind"):
             raise TypeError(f"the {result.dtype} result of {name} cannot go into {out[0].dtype}")
         out[0].overwrite(result)
@@ -180,7 +191,11 @@ class Array(NDArrayOperatorsMixin):
 
     def copy(self) -> "Array":
         # An argument refuses writes, so its copy must not look like one.
-        return record("reshape", self.shape, self.dtype, [self]) if self.value.op == "input" else Array(self.value)
+        return (
+            record("reshape", self.shape, self.dtype, [self])
+            if self.value.op == "input"
+            else Array(self.value)
+        )
 
     def reshape(self, *shape: Any) -> Any:
         return IMPLEMENTATIONS[np.reshape](self, shape[0] if len(shape) == 1 else shape)
@@ -201,8 +216,12 @@ class Array(NDArrayOperatorsMixin):
         self.overwrite(IMPLEMENTATIONS[np.sort](self, axis, **options))
 
     __bool__ = _refusal("An `if`, a `while`, an `and` or an `or`", "use np.where, & or |")
-    __int__ = __float__ = __complex__ = __index__ = item = tolist = _refusal("A Python number", "keep it as an array")
-    __array__ = _refusal("Making a NumPy array", "use np.stack or np.concatenate, or the traced array as it is")
+    __int__ = __float__ = __complex__ = __index__ = item = tolist = _refusal(
+        "A Python number", "keep it as an array"
+    )
+    __array__ = _refusal(
+        "Making a NumPy array", "use np.stack or np.concatenate, or the traced array as it is"
+    )
     __hash__ = None  # type: ignore[assignment]
 
 

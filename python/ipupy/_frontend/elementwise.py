@@ -13,7 +13,10 @@ _TESTS = frozenset({"eq", "neq", "lt", "lteq", "gt", "gteq", "is_finite", "is_in
 
 
 def chip(name: str, *operands: AnyArray) -> Any:
-    """A function of `ops.expr`, with the chip's rules. The host's operands take the type of the first traced one."""
+    """A function of `ops.expr`, with the chip's rules.
+
+    The host's operands take the type of the first traced one.
+    """
     dtype = next((each.dtype for each in operands if isinstance(each, Array)), np.result_type(operands[0]))
     arrays = [lift(each, dtype) for each in operands]
     shape = np.broadcast_shapes(*(each.shape for each in arrays))
@@ -21,7 +24,14 @@ def chip(name: str, *operands: AnyArray) -> Any:
 
 
 def _promoted(*operands: AnyArray) -> np.dtype[Any]:
-    return device_dtype(np.result_type(*(each.dtype if isinstance(each, Array) else each if np.isscalar(each) else np.asarray(each) for each in operands)))
+    return device_dtype(
+        np.result_type(
+            *(
+                each.dtype if isinstance(each, Array) else each if np.isscalar(each) else np.asarray(each)
+                for each in operands
+            )
+        )
+    )
 
 
 @implements(np.where)
@@ -71,7 +81,11 @@ def _divmod(a: Array, b: Array) -> tuple[Any, Any]:
 
 def _power(a: Array, b: Array) -> Any:
     # A general power takes hundreds of turns.
-    quick: dict[Any, Callable[[], Any]] = {1: lambda: a, 2: lambda: chip("square", a), 3: lambda: chip("square", a) * a}
+    quick: dict[Any, Callable[[], Any]] = {
+        1: lambda: a,
+        2: lambda: chip("square", a),
+        3: lambda: chip("square", a) * a,
+    }
     if _is_float(a):
         quick |= {0.5: lambda: chip("sqrt", a), -0.5: lambda: chip("rsqrt", a), -1: lambda: chip("inv", a)}
     elif b.value.data is not None and (b.value.data < 0).any():
@@ -91,7 +105,14 @@ def _copysign(x: Array, sign: Array) -> Any:
 
 def _arcsinh(x: Array) -> Any:
     size = abs(x)
-    return _copysign(where(size > 1e4, np.log(size) + math.log(2), np.log1p(size + size * size / (1 + np.sqrt(1 + size * size)))), x)
+    return _copysign(
+        where(
+            size > 1e4,
+            np.log(size) + math.log(2),
+            np.log1p(size + size * size / (1 + np.sqrt(1 + size * size))),
+        ),
+        x,
+    )
 
 
 def _sinh(x: Array) -> Any:
@@ -123,9 +144,9 @@ def _logical(name: str) -> Callable[..., Any]:
 
 _SAME_ON_THE_CHIP = {
     "subtract": "sub", "divide": "div", "negative": "neg", "square": "square", "sqrt": "sqrt", "cbrt": "cbrt",
-    "exp": "exp", "exp2": "exp2", "expm1": "expm1", "log": "log", "log1p": "log1p", "sin": "sin", "cos": "cos",
-    "tan": "tan", "tanh": "tanh", "arcsin": "asin", "arctan2": "atan2", "rint": "nearby_int", "fabs": "abs",
-    "equal": "eq", "not_equal": "neq", "less": "lt", "less_equal": "lteq", "greater": "gt",
+    "exp": "exp", "exp2": "exp2", "expm1": "expm1", "log": "log", "log1p": "log1p", "sin": "sin",
+    "cos": "cos", "tan": "tan", "tanh": "tanh", "arcsin": "asin", "arctan2": "atan2", "rint": "nearby_int",
+    "fabs": "abs", "equal": "eq", "not_equal": "neq", "less": "lt", "less_equal": "lteq", "greater": "gt",
     "greater_equal": "gteq", "left_shift": "shift_left", "right_shift": "shift_right_sign_extend",
 }  # fmt: skip
 
@@ -184,12 +205,21 @@ _COMPARISONS = (np.equal, np.not_equal, np.less, np.less_equal, np.greater, np.g
 
 
 def _with_numpys_types(ufunc: np.ufunc, rule: Callable[..., Any]) -> Callable[..., Any]:
-    def apply(*operands: AnyArray, dtype: DTypeLike = None) -> Any:
+    def apply(*operands: AnyArray, dtype: DTypeLike | None = None) -> Any:
         operands = tuple(lift(each) if isinstance(each, list | tuple) else each for each in operands)
         # A Python number is weak: it takes the type of the array that it meets.
-        given = [type(each) if type(each) in (int, float) else each.dtype if isinstance(each, Array) else np.asarray(each).dtype for each in operands]
-        fixed: Any = {} if dtype is None else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout}
-        wanted = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), **fixed)[: ufunc.nin]  # type: ignore[arg-type]
+        given = [
+            type(each)
+            if type(each) in (int, float)
+            else each.dtype
+            if isinstance(each, Array)
+            else np.asarray(each).dtype
+            for each in operands
+        ]
+        fixed: Any = (
+            {} if dtype is None else {"signature": (None,) * ufunc.nin + (np.dtype(dtype),) * ufunc.nout}
+        )
+        wanted = ufunc.resolve_dtypes((*given, *[None] * ufunc.nout), **fixed)[: ufunc.nin]
         if ufunc in _COMPARISONS and wanted[0].kind in "iu":
             if wanted[0] != wanted[1]:
                 raise UntraceableError(f"comparing {wanted[0]} with {wanted[1]} is not supported; cast one")
@@ -201,11 +231,15 @@ def _with_numpys_types(ufunc: np.ufunc, rule: Callable[..., Any]) -> Callable[..
     return apply
 
 
-IMPLEMENTATIONS.update({getattr(np, name): _with_numpys_types(getattr(np, name), rule) for name, rule in _RULES.items()})
+IMPLEMENTATIONS.update(
+    {getattr(np, name): _with_numpys_types(getattr(np, name), rule) for name, rule in _RULES.items()}
+)
 
 
 @implements(np.clip)
-def _clip(a: AnyArray, a_min: AnyArray = None, a_max: AnyArray = None, *, min: AnyArray = None, max: AnyArray = None) -> Any:
+def _clip(
+    a: AnyArray, a_min: AnyArray = None, a_max: AnyArray = None, *, min: AnyArray = None, max: AnyArray = None
+) -> Any:
     low, high = min if a_min is None else a_min, max if a_max is None else a_max
     raised = a if low is None else np.maximum(a, low)
     return raised if high is None else np.minimum(raised, high)
@@ -232,18 +266,22 @@ def _isclose(a: AnyArray, b: AnyArray, rtol: float = 1e-5, atol: float = 1e-8) -
     return (abs(a - b) <= atol + rtol * abs(b)) & np.isfinite(b) | (a == b)
 
 
-def _filled_like(a: Array, fill_value: AnyArray, dtype: DTypeLike = None, shape: Any = None) -> Any:
+def _filled_like(a: Array, fill_value: AnyArray, dtype: DTypeLike | None = None, shape: Any = None) -> Any:
     filled: Any = np.broadcast_to(lift(fill_value, dtype or a.dtype), a.shape if shape is None else shape)
     return filled.copy()
 
 
-IMPLEMENTATIONS.update({
-    np.astype: Array.astype,
-    np.copy: Array.copy,
-    np.real: _same,
-    np.full_like: _filled_like,
-    np.zeros_like: lambda a, dtype=None, shape=None: _filled_like(a, 0, dtype, shape),
-    np.empty_like: lambda a, dtype=None, shape=None: _filled_like(a, 0, dtype, shape),
-    np.ones_like: lambda a, dtype=None, shape=None: _filled_like(a, 1, dtype, shape),
-    np.result_type: lambda *given: np.result_type(*(each.dtype if isinstance(each, Array) else each for each in given)),
-})
+IMPLEMENTATIONS.update(
+    {
+        np.astype: Array.astype,
+        np.copy: Array.copy,
+        np.real: _same,
+        np.full_like: _filled_like,
+        np.zeros_like: lambda a, dtype=None, shape=None: _filled_like(a, 0, dtype, shape),
+        np.empty_like: lambda a, dtype=None, shape=None: _filled_like(a, 0, dtype, shape),
+        np.ones_like: lambda a, dtype=None, shape=None: _filled_like(a, 1, dtype, shape),
+        np.result_type: lambda *given: np.result_type(
+            *(each.dtype if isinstance(each, Array) else each for each in given)
+        ),
+    }
+)

@@ -11,11 +11,17 @@ from .shapes import view
 
 
 def from_start(indices: AnyArray, length: int) -> Any:
-    """Indices that count from the start. Traced ones that are out of range become negative, and fail the run."""
+    """Indices that count from the start.
+
+    Traced ones that are out of range become negative, and fail the run.
+    """
     if np.result_type(indices).kind not in "iu":
         raise IndexError(f"indices are integers, not {np.result_type(indices)}")
     indices = indices.astype(np.int64)
-    if not isinstance(indices, Array) and (outside := indices[(indices < -length) | (indices >= length)]).size:
+    if (
+        not isinstance(indices, Array)
+        and (outside := indices[(indices < -length) | (indices >= length)]).size
+    ):
         raise IndexError(f"index {outside[0]} is out of bounds for an axis of length {length}")
     return np.where(indices < 0, indices + length, np.where(indices < length, indices, -1))
 
@@ -38,14 +44,29 @@ def take(a: AnyArray, indices: AnyArray, axis: int | None = None) -> Any:
     shape = (*a.shape[:axis], indices.size, *a.shape[axis + 1 :])
     if isinstance(indices, Array):
         table: Any = np.moveaxis(a, axis, 0)
-        found = np.moveaxis(record("look_up", (indices.size, *table.shape[1:]), a.dtype, [table, indices.ravel()]), 0, axis)
+        rows: Any = record("look_up", (indices.size, *table.shape[1:]), a.dtype, [table, indices.ravel()])
+        found = np.moveaxis(rows, 0, axis)
     else:
-        found = view("take", a, shape, lambda data: data.take(indices.ravel(), axis), indices.astype(np.int64).tobytes(), axis)
-    return found.reshape(*a.shape[:axis], *indices.shape, *a.shape[axis + 1 :]).copy() if a.ndim + indices.ndim > 1 else found.reshape(()).copy()
+        found = view(
+            "take",
+            a,
+            shape,
+            lambda data: data.take(indices.ravel(), axis),
+            indices.astype(np.int64).tobytes(),
+            axis,
+        )
+    return (
+        found.reshape(*a.shape[:axis], *indices.shape, *a.shape[axis + 1 :]).copy()
+        if a.ndim + indices.ndim > 1
+        else found.reshape(()).copy()
+    )
 
 
 def flat_indices(indices: Any, lengths: Any) -> Any:
-    """The row-major position that one index for each of some axes names. It is negative if any is out of range."""
+    """The row-major position that one index for each of some axes names.
+
+    It is negative if any is out of range.
+    """
     flat: Any = np.int64(0)
     for index, length in zip(indices, lengths, strict=True):
         own = from_start(_host_or_traced(index), length)
@@ -62,7 +83,11 @@ def along_axis(indices: AnyArray, axis: int) -> list[Any]:
 
 @implements(np.take_along_axis)
 def take_along_axis(arr: AnyArray, indices: AnyArray, axis: int = -1) -> Any:
-    grid = list(np.indices([1 if dim == axis % arr.ndim else length for dim, length in enumerate(arr.shape)], sparse=True))
+    grid = list(
+        np.indices(
+            [1 if dim == axis % arr.ndim else length for dim, length in enumerate(arr.shape)], sparse=True
+        )
+    )
     grid[axis] = indices
     return take(arr, flat_indices(grid, arr.shape))
 
@@ -71,7 +96,9 @@ def update_rows(table: AnyArray, rows: AnyArray, updates: AnyArray, op: str = "r
     """A copy of `table` whose rows have met the updates in order, by replace, add, mul or max."""
     table = lift(table)
     rows = lift(from_start(_host_or_traced(rows), len(table)))
-    updates = np.broadcast_to(lift(updates, table.dtype), rows.shape + table.shape[1:]).reshape(rows.size, *table.shape[1:])
+    updates = np.broadcast_to(lift(updates, table.dtype), rows.shape + table.shape[1:]).reshape(
+        rows.size, *table.shape[1:]
+    )
     return record("update_rows", table.shape, table.dtype, [table, updates, rows.ravel()], op)
 
 
@@ -79,11 +106,15 @@ def _parts(a: Array, key: Any) -> list[Any]:
     """One part for each axis of `a`, among any `None`s. A mask becomes its indices."""
     parts: list[Any] = []
     for part in key if isinstance(key, tuple) else (key,):
-        if not (part is None or part is ... or isinstance(part, slice | int | np.integer)) or isinstance(part, bool):
+        if not (part is None or part is ... or isinstance(part, slice | int | np.integer)) or isinstance(
+            part, bool
+        ):
             part = _host_or_traced(part)
             if part.dtype == bool:
                 if isinstance(part, Array) or part.ndim == 0:
-                    raise UntraceableError("indexing by a traced mask gives a shape that depends on data; use np.where")
+                    raise UntraceableError(
+                        "indexing by a traced mask gives a shape that depends on data; use np.where"
+                    )
                 parts += part.nonzero()
                 continue
         parts.append(part)
@@ -98,8 +129,10 @@ def _basic(a: Array, parts: list[Any]) -> Any:
     shape, slices = outline(a)[(*parts, ...)].shape, []
     for part, length in zip((part for part in parts if part is not None), a.shape, strict=True):
         chosen = range(length)[part] if isinstance(part, slice) else range(part % length, part % length + 1)
-        slices.append((chosen.start, chosen.stop if chosen.stop >= 0 else None, chosen.step) if chosen else (0, 0, 1))
-    key = tuple(slice(*each) for each in slices)
+        slices.append(
+            (chosen.start, chosen.stop if chosen.stop >= 0 else None, chosen.step) if chosen else (0, 0, 1)
+        )
+    key: Any = tuple(slice(*each) for each in slices)
     kept = outline(a)[(*key, ...)].shape
     is_whole = kept == a.shape and all(step == 1 for _, _, step in slices)
     return (a if is_whole else view("index", a, kept, lambda data: data[key], *slices)).reshape(shape)
@@ -117,7 +150,11 @@ def _getitem(a: Array, key: Any) -> Any:
     found = take(table.reshape(prod(table.shape[: len(axes)]), *table.shape[len(axes) :]), rows, 0)
     # The indices' dimensions come first, unless the indices stand together.
     are_together = axes[-1] - axes[0] == len(axes) - 1
-    return np.moveaxis(found, range(rows.ndim), range(axes[0], axes[0] + rows.ndim)).copy() if are_together else found
+    return (
+        np.moveaxis(found, range(rows.ndim), range(axes[0], axes[0] + rows.ndim)).copy()
+        if are_together
+        else found
+    )
 
 
 @implements("with_items")

@@ -21,10 +21,11 @@ MakeTensor = Callable[[], ipu.Tensor]
 
 @dataclass(frozen=True)
 class Options:
-    """`precision` is None to keep the types, "half" for floats in HALF, or "fp8" for products in QUARTER too."""
+    """`precision` is None to keep the types, "half" for floats in HALF, or "fp8" for products in QUARTER too.
+    """
 
     precision: str | None = None
-    partials_type: ipu.Type = ipu.FLOAT
+    partials_type: ipu.Type = ipu.Type.FLOAT
     available_memory_proportion: float = 0.6
 
     def __post_init__(self) -> None:
@@ -33,14 +34,29 @@ class Options:
         if self.partials_type not in (ipu.FLOAT, ipu.HALF):
             raise ValueError(f"the partials' type is FLOAT or HALF, not {self.partials_type!r}")
         if not 0 < self.available_memory_proportion <= 1:
-            raise ValueError(f"the available memory proportion is above 0 and at most 1, not {self.available_memory_proportion}")
+            raise ValueError(
+                "the available memory proportion is above 0 and at most 1, not "
+                f"{self.available_memory_proportion}"
+            )
 
     def type_of(self, value: Value) -> ipu.Type:
-        return ipu.HALF if self.precision and value.dtype.kind == "f" else ipu.equivalent_device_type(value.dtype)
+        return (
+            ipu.HALF
+            if self.precision and value.dtype.kind == "f"
+            else ipu.equivalent_device_type(value.dtype)
+        )
 
     def for_device(self, data: NDArray[Any]) -> NDArray[Any]:
-        """A finite number stays finite. Otherwise a mask of -FLT_MAX would become an infinity, and then a NaN."""
-        if not self.precision or data.dtype.kind != "f" or data.size == 0 or max(data.max(), -data.min()) <= _LARGEST_HALF:
+        """A finite number stays finite.
+
+        Otherwise a mask of -FLT_MAX would become an infinity, and then a NaN.
+        """
+        if (
+            not self.precision
+            or data.dtype.kind != "f"
+            or data.size == 0
+            or max(data.max(), -data.min()) <= _LARGEST_HALF
+        ):
             return data
         return np.where(np.isfinite(data), np.clip(data, -_LARGEST_HALF, _LARGEST_HALF), data)
 
@@ -80,7 +96,11 @@ class Lowering:
                 self.graph.set_initial_value(t, self.options.for_device(value.data))
         elif make and self.is_unplaced(value):
             [source], t = value.operands, make()
-            undone = t.reshape(source.shape) if value.op == "reshape" else t.dim_shuffle(np.argsort(value.settings[0]).tolist())
+            undone = (
+                t.reshape(source.shape)
+                if value.op == "reshape"
+                else t.dim_shuffle(np.argsort(value.settings[0]).tolist())
+            )
             self.tensor(source, lambda: undone)
         else:
             t = operations.view(self, value)
@@ -108,20 +128,30 @@ class Lowering:
         return ipu.Block(program, value.origin.node) if value.origin.node else program
 
     def lower(self, values: list[Value], results: list[Value], program: ipu.Sequence) -> None:
-        """Appends the steps of `values`, which are in order and are no leaves. Only `results` are used afterwards."""
+        """Appends the steps of `values`, which are in order and are no leaves.
+
+        Only `results` are used afterwards.
+        """
         uses, end = last_uses(values, results), 0
         for layers in repeats.in_layers(values):
             begin, end = end, end + sum(map(len, layers))
             if len(layers) > 1:
-                self._lower_equal_layers(layers, {value: uses.get(value, 0) - begin for layer in layers for value in layer}, program)
+                self._lower_equal_layers(
+                    layers,
+                    {value: uses.get(value, 0) - begin for layer in layers for value in layer},
+                    program,
+                )
                 continue
             [layer] = layers
             self.absorbed |= fusion.absorbed(layer, [value for value in layer if uses.get(value, 0) >= end])
             for value in filter(self._has_step, layer):
                 program.add(self._named(self._step(value), value))
 
-    def _lower_equal_layers(self, layers: list[list[Value]], uses: dict[Value, int], program: ipu.Sequence) -> None:
-        """Lowers one layer, as a function for each step. Every layer copies its arguments in, and calls those.
+    def _lower_equal_layers(
+        self, layers: list[list[Value]], uses: dict[Value, int], program: ipu.Sequence
+    ) -> None:
+        """Lowers one layer, as a function for each step. Every layer copies its arguments in, and calls
+        those.
 
         `uses` has the place of each value's last use, counted from the first layer's first value.
         """
@@ -131,13 +161,26 @@ class Lowering:
         for value in layers[0]:
             twins[value] = replace(value, operands=tuple(twins.get(each, each) for each in value.operands))
         body = [twins[value] for value in layers[0]]
-        kept = {place for number, layer in enumerate(layers) for place, value in enumerate(layer) if uses[value] >= (number + 1) * period}
+        kept = {
+            place
+            for number, layer in enumerate(layers)
+            for place, value in enumerate(layer)
+            if uses[value] >= (number + 1) * period
+        }
         self.absorbed |= fusion.absorbed(body, [body[place] for place in kept])
         for argument, parameter in zip(first_arguments, parameters, strict=True):
-            parameter.settings = operations.weight_settings(self.options, [repeats.wiring(layer)[0][first_arguments.index(argument)] for layer in layers])
+            parameter.settings = operations.weight_settings(
+                self.options, [repeats.wiring(layer)[0][first_arguments.index(argument)] for layer in layers]
+            )
             if argument.op not in LEAVES:
-                self.tensors[parameter] = operations.like(self, self.tensor(argument), self.options.type_of(argument), "layer input")
-        functions = [(place, self.graph.add_function(self._step(value))) for place, value in enumerate(body) if self._has_step(value)]
+                self.tensors[parameter] = operations.like(
+                    self, self.tensor(argument), self.options.type_of(argument), "layer input"
+                )
+        functions = [
+            (place, self.graph.add_function(self._step(value)))
+            for place, value in enumerate(body)
+            if self._has_step(value)
+        ]
         outputs = {place: self.tensor(body[place]) for place in sorted(kept)}
 
         previous: list[Value | None] = [None] * len(parameters)
@@ -161,7 +204,9 @@ class Lowering:
                 program.add(self._named(ipu.Call(function), layer[place]))
             for place, output in outputs.items():
                 # The next layer's arguments are copied before it runs. A view may be of one of those, though.
-                is_overwritten = uses[layer[place]] >= (number + 2) * period or operations.may_view_a_parameter(body[place])
+                is_overwritten = uses[layer[place]] >= (
+                    number + 2
+                ) * period or operations.may_view_a_parameter(body[place])
                 if number + 1 < len(layers) and is_overwritten:
                     saving = ipu.Sequence()
                     output = ops.map(self.graph, lambda x: x, [output], saving, name="layer output")

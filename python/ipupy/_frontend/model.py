@@ -23,17 +23,29 @@ def chip_model(chip: str | ipu.IPUModel, ipus: int = 1) -> ipu.IPUModel:
 
 
 def _pipeline(stages: Sequence[ipu.Program], handovers: Sequence[ipu.Program], count: int) -> ipu.Program:
-    """In each turn, every stage that has one of the `count` micro-batches works on it, and then hands it on."""
-    turns, program = (range(max(turn - count + 1, 0), min(turn + 1, len(stages))) for turn in range(count + len(stages) - 1)), ipu.Sequence()
+    """In each turn, every stage that has one of the `count` micro-batches works on it, and then hands it on.
+    """
+    turns, program = (
+        (
+            range(max(turn - count + 1, 0), min(turn + 1, len(stages)))
+            for turn in range(count + len(stages) - 1)
+        ),
+        ipu.Sequence(),
+    )
     for busy, equal in groupby(turns):
         # Later stages hand on first, so that nothing is overwritten that still has to pass through.
-        turn = ipu.Sequence([stages[stage] for stage in busy] + [handovers[stage] for stage in reversed(busy)])
+        turn = ipu.Sequence(
+            [stages[stage] for stage in busy] + [handovers[stage] for stage in reversed(busy)]
+        )
         program.add(turn if (repeats := len(list(equal))) == 1 else ipu.Repeat(repeats, turn))
     return program
 
 
 class Model:
-    """With `micro_batches`, its data goes by streams, which are timed. Otherwise it is put in place between runs."""
+    """With `micro_batches`, its data goes by streams, which are timed.
+
+    Otherwise it is put in place between runs.
+    """
 
     def __init__(
         self,
@@ -54,9 +66,14 @@ class Model:
         self._reads: list[list[tuple[str, slice]]] = []
         self.engine = ipu.Engine(self._graph, self._programs(chip.num_ipus), **engine_options)
 
-    def _handles(self, t: ipu.Tensor, name: str, is_input: bool, program: ipu.Sequence) -> list[tuple[str, slice]]:
+    def _handles(
+        self, t: ipu.Tensor, name: str, is_input: bool, program: ipu.Sequence
+    ) -> list[tuple[str, slice]]:
         graph, most = self._graph, ipu.MAX_STREAM_BYTES // t.element_type.size
-        handles = [(f"{name} {start}" if start else name, slice(start, start + most)) for start in range(0, t.size, most)]
+        handles = [
+            (f"{name} {start}" if start else name, slice(start, start + most))
+            for start in range(0, t.size, most)
+        ]
         for handle, elements in handles:
             part = t.flatten()[elements]
             if self.micro_batches is None:
@@ -71,17 +88,31 @@ class Model:
         """Only the first is ever run. The others are there to be estimated, and share its code."""
         graph, everything = self._graph, reachable(self.results)
         tiles = graph.target.tiles_per_ipu
-        parts = stages.cut([value for value in everything if value.op not in LEAVES], list(self.results), ipus, graph.target, self.options)
-        lowerings = [Lowering(graph.create_virtual_graph(number * tiles, (number + 1) * tiles), self.options) for number in range(ipus)]
+        parts = stages.cut(
+            [value for value in everything if value.op not in LEAVES],
+            list(self.results),
+            ipus,
+            graph.target,
+            self.options,
+        )
+        lowerings = [
+            Lowering(graph.create_virtual_graph(number * tiles, (number + 1) * tiles), self.options)
+            for number in range(ipus)
+        ]
         work, handovers = ([ipu.Sequence() for _ in parts] for _ in range(2))
         held = [value for value in everything if value.op == "input"]
         for number, (part, lowering) in enumerate(zip(parts, lowerings, strict=True)):
-            needed = {*self.results, *(operand for later in parts[number + 1 :] for value in later for operand in value.operands)}
+            needed = {
+                *self.results,
+                *(operand for later in parts[number + 1 :] for value in later for operand in value.operands),
+            }
             held = [value for value in held + part if value in needed]
             lowering.lower(part, held, work[number])
             if number + 1 < ipus:
                 for value in held:
-                    there = lowerings[number + 1].spread(self.options.type_of(value), value.shape, Lowering.name_of(value))
+                    there = lowerings[number + 1].spread(
+                        self.options.type_of(value), value.shape, Lowering.name_of(value)
+                    )
                     handovers[number].add(ipu.Copy(lowering.tensor(value), there))
                     lowerings[number + 1].tensors[value] = there
 
@@ -90,11 +121,23 @@ class Model:
             self._reads.append(self._handles(lowerings[-1].tensor(value), f"output {number}", False, sending))
         for number, value in enumerate(self.inputs):
             if value in lowerings[0].tensors:
-                self._writes[value] = self._handles(lowerings[0].tensors[value], f"input {number}", True, receiving)
+                self._writes[value] = self._handles(
+                    lowerings[0].tensors[value], f"input {number}", True, receiving
+                )
         if self.micro_batches is None:
             return {"run": work[0]}
-        calls, handing_on, [receive, send] = ([ipu.Call(graph.add_function(each)) for each in programs] for programs in (work, [ipu.Block(each, "between IPUs") for each in handovers], (ipu.Block(receiving, "from the host"), ipu.Block(sending, "to the host"))))
-        streaming: list[ipu.Program] = [ipu.Sequence([receive] * (stage == 0) + [call] + [send] * (stage == ipus - 1)) for stage, call in enumerate(calls)]
+        calls, handing_on, [receive, send] = (
+            [ipu.Call(graph.add_function(each)) for each in programs]
+            for programs in (
+                work,
+                [ipu.Block(each, "between IPUs") for each in handovers],
+                (ipu.Block(receiving, "from the host"), ipu.Block(sending, "to the host")),
+            )
+        )
+        streaming: list[ipu.Program] = [
+            ipu.Sequence([receive] * (stage == 0) + [call] + [send] * (stage == ipus - 1))
+            for stage, call in enumerate(calls)
+        ]
         return {
             "run": _pipeline(streaming, handing_on, self.micro_batches),
             "work": _pipeline(calls, handing_on, self.micro_batches),
@@ -111,14 +154,31 @@ class Model:
             for value, array in zip(self.inputs, arrays, strict=True):
                 for handle, elements in self._writes.get(value, ()):
                     part = self.options.for_device(array.reshape(count, -1)[:, elements])
-                    (engine.connect_stream if self.micro_batches else engine.write_tensor)(handle, part.ravel())
-            parts = [[np.empty((count, len(range(value.size)[elements])), type_of(value).dtype) for _, elements in handles] for value, handles in zip(self.results, self._reads, strict=True)]
-            pairs = [(handle, part) for handles, own in zip(self._reads, parts, strict=True) for (handle, _), part in zip(handles, own, strict=True)]
+                    (engine.connect_stream if self.micro_batches else engine.write_tensor)(
+                        handle, part.ravel()
+                    )
+            parts = [
+                [
+                    np.empty((count, len(range(value.size)[elements])), type_of(value).dtype)
+                    for _, elements in handles
+                ]
+                for value, handles in zip(self.results, self._reads, strict=True)
+            ]
+            pairs = [
+                (handle, part)
+                for handles, own in zip(self._reads, parts, strict=True)
+                for (handle, _), part in zip(handles, own, strict=True)
+            ]
             for handle, part in pairs if self.micro_batches else ():
                 engine.connect_stream(handle, part)
             engine.run()
             for handle, part in () if self.micro_batches else pairs:
                 part[0] = engine.read_tensor(handle)
         batches = (count,) * bool(self.micro_batches)
-        joined = [own[0] if len(own) == 1 else np.concatenate(own or [np.empty((count, 0))], 1) for own in parts]
-        return [array.reshape(batches + value.shape).astype(value.dtype, copy=False) for array, value in zip(joined, self.results, strict=True)]
+        joined = [
+            own[0] if len(own) == 1 else np.concatenate(own or [np.empty((count, 0))], 1) for own in parts
+        ]
+        return [
+            array.reshape(batches + value.shape).astype(value.dtype, copy=False)
+            for array, value in zip(joined, self.results, strict=True)
+        ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -45,13 +46,18 @@ def view(lowering: "Lowering", value: Value) -> Any:
             return t.take(np.frombuffer(settings[0], np.int64), settings[1])
         case "pad":
             fill = value.operands[1]
-            return ops.pad(lowering.graph, t, settings[0], value=lowering.tensor(fill) if fill.scalar is None else fill.scalar)
+            return ops.pad(
+                lowering.graph,
+                t,
+                settings[0],
+                value=lowering.tensor(fill) if fill.scalar is None else fill.scalar,
+            )
         case _:
             return t[settings[0]]
 
 
 def may_view_a_parameter(value: Value) -> bool:
-    return value.op == "parameter" or value.op in VIEWS and any(map(may_view_a_parameter, value.operands))
+    return value.op == "parameter" or (value.op in VIEWS and any(map(may_view_a_parameter, value.operands)))
 
 
 def like(lowering: "Lowering", model: ipu.Tensor, type: ipu.Type, name: str) -> ipu.Tensor:
@@ -63,7 +69,10 @@ def like(lowering: "Lowering", model: ipu.Tensor, type: ipu.Type, name: str) -> 
 
 @_step
 def _map(lowering: "Lowering", root: Value, program: ipu.Sequence) -> ipu.Tensor:
-    """One formula, with all that it has absorbed. It runs where its first computed operand of full size lies."""
+    """One formula, with all that it has absorbed.
+
+    It runs where its first computed operand of full size lies.
+    """
     inner, inputs, pending = {root}, [], [root]
     while pending:
         for operand in pending.pop().operands:
@@ -73,14 +82,24 @@ def _map(lowering: "Lowering", root: Value, program: ipu.Sequence) -> ipu.Tensor
             elif operand not in inner and operand.scalar is None:
                 inputs.append(operand)
     inputs, type_of = sorted(set(inputs), key=lambda each: each.number), lowering.options.type_of
-    name = "_".join(dict.fromkeys(str(each.settings[0]) for each in sorted(inner, key=lambda each: each.number)))[:40]
+    name = "_".join(
+        dict.fromkeys(str(each.settings[0]) for each in sorted(inner, key=lambda each: each.number))
+    )[:40]
     whole = [each for each in inputs if each.size == root.size]
     placed = [lowering.tensor(each).reshape(root.shape) for each in whole if not lowering.is_unplaced(each)]
-    out = like(lowering, placed[0], type_of(root), name) if placed else lowering.spread(type_of(root), root.shape, name)
+    out = (
+        like(lowering, placed[0], type_of(root), name)
+        if placed
+        else lowering.spread(type_of(root), root.shape, name)
+    )
     formulas: dict[Value, expr.Expr] = {}
+
+    def beside_the_result(each: Value) -> ipu.Tensor:
+        return lowering.graph.clone(out.reshape(each.shape), lowering.name_of(each), type=type_of(each))
+
     for each in inputs:
-        alike = (lambda: lowering.graph.clone(out.reshape(each.shape), lowering.name_of(each), type=type_of(each))) if each in whole else None  # noqa: B023
-        formulas[each] = expr.Expr(lowering.tensor(each, alike))
+        make = partial(beside_the_result, each) if each in whole else None
+        formulas[each] = expr.Expr(lowering.tensor(each, make))
 
     def operand_formula(each: Value) -> expr.Expr:
         if each.scalar is None:
@@ -89,12 +108,18 @@ def _map(lowering: "Lowering", root: Value, program: ipu.Sequence) -> ipu.Tensor
 
     for each in sorted(inner, key=lambda each: each.number):
         operands, [function] = map(operand_formula, each.operands), each.settings
-        formulas[each] = expr.cast(next(operands), type_of(each)) if function == "cast" else getattr(expr, function)(*operands)
+        formulas[each] = (
+            expr.cast(next(operands), type_of(each))
+            if function == "cast"
+            else getattr(expr, function)(*operands)
+        )
     return ops.map(lowering.graph, lambda: formulas[root], [], program, out=out, name=name)
 
 
 def weight_settings(options: "Options", arguments: list[Value]) -> tuple[Any, ...]:
-    """What a parameter has to know of its arguments: for quarters, the largest size in all, if all are constants."""
+    """What a parameter has to know of its arguments: for quarters, the largest size in all, if all are
+    constants.
+    """
     if options.precision != "fp8" or any(each.data is None or each.dtype.kind != "f" for each in arguments):
         return ()
     return (max(float(np.abs(each.data).max(initial=0)) for each in arguments if each.data is not None),)
@@ -105,23 +130,38 @@ def _quarter_metadata(largest: float) -> ipu.QuarterMetadata:
     return ipu.QuarterMetadata("F143", min(max(scale, -32), 31))
 
 
-def _as_quarters(lowering: "Lowering", value: Value, make: Callable[[], ipu.Tensor], program: ipu.Sequence) -> ipu.Tensor:
-    """Weights are stored as quarters, with the scale that suits them. Activations are clipped and cast at each use."""
+def _as_quarters(
+    lowering: "Lowering", value: Value, make: Callable[[], ipu.Tensor], program: ipu.Sequence
+) -> ipu.Tensor:
+    """Weights are stored as quarters, with the scale that suits them.
+
+    Activations are clipped and cast at each use.
+    """
     largest = weight_settings(lowering.options, [value]) if value.op != "parameter" else value.settings
     if not largest:
         t = lowering.tensor(value)
-        limited = lambda x: expr.cast(expr.clamp(x, -_LARGEST_QUARTER, _LARGEST_QUARTER), ipu.QUARTER)  # noqa: E731
+
+        def limited(x: expr.Expr) -> expr.Expr:
+            return expr.cast(expr.clamp(x, -_LARGEST_QUARTER, _LARGEST_QUARTER), ipu.QUARTER)
+
         return ops.map(lowering.graph, limited, [t], program, name="cast")
     if value not in lowering.quarters:
         metadata = _quarter_metadata(largest[0])
         lowering.quarters[value] = make().with_metadata(metadata)
         if value.data is not None:
-            lowering.graph.set_initial_value(lowering.quarters[value], metadata.encode(value.data, nan_on_overflow=False))
+            lowering.graph.set_initial_value(
+                lowering.quarters[value], metadata.encode(value.data, nan_on_overflow=False)
+            )
     return lowering.quarters[value]
 
 
-def argument_copies(lowering: "Lowering", argument: Value, parameter: Value) -> Iterator[tuple[ipu.Tensor, ipu.Tensor]]:
-    """From an argument to each form in which a shared layer holds its parameter. Weights are laid out like those."""
+def argument_copies(
+    lowering: "Lowering", argument: Value, parameter: Value
+) -> Iterator[tuple[ipu.Tensor, ipu.Tensor]]:
+    """From an argument to each form in which a shared layer holds its parameter.
+
+    Weights are laid out like those.
+    """
     graph, name = lowering.graph, lowering.name_of(argument)
     if (plain := lowering.tensors.get(parameter)) is not None:
         yield lowering.tensor(argument, lambda: graph.clone(plain, name)), plain
@@ -131,10 +171,22 @@ def argument_copies(lowering: "Lowering", argument: Value, parameter: Value) -> 
         yield own, quarters
 
 
-def _product(lowering: "Lowering", value: Value, program: ipu.Sequence, create: Callable[..., Any]) -> tuple[list[ipu.Tensor], dict[str, Any]]:
-    """The operands of a product, and its options. `create` lays both out, given their type and those options."""
+def _product(
+    lowering: "Lowering", value: Value, program: ipu.Sequence, create: Callable[..., Any]
+) -> tuple[list[ipu.Tensor], dict[str, Any]]:
+    """The operands of a product, and its options.
+
+    `create` lays both out, given their type and those options.
+    """
     type, options = lowering.options.type_of(value), lowering.options
-    settings = {"partials_type": ipu.FLOAT if type == ipu.FLOAT else ipu.HALF if options.precision == "fp8" else options.partials_type, "available_memory_proportion": options.available_memory_proportion}
+    settings = {
+        "partials_type": ipu.FLOAT
+        if type == ipu.FLOAT
+        else ipu.HALF
+        if options.precision == "fp8"
+        else options.partials_type,
+        "available_memory_proportion": options.available_memory_proportion,
+    }
     is_fp8 = options.precision == "fp8"
     names = tuple(map(lowering.name_of, value.operands))
 
@@ -142,7 +194,11 @@ def _product(lowering: "Lowering", value: Value, program: ipu.Sequence, create: 
         def make() -> ipu.Tensor:
             return create(ipu.QUARTER if is_fp8 else type, names=names, **settings)[index]  # type: ignore[no-any-return]
 
-        return _as_quarters(lowering, value.operands[index], make, program) if is_fp8 else lowering.tensor(value.operands[index], make)
+        return (
+            _as_quarters(lowering, value.operands[index], make, program)
+            if is_fp8
+            else lowering.tensor(value.operands[index], make)
+        )
 
     return [operand(0), operand(1)], settings
 
@@ -150,14 +206,26 @@ def _product(lowering: "Lowering", value: Value, program: ipu.Sequence, create: 
 @_step
 def _matmul(lowering: "Lowering", value: Value, program: ipu.Sequence) -> ipu.Tensor:
     shapes = [each.shape for each in value.operands]
-    (a, b), settings = _product(lowering, value, program, lambda type, **options: ops.create_matmul_inputs(lowering.graph, type, *shapes, **options))
+    (a, b), settings = _product(
+        lowering,
+        value,
+        program,
+        lambda type, **options: ops.create_matmul_inputs(lowering.graph, type, *shapes, **options),
+    )
     return ops.matmul(lowering.graph, a, b, program, **settings)
 
 
 @_step
 def _conv(lowering: "Lowering", value: Value, program: ipu.Sequence) -> ipu.Tensor:
-    shapes, slide = [each.shape for each in value.operands], dict(value.settings)
-    (x, w), settings = _product(lowering, value, program, lambda type, **options: ops.create_conv_inputs(lowering.graph, type, *shapes, **slide, **options))
+    (x_shape, w_shape), slide = (each.shape for each in value.operands), dict(value.settings)
+    (x, w), settings = _product(
+        lowering,
+        value,
+        program,
+        lambda type, **options: ops.create_conv_inputs(
+            lowering.graph, type, x_shape, w_shape, **slide, **options
+        ),
+    )
     return ops.conv(lowering.graph, x, w, program, **slide, **settings)
 
 
@@ -173,7 +241,10 @@ def _conv_transpose(lowering: "Lowering", value: Value, program: ipu.Sequence) -
 @_step
 def _look_up(lowering: "Lowering", value: Value, program: ipu.Sequence) -> ipu.Tensor:
     (table, rows), graph, type = value.operands, lowering.graph, lowering.options.type_of(value)
-    planned = lowering.tensor(table, lambda: ops.create_embedding_table(graph, type, table.shape, rows.size, name=lowering.name_of(table)))
+    planned = lowering.tensor(
+        table,
+        lambda: ops.create_embedding_table(graph, type, table.shape, rows.size, name=lowering.name_of(table)),
+    )
     return ops.multi_slice(graph, planned, lowering.tensor(rows), program)
 
 
@@ -185,7 +256,10 @@ def _copy(lowering: "Lowering", value: Value, program: ipu.Sequence) -> ipu.Tens
 
 @_step
 def _update_rows(lowering: "Lowering", value: Value, program: ipu.Sequence) -> ipu.Tensor:
-    table, (updates, rows) = _copy(lowering, value.operands[0], program), map(lowering.tensor, value.operands[1:])
+    table, (updates, rows) = (
+        _copy(lowering, value.operands[0], program),
+        map(lowering.tensor, value.operands[1:]),
+    )
     ops.multi_update(lowering.graph, table, updates, rows, program, op=value.settings[0])
     return table
 
@@ -209,7 +283,10 @@ def _lower_body(lowering: "Lowering", body: "Body", destinations: list[ipu.Tenso
 
 @_step
 def _loop(lowering: "Lowering", value: Value, program: ipu.Sequence) -> list[ipu.Tensor]:
-    """Its operands are the first state, and what else the body uses. The state begins with whether to go on."""
+    """Its operands are the first state, and what else the body uses.
+
+    The state begins with whether to go on.
+    """
     parameters, body = value.settings
     state = [_copy(lowering, each, program) for each in value.operands[: len(parameters)]]
     lowering.tensors.update(zip(parameters, state, strict=True))
@@ -219,23 +296,57 @@ def _loop(lowering: "Lowering", value: Value, program: ipu.Sequence) -> list[ipu
 
 @_step
 def _branch(lowering: "Lowering", value: Value, program: ipu.Sequence) -> list[ipu.Tensor]:
-    results = [lowering.spread(lowering.options.type_of(each), each.shape, lowering.name_of(value)) for each in value.settings[0].results]
-    program.add(ipu.If(lowering.tensor(value.operands[0]), *(_lower_body(lowering, body, results) for body in value.settings)))
+    results = [
+        lowering.spread(lowering.options.type_of(each), each.shape, lowering.name_of(value))
+        for each in value.settings[0].results
+    ]
+    program.add(
+        ipu.If(
+            lowering.tensor(value.operands[0]),
+            *(_lower_body(lowering, body, results) for body in value.settings),
+        )
+    )
     return results
 
 
 def _plain(add: Callable[..., Any]) -> Step:
     """`add` takes the graph, the Sequence, the result's type, the operands' tensors and then the settings."""
-    return lambda lowering, value, program: add(lowering.graph, program, lowering.options.type_of(value), *map(lowering.tensor, value.operands), *value.settings)
+    return lambda lowering, value, program: add(
+        lowering.graph,
+        program,
+        lowering.options.type_of(value),
+        *map(lowering.tensor, value.operands),
+        *value.settings,
+    )
 
 
-STEPS.update({
-    "reduce": _plain(lambda graph, program, type, t, op, axes, scale: ops.reduce(graph, t, axes, op, program, out_type=type, scale=scale)),
-    "arg_extreme": _plain(lambda graph, program, _, t, op, axis: getattr(ops, f"arg_{op}")(graph, t, axis, program)),
-    "cumsum": _plain(lambda graph, program, _, t, axis: ops.cumsum(graph, t, axis, program)),
-    "sort": _plain(lambda graph, program, _, t, axis: ops.sort(graph, t, axis, program)),
-    "top_k": _plain(lambda graph, program, _, t, k, axis, largest: ops.top_k(graph, t, k, axis, program, largest=largest)),
-    "softmax": _plain(lambda graph, program, _, t, axis: ops.softmax(graph, t, program, dim=axis)),
-    "pool": _plain(lambda graph, program, _, t, op, window, slide: ops.pool(graph, t, op, window, program, **dict(slide))),
-    "layer_norm": _plain(lambda graph, program, _, t, gamma, beta, eps: ops.layer_norm(graph, t, gamma, beta, program, eps=eps)),
-})
+STEPS.update(
+    {
+        "reduce": _plain(
+            lambda graph, program, type, t, op, axes, scale: ops.reduce(
+                graph, t, axes, op, program, out_type=type, scale=scale
+            )
+        ),
+        "arg_extreme": _plain(
+            lambda graph, program, _, t, op, axis: getattr(ops, f"arg_{op}")(graph, t, axis, program)
+        ),
+        "cumsum": _plain(lambda graph, program, _, t, axis: ops.cumsum(graph, t, axis, program)),
+        "sort": _plain(lambda graph, program, _, t, axis: ops.sort(graph, t, axis, program)),
+        "top_k": _plain(
+            lambda graph, program, _, t, k, axis, largest: ops.top_k(
+                graph, t, k, axis, program, largest=largest
+            )
+        ),
+        "softmax": _plain(lambda graph, program, _, t, axis: ops.softmax(graph, t, program, dim=axis)),
+        "pool": _plain(
+            lambda graph, program, _, t, op, window, slide: ops.pool(
+                graph, t, op, window, program, **dict(slide)
+            )
+        ),
+        "layer_norm": _plain(
+            lambda graph, program, _, t, gamma, beta, eps: ops.layer_norm(
+                graph, t, gamma, beta, program, eps=eps
+            )
+        ),
+    }
+)

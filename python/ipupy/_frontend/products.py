@@ -19,14 +19,17 @@ def _grouped(a: Any, b: Any) -> Any:
     if a.dtype.kind == "f":
         return record("matmul", (*a.shape[:2], b.shape[2]), a.dtype, [a, b])
     if a.size * b.shape[2] > _MOST_INTEGER_PRODUCTS:
-        raise UntraceableError(f"a product of {dtype} is limited to {_MOST_INTEGER_PRODUCTS:,} terms; use floats")
+        raise UntraceableError(
+            f"a product of {dtype} is limited to {_MOST_INTEGER_PRODUCTS:,} terms; use floats"
+        )
     terms = a[..., None] * b[:, None]
     return terms.any(2) if dtype.kind == "b" else terms.sum(2, dtype)
 
 
 @implements(np.matmul)
 def _matmul(x1: AnyArray, x2: AnyArray) -> Any:
-    a, b = lift(x1), lift(x2)
+    a: AnyArray = lift(x1)
+    b: AnyArray = lift(x2)
     if 0 in (a.ndim, b.ndim) or a.shape[-1] != b.shape[-min(2, b.ndim)]:
         raise ValueError(f"matmul cannot multiply shapes {a.shape} and {b.shape}")
     rows, columns, inner = a.shape[-2:-1], b.shape[-1:] * (b.ndim > 1), a.shape[-1]
@@ -35,7 +38,10 @@ def _matmul(x1: AnyArray, x2: AnyArray) -> Any:
         # One matrix serves all, so the batch is only more rows.
         product = _grouped(a.reshape(1, prod(a.shape[:-1]), inner), b.reshape(1, inner, prod(columns)))
     else:
-        a, b = (np.broadcast_to(each, batch + each.shape[-2:]) for each in (a.reshape(*a.shape[:-2], prod(rows), inner), b))  # type: ignore[assignment]
+        a, b = (
+            np.broadcast_to(each, batch + each.shape[-2:])
+            for each in (a.reshape(*a.shape[:-2], prod(rows), inner), b)
+        )
         product = _grouped(a.reshape(prod(batch), *a.shape[-2:]), b.reshape(prod(batch), *b.shape[-2:]))
     return product.reshape(batch + rows + columns).copy()
 
@@ -64,11 +70,21 @@ def _spelt_out(subscripts: str, arrays: list[Array]) -> tuple[list[str], str]:
     if len(terms) != len(arrays):
         raise ValueError(f"einsum {subscripts!r} names {len(terms)} operands, but has {len(arrays)}")
     spare = "".join(letter for letter in string.ascii_letters if letter not in subscripts)
-    extra = [array.ndim - len(term) + 3 if "..." in term else 0 for term, array in zip(terms, arrays, strict=True)]
+    extra = [
+        array.ndim - len(term) + 3 if "..." in term else 0 for term, array in zip(terms, arrays, strict=True)
+    ]
     dots = spare[: max(extra)]
     terms = [term.replace("...", dots[len(dots) - count :]) for term, count in zip(terms, extra, strict=True)]
-    result = result.replace("...", dots) if arrow else dots + "".join(sorted(each for each in given if each.isalpha() and given.count(each) == 1))
-    if [len(term) for term in terms] != [array.ndim for array in arrays] or not set(result) <= set("".join(terms)) or len(set(result)) < len(result):
+    result = (
+        result.replace("...", dots)
+        if arrow
+        else dots + "".join(sorted(each for each in given if each.isalpha() and given.count(each) == 1))
+    )
+    if (
+        [len(term) for term in terms] != [array.ndim for array in arrays]
+        or not set(result) <= set("".join(terms))
+        or len(set(result)) < len(result)
+    ):
         raise ValueError(f"einsum {subscripts!r} does not suit shapes {[array.shape for array in arrays]}")
     return terms, result
 
@@ -100,7 +116,9 @@ def _einsum(subscripts: str, *operands: AnyArray, optimize: object = False) -> A
         return set(result).union(*(term for place, (_, term) in enumerate(pending) if place not in pair))
 
     def result_size(pair: tuple[int, int]) -> int:
-        return prod(lengths[letter] for letter in needed_beyond(pair) & set(pending[pair[0]][1] + pending[pair[1]][1]))
+        return prod(
+            lengths[letter] for letter in needed_beyond(pair) & set(pending[pair[0]][1] + pending[pair[1]][1])
+        )
 
     while len(pending) > 1:
         first, second = min(((i, j) for j in range(len(pending)) for i in range(j)), key=result_size)
@@ -126,9 +144,11 @@ def _dot(a: AnyArray, b: AnyArray, axis: int) -> Any:
     return a * b if 0 in (np.ndim(a), np.ndim(b)) else _tensordot(a, b, (-1, max(axis, -np.ndim(b))))
 
 
-IMPLEMENTATIONS.update({
-    np.dot: lambda a, b: _dot(a, b, -2),
-    np.inner: lambda a, b: _dot(a, b, -1),
-    np.vdot: lambda a, b: _matmul(np.ravel(a), np.ravel(b)),
-    np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
-})
+IMPLEMENTATIONS.update(
+    {
+        np.dot: lambda a, b: _dot(a, b, -2),
+        np.inner: lambda a, b: _dot(a, b, -1),
+        np.vdot: lambda a, b: _matmul(np.ravel(a), np.ravel(b)),
+        np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
+    }
+)

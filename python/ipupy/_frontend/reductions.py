@@ -8,31 +8,69 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from .array import IMPLEMENTATIONS, UFUNC_METHODS, AnyArray, Array, UntraceableError, device_dtype, implements, lift, record
+from .array import (
+    IMPLEMENTATIONS,
+    UFUNC_METHODS,
+    AnyArray,
+    Array,
+    UntraceableError,
+    device_dtype,
+    implements,
+    lift,
+    record,
+)
 
 
 def _axes(a: AnyArray, axis: Any) -> tuple[int, ...]:
     return tuple(range(a.ndim)) if axis is None else tuple(sorted(normalize_axis_tuple(axis, a.ndim)))
 
 
-def reduce(op: str, a: AnyArray, axis: Any, keepdims: bool, dtype: DTypeLike = None, scale: float | None = None) -> Any:
+def reduce(
+    op: str,
+    a: AnyArray,
+    axis: Any,
+    keepdims: bool,
+    dtype: DTypeLike | None = None,
+    scale: float | None = None,
+) -> Any:
     """A reduction with the chip's rules, whose maximum and minimum ignore NaN."""
     a, axes = lift(a), _axes(a, axis)
     dtype = dtype or a.dtype
     if op == "add" and a.value.settings == ("square",) and a.dtype.kind == "f":
         op, a = "square_add", Array(a.value.operands[0])
-    total = record("reduce", [length for dim, length in enumerate(a.shape) if dim not in axes], dtype, [a], op, axes, scale)
-    return total.reshape([1 if dim in axes else length for dim, length in enumerate(a.shape)]).copy() if keepdims else total
+    total = record(
+        "reduce",
+        [length for dim, length in enumerate(a.shape) if dim not in axes],
+        dtype,
+        [a],
+        op,
+        axes,
+        scale,
+    )
+    return (
+        total.reshape([1 if dim in axes else length for dim, length in enumerate(a.shape)]).copy()
+        if keepdims
+        else total
+    )
 
 
-def _sum_dtype(a: Array, dtype: DTypeLike) -> np.dtype[Any]:
+def _sum_dtype(a: Array, dtype: DTypeLike | None) -> np.dtype[Any]:
     return device_dtype(dtype or np.sum(np.zeros(0, a.dtype)).dtype)
 
 
 def _total(op: str) -> Callable[..., Any]:
-    def total(a: Array, axis: Any = None, dtype: DTypeLike = None, *, keepdims: bool = False, where: AnyArray = None) -> Any:
+    def total(
+        a: Array,
+        axis: Any = None,
+        dtype: DTypeLike | None = None,
+        *,
+        keepdims: bool = False,
+        where: AnyArray = None,
+    ) -> Any:
         wanted = _sum_dtype(a, dtype)
-        terms: Any = a if a.dtype.kind == wanted.kind and a.dtype.itemsize <= wanted.itemsize else a.astype(wanted)
+        terms: Any = (
+            a if a.dtype.kind == wanted.kind and a.dtype.itemsize <= wanted.itemsize else a.astype(wanted)
+        )
         if where is not None:
             terms = np.where(where, terms, int(op == "mul"))
         return reduce(op, terms, axis, keepdims, wanted)
@@ -62,7 +100,9 @@ def arg_extreme(op: str, a: AnyArray, axis: int) -> Any:
     _check_not_empty(a, axis)
     axis = normalize_axis_index(axis, a.ndim)
     a = lift(a, np.uint8 if a.dtype == bool else None)
-    return record("arg_extreme", a.shape[:axis] + a.shape[axis + 1 :], np.uint32, [a], op, axis).astype(np.int64)
+    return record("arg_extreme", a.shape[:axis] + a.shape[axis + 1 :], np.uint32, [a], op, axis).astype(
+        np.int64
+    )
 
 
 def _arg_extreme(op: str) -> Callable[..., Any]:
@@ -82,13 +122,22 @@ def _count(a: Array, axis: Any) -> int:
 
 
 @implements(np.mean)
-def _mean(a: Array, axis: Any = None, dtype: DTypeLike = None, *, keepdims: bool = False) -> Any:
+def _mean(a: Array, axis: Any = None, dtype: DTypeLike | None = None, *, keepdims: bool = False) -> Any:
     wanted, count = device_dtype(dtype or (a.dtype if a.dtype.kind == "f" else float)), _count(a, axis)
-    return reduce("add", a if a.dtype.kind == "f" else a.astype(wanted), axis, keepdims, wanted, 1 / count if count else np.nan)
+    return reduce(
+        "add",
+        a if a.dtype.kind == "f" else a.astype(wanted),
+        axis,
+        keepdims,
+        wanted,
+        1 / count if count else np.nan,
+    )
 
 
 @implements(np.var)
-def _var(a: Array, axis: Any = None, dtype: DTypeLike = None, *, ddof: float = 0, keepdims: bool = False) -> Any:
+def _var(
+    a: Array, axis: Any = None, dtype: DTypeLike | None = None, *, ddof: float = 0, keepdims: bool = False
+) -> Any:
     centred, count = a - _mean(a, axis, dtype, keepdims=True), _count(a, axis) - ddof
     return reduce("square_add", centred, axis, keepdims, scale=1 / count if count > 0 else np.inf)
 
@@ -101,11 +150,15 @@ def _norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> 
         return np.sqrt(reduce("square_add", x, axis, keepdims))
     if not is_vector or ord in (0, -np.inf):
         raise UntraceableError(f"the norm of order {ord} is not supported for shape {x.shape}")
-    return abs(x).max(axis, keepdims=keepdims) if ord == np.inf else (abs(x) ** ord).sum(axis, keepdims=keepdims) ** (1 / ord)
+    return (
+        abs(x).max(axis, keepdims=keepdims)
+        if ord == np.inf
+        else (abs(x) ** ord).sum(axis, keepdims=keepdims) ** (1 / ord)
+    )
 
 
 @implements(np.cumsum)
-def _cumsum(a: Array, axis: int | None = None, dtype: DTypeLike = None) -> Any:
+def _cumsum(a: Array, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
     terms = (a.ravel() if axis is None else a).astype(_sum_dtype(a, dtype))
     return record("cumsum", terms.shape, terms.dtype, [terms], normalize_axis_index(axis or 0, terms.ndim))
 
@@ -117,7 +170,9 @@ def top_k(a: AnyArray, k: int, axis: int, largest: bool) -> tuple[Any, Any]:
         raise ValueError(f"an axis of length {a.shape[axis]} has no {k} best elements")
     shape = (*a.shape[:axis], k, *a.shape[axis + 1 :])
     both = record("top_k", shape, a.dtype, [a], k, axis, largest)
-    return record("item", shape, a.dtype, [both], 0), record("item", shape, np.uint32, [both], 1).astype(np.int64)
+    return record("item", shape, a.dtype, [both], 0), record("item", shape, np.uint32, [both], 1).astype(
+        np.int64
+    )
 
 
 @implements(np.sort)
@@ -135,7 +190,7 @@ def _argsort(a: Array, axis: int | None = -1, kind: str | None = None, *, stable
 
 @implements(np.median)
 def _median(a: Array, axis: int | None = None, *, keepdims: bool = False) -> Any:
-    ordered: Any = np.moveaxis(_sort(a, axis), axis or 0, 0)
+    ordered = np.moveaxis(_sort(a, axis), axis or 0, 0)
     middle = ordered[(len(ordered) - 1) // 2 : len(ordered) // 2 + 1].mean(0)
     middle = np.where(np.isnan(ordered[-1]), np.nan, middle)
     return np.expand_dims(middle, _axes(a, axis)) if keepdims else middle
@@ -145,31 +200,45 @@ def _logical(op: str) -> Callable[..., Any]:
     return lambda a, axis=None, *, keepdims=False: reduce(op, a.astype(bool), axis, keepdims)
 
 
-def _along_first_axis(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda a, axis=0, **options: function(a, axis, **{name: given for name, given in options.items() if given is not None})
+def _along_first_axis(function: Any) -> Callable[..., Any]:
+    return lambda a, axis=0, **options: function(
+        a, axis, **{name: given for name, given in options.items() if given is not None}
+    )
 
 
-IMPLEMENTATIONS.update({
-    np.sum: _total("add"),
-    np.prod: _total("mul"),
-    **dict.fromkeys((np.max, np.amax), _extreme("max")),
-    **dict.fromkeys((np.min, np.amin), _extreme("min")),
-    np.nanmax: _extreme("max", keeps_nan=False),
-    np.nanmin: _extreme("min", keeps_nan=False),
-    np.argmax: _arg_extreme("max"),
-    np.argmin: _arg_extreme("min"),
-    np.all: _logical("logical_and"),
-    np.any: _logical("logical_or"),
-    np.std: lambda a, *args, **kwargs: np.sqrt(np.var(a, *args, **kwargs)),
-    np.ptp: lambda a, axis=None, *, keepdims=False: a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims),
-    np.count_nonzero: lambda a, axis=None, *, keepdims=False: a.astype(bool).sum(axis, keepdims=keepdims),
-    np.nansum: lambda a, axis=None, *, keepdims=False: a.sum(axis, keepdims=keepdims, where=~np.isnan(a)),
-})
-UFUNC_METHODS.update({
-    (ufunc, method): _along_first_axis(function)
-    for ufunc, method, function in [
-        (np.add, "reduce", np.sum), (np.multiply, "reduce", np.prod), (np.maximum, "reduce", np.max),
-        (np.minimum, "reduce", np.min), (np.logical_and, "reduce", np.all), (np.logical_or, "reduce", np.any),
-        (np.add, "accumulate", np.cumsum),
-    ]
-})
+IMPLEMENTATIONS.update(
+    {
+        np.sum: _total("add"),
+        np.prod: _total("mul"),
+        np.max: _extreme("max"),
+        np.amax: _extreme("max"),
+        np.min: _extreme("min"),
+        np.amin: _extreme("min"),
+        np.nanmax: _extreme("max", keeps_nan=False),
+        np.nanmin: _extreme("min", keeps_nan=False),
+        np.argmax: _arg_extreme("max"),
+        np.argmin: _arg_extreme("min"),
+        np.all: _logical("logical_and"),
+        np.any: _logical("logical_or"),
+        np.std: lambda a, *args, **kwargs: np.sqrt(np.var(a, *args, **kwargs)),
+        np.ptp: lambda a, axis=None, *, keepdims=False: (
+            a.max(axis, keepdims=keepdims) - a.min(axis, keepdims=keepdims)
+        ),
+        np.count_nonzero: lambda a, axis=None, *, keepdims=False: a.astype(bool).sum(axis, keepdims=keepdims),
+        np.nansum: lambda a, axis=None, *, keepdims=False: a.sum(axis, keepdims=keepdims, where=~np.isnan(a)),
+    }
+)
+UFUNC_METHODS.update(
+    {
+        (ufunc, method): _along_first_axis(function)
+        for ufunc, method, function in [
+            (np.add, "reduce", np.sum),
+            (np.multiply, "reduce", np.prod),
+            (np.maximum, "reduce", np.max),
+            (np.minimum, "reduce", np.min),
+            (np.logical_and, "reduce", np.all),
+            (np.logical_or, "reduce", np.any),
+            (np.add, "accumulate", np.cumsum),
+        ]
+    }
+)

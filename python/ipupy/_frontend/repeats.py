@@ -9,7 +9,10 @@ from .values import BUNDLES, PRODUCTS, Value
 
 
 def _signature(value: Value) -> Hashable:
-    operands = tuple((operand.shape, operand.dtype, repr(operand.scalar), operand.data is None) for operand in value.operands)
+    operands = tuple(
+        (operand.shape, operand.dtype, repr(operand.scalar), operand.data is None)
+        for operand in value.operands
+    )
     return value.op, value.shape, value.dtype, value.settings, value.origin.line, operands
 
 
@@ -21,15 +24,22 @@ def _best_repetition(tokens: list[int], is_product: list[bool]) -> tuple[int, in
         starts, lengths = edges[::2], edges[1::2] - edges[::2]
         # A layer without a product has too little code to pay for copying its arguments.
         lengths = np.where(products[starts + period] > products[starts], lengths, 0)
-        if lengths.size and (count := int(lengths.max()) // period + 1) > 1 and (count - 1) * period > (best[2] - 1) * best[1]:
-            # The last possible start keeps the first layer whole where it follows a look-alike of its own end.
+        if (
+            lengths.size
+            and (count := int(lengths.max()) // period + 1) > 1
+            and (count - 1) * period > (best[2] - 1) * best[1]
+        ):
+            # The last possible start keeps the first layer whole where it follows a look-alike of its own
+            # end.
             longest = lengths.argmax()
             best = int(starts[longest] + lengths[longest] % period), period, count
     return best
 
 
 def wiring(layer: list[Value]) -> tuple[list[Value], tuple[int, ...]]:
-    """What a layer takes from outside, and for each operand its place among the layer's values and then those."""
+    """What a layer takes from outside, and for each operand its place among the layer's values and then
+    those.
+    """
     places = {value: place for place, value in enumerate(layer)}
     operands = [operand for value in layer for operand in value.operands if operand.scalar is None]
     wires = tuple(places.setdefault(operand, len(places)) for operand in operands)
@@ -51,9 +61,9 @@ def in_layers(values: list[Value]) -> list[list[list[Value]]]:
         if count == 1 or splits_results:
             runs += [(begin, [values[begin:end]])] * (end > begin)
             continue
-        firsts = range(begin + start, stop, period)
-        for _, equal in groupby(firsts, lambda first: wiring(values[first : first + period])[1]):
-            starts = list(equal)
-            runs.append((starts[0], [values[first : first + period] for first in starts]))
+        layers = [values[first : first + period] for first in range(begin + start, stop, period)]
+        for _, equal in groupby(layers, lambda layer: wiring(layer)[1]):
+            run = list(equal)
+            runs.append((values.index(run[0][0]), run))
         pending += [(begin, begin + start), (stop, end)]
     return [layers for _, layers in sorted(runs, key=lambda run: run[0])]

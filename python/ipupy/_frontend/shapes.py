@@ -35,7 +35,11 @@ def _transpose(a: Array, axes: Any = None) -> Any:
 @implements(np.broadcast_to)
 def _broadcast_to(array: Array, shape: Any) -> Any:
     shape = np.broadcast_to(outline(array), shape).shape
-    return array if shape == array.shape else view("broadcast", array, shape, lambda data: np.broadcast_to(data, shape))
+    return (
+        array
+        if shape == array.shape
+        else view("broadcast", array, shape, lambda data: np.broadcast_to(data, shape))
+    )
 
 
 def _reshaping(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -48,7 +52,7 @@ def _transposing(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @implements(np.concatenate)
-def _concatenate(arrays: Sequence[AnyArray], axis: int | None = 0, *, dtype: DTypeLike = None) -> Any:
+def _concatenate(arrays: Sequence[AnyArray], axis: int | None = 0, *, dtype: DTypeLike | None = None) -> Any:
     given = [lift(each) for each in arrays]
     common = dtype or np.result_type(*(each.dtype for each in given))
     parts = [(each.ravel() if axis is None else each).astype(common) for each in given]
@@ -65,7 +69,9 @@ def _split(ary: Array, indices_or_sections: Any, axis: int = 0) -> list[Any]:
     if np.ndim(indices_or_sections):
         edges = [0, *indices_or_sections, None]
     else:
-        edges = np.cumsum([0, *(part.shape[axis] for part in np.array_split(outline(ary), indices_or_sections, axis))]).tolist()
+        edges = np.cumsum(
+            [0, *(part.shape[axis] for part in np.array_split(outline(ary), indices_or_sections, axis))]
+        ).tolist()
     return [ary[(*before, slice(*pair))] for pair in pairwise(edges)]
 
 
@@ -95,7 +101,9 @@ def _tile(A: Array, reps: Any) -> Any:
     reps = np.atleast_1d(reps).tolist()
     rank = max(A.ndim, len(reps))
     reps, shape = [1] * (rank - len(reps)) + reps, (1,) * (rank - A.ndim) + A.shape
-    spread = _broadcast_to(A.reshape([n for length in shape for n in (1, length)]), np.ravel([reps, shape], "F").astype(int))
+    spread = _broadcast_to(
+        A.reshape([n for length in shape for n in (1, length)]), np.ravel([reps, shape], "F").astype(int)
+    )
     return spread.reshape(np.multiply(reps, shape).astype(int)).copy()
 
 
@@ -121,8 +129,8 @@ def _pad(array: Array, pad_width: Any, mode: Any = "constant", *, constant_value
 
 
 @implements(np.diagonal)
-def _diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
-    last: Any = np.moveaxis(a, (axis1, axis2), (-2, -1))
+def _diagonal(a: AnyArray, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
+    last = np.moveaxis(a, (axis1, axis2), (-2, -1))
     places = np.arange(last.shape[-2] * last.shape[-1]).reshape(last.shape[-2:]).diagonal(offset)
     return last.reshape(*last.shape[:-2], last.shape[-2] * last.shape[-1]).take(places, -1)
 
@@ -131,7 +139,9 @@ def _diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
 def _diag(v: Array, k: int = 0) -> Any:
     if v.ndim != 1:
         return _diagonal(v, k)
-    return np.where(np.eye(v.size + abs(k), k=k, dtype=bool), _pad(v, [(max(k, 0), max(-k, 0))]), v.dtype.type(0))
+    return np.where(
+        np.eye(v.size + abs(k), k=k, dtype=bool), _pad(v, [(max(k, 0), max(-k, 0))]), v.dtype.type(0)
+    )
 
 
 @implements(np.diff)
@@ -146,23 +156,36 @@ def _triangle(m: Any, keeps: Any) -> Any:
     return np.where(keeps, m, m.dtype.type(0))
 
 
-IMPLEMENTATIONS.update({function: _reshaping(function) for function in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d)})
-IMPLEMENTATIONS.update({function: _transposing(function) for function in (np.swapaxes, np.moveaxis, np.matrix_transpose)})
-IMPLEMENTATIONS.update({
-    np.shape: lambda a: a.shape,
-    np.ndim: lambda a: a.ndim,
-    np.size: lambda a, axis=None: np.size(outline(a), axis),
-    np.ravel: lambda a: _reshape(a, a.size),
-    np.stack: lambda arrays, axis=0: _concatenate([np.expand_dims(each, axis) for each in arrays], axis),
-    np.vstack: lambda tup: _concatenate([np.atleast_2d(each) for each in tup]),
-    np.hstack: lambda tup: _concatenate([np.atleast_1d(each) for each in tup], int(np.ndim(tup[0]) > 1)),
-    np.dstack: lambda tup: _concatenate([np.atleast_3d(each) for each in tup], 2),
-    np.column_stack: lambda tup: _concatenate([each if np.ndim(each) > 1 else np.reshape(each, (-1, 1)) for each in tup], 1),
-    np.append: lambda arr, values, axis=None: _concatenate([arr, values], axis),
-    np.broadcast_arrays: lambda *args: tuple(np.broadcast_to(each, np.broadcast_shapes(*map(np.shape, args))) for each in args),
-    np.flipud: lambda m: m[::-1],
-    np.fliplr: lambda m: m[:, ::-1],
-    np.tril: lambda m, k=0: _triangle(m, np.tri(*m.shape[-2:], k=k, dtype=bool)),
-    np.triu: lambda m, k=0: _triangle(m, ~np.tri(*m.shape[-2:], k=k - 1, dtype=bool)),
-    np.trace: lambda a, offset=0, axis1=0, axis2=1: _diagonal(a, offset, axis1, axis2).sum(-1),
-})
+IMPLEMENTATIONS.update(
+    {
+        function: _reshaping(function)
+        for function in (np.squeeze, np.expand_dims, np.atleast_1d, np.atleast_2d, np.atleast_3d)
+    }
+)
+IMPLEMENTATIONS.update(
+    {function: _transposing(function) for function in (np.swapaxes, np.moveaxis, np.matrix_transpose)}
+)
+IMPLEMENTATIONS.update(
+    {
+        np.shape: lambda a: a.shape,
+        np.ndim: lambda a: a.ndim,
+        np.size: lambda a, axis=None: np.size(outline(a), axis),
+        np.ravel: lambda a: _reshape(a, a.size),
+        np.stack: lambda arrays, axis=0: _concatenate([np.expand_dims(each, axis) for each in arrays], axis),
+        np.vstack: lambda tup: _concatenate([np.atleast_2d(each) for each in tup]),
+        np.hstack: lambda tup: _concatenate([np.atleast_1d(each) for each in tup], int(np.ndim(tup[0]) > 1)),
+        np.dstack: lambda tup: _concatenate([np.atleast_3d(each) for each in tup], 2),
+        np.column_stack: lambda tup: _concatenate(
+            [each if np.ndim(each) > 1 else np.reshape(each, (-1, 1)) for each in tup], 1
+        ),
+        np.append: lambda arr, values, axis=None: _concatenate([arr, values], axis),
+        np.broadcast_arrays: lambda *args: tuple(
+            np.broadcast_to(each, np.broadcast_shapes(*map(np.shape, args))) for each in args
+        ),
+        np.flipud: lambda m: m[::-1],
+        np.fliplr: lambda m: m[:, ::-1],
+        np.tril: lambda m, k=0: _triangle(m, np.tri(m.shape[-2], m.shape[-1], k=k, dtype=bool)),
+        np.triu: lambda m, k=0: _triangle(m, ~np.tri(m.shape[-2], m.shape[-1], k=k - 1, dtype=bool)),
+        np.trace: lambda a, offset=0, axis1=0, axis2=1: _diagonal(a, offset, axis1, axis2).sum(-1),
+    }
+)

@@ -60,7 +60,10 @@ def _current_origin() -> Origin:
 
 @dataclass(eq=False, repr=False)
 class Value:
-    """The result of one operation. `settings` can be hashed, and with the operands' shapes it says all of it."""
+    """The result of one operation.
+
+    `settings` can be hashed, and with the operands' shapes it says all of it.
+    """
 
     op: str
     shape: Shape
@@ -78,7 +81,7 @@ class Value:
     @property
     def scalar(self) -> Any:
         """Its one number, if it is a constant whose elements are all that."""
-        if self.data is None or self.size == 0 or self.size > 1 and any(self.data.strides):
+        if self.data is None or self.size == 0 or (self.size > 1 and any(self.data.strides)):
             return None
         return self.data.flat[0].item()
 

@@ -17,7 +17,8 @@ from ._loading import LoadedModel, load
 from ._operator import UnsupportedModelError
 from ._session import CompiledModel
 
-# An input that gives a shape or axes is a short vector. Anything larger is data, and is never folded on the host.
+# An input that gives a shape or axes is a short vector. Anything larger is data, and is never folded on the
+# host.
 _LONGEST_SHAPE = 32
 
 
@@ -26,7 +27,9 @@ def _loaded_and_checked(model: onnx.ModelProto) -> LoadedModel:
     importer.find_plain_faults()
     importer.raise_faults()
     # A Session warns, and goes on in float. A Backend's callers take its results for the standard's.
-    if doubles := [each.name for each in loaded.inputs if each.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE]:
+    if doubles := [
+        each.name for each in loaded.inputs if each.type.tensor_type.elem_type == onnx.TensorProto.DOUBLE
+    ]:
         raise UnsupportedModelError(f"the IPU has no type for DOUBLE, which the inputs {doubles} have")
     return loaded
 
@@ -47,11 +50,15 @@ class _Prepared(base.BackendRep):
             importer = Importer(self._model)
             try:
                 if key not in self._compiled:
-                    self._compiled[key] = CompiledModel(self._model, importer, shapes, fixed, self._chip, Options(), 1)
+                    self._compiled[key] = CompiledModel(
+                        self._model, importer, shapes, fixed, self._chip, Options(), 1
+                    )
                 return self._compiled[key]
             except UnsupportedModelError:
                 needed = importer.needed_inputs
-                if not needed or any(feed[name].ndim > 1 or feed[name].size > _LONGEST_SHAPE for name in needed):
+                if not needed or any(
+                    feed[name].ndim > 1 or feed[name].size > _LONGEST_SHAPE for name in needed
+                ):
                     raise
                 self._fixed |= needed
 
@@ -59,12 +66,22 @@ class _Prepared(base.BackendRep):
         if kwargs:
             raise TypeError(f"run takes no option {next(iter(kwargs))!r}")
         names = [each.name for each in self._model.inputs]
-        given = [inputs] if isinstance(inputs, np.ndarray) else inputs
-        if len(given) != len(names) or isinstance(given, Mapping) and given.keys() != set(names):
-            raise ValueError(f"the model's inputs are {names}, but it was given {list(given) if isinstance(given, Mapping) else len(given)}")
-        feed = {name: np.asarray(given[name if isinstance(given, Mapping) else place]) for place, name in enumerate(names)}
-        results = self._compiled_for(feed).run({name: array for name, array in feed.items() if name not in self._fixed})
-        return base.namedtupledict("Outputs", [each.name for each in self._model.outline.graph.output])(*results)
+        given: Any = [inputs] if isinstance(inputs, np.ndarray) else inputs
+        if len(given) != len(names) or (isinstance(given, Mapping) and given.keys() != set(names)):
+            raise ValueError(
+                f"the model's inputs are {names}, but it was given "
+                f"{list(given) if isinstance(given, Mapping) else len(given)}"
+            )
+        feed = {
+            name: np.asarray(given[name if isinstance(given, Mapping) else place])
+            for place, name in enumerate(names)
+        }
+        results = self._compiled_for(feed).run(
+            {name: array for name, array in feed.items() if name not in self._fixed}
+        )
+        return base.namedtupledict("Outputs", [each.name for each in self._model.outline.graph.output])(
+            *results
+        )
 
 
 class Backend(base.Backend):
@@ -85,17 +102,41 @@ class Backend(base.Backend):
         return cls.supports_device(device)
 
     @classmethod
-    def prepare(cls, model: onnx.ModelProto, device: str = "CPU", *, chip: str | ipu.IPUModel = "ipu2", **kwargs: Any) -> base.BackendRep:
-        """Checks the model. It is compiled when it is first run. ONNX's test runner passes keywords of its own."""
+    def prepare(
+        cls, model: onnx.ModelProto, device: str = "CPU", *, chip: str | ipu.IPUModel = "ipu2", **kwargs: Any
+    ) -> base.BackendRep:
+        """Checks the model.
+
+        It is compiled when it is first run. ONNX's test runner passes keywords of its own.
+        """
         if not cls.supports_device(device):
             raise ValueError(f"the device is 'CPU' or 'IPU', not {device!r}")
         return _Prepared(model, chip)
 
     @classmethod
-    def run_node(cls, node: onnx.NodeProto, inputs: Any, device: str = "CPU", outputs_info: Sequence[Any] | None = None, **kwargs: Any) -> tuple[Any, ...]:
+    def run_node(
+        cls,
+        node: onnx.NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Sequence[Any] | None = None,
+        **kwargs: Any,
+    ) -> tuple[Any, ...]:
         """Runs one node, of the opset `opset_version` or else the newest."""
         feed = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
-        infos = [helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape) for name, array in feed.items()]
-        outputs = [helper.make_tensor_value_info(name, onnx.TensorProto.UNDEFINED, None) for name in node.output if name]
+        infos = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+            for name, array in feed.items()
+        ]
+        outputs = [
+            helper.make_tensor_value_info(name, onnx.TensorProto.UNDEFINED, None)
+            for name in node.output
+            if name
+        ]
         opset = helper.make_opsetid(node.domain, kwargs.pop("opset_version", onnx.defs.onnx_opset_version()))
-        return cls.run_model(helper.make_model(helper.make_graph([node], "node", infos, outputs), opset_imports=[opset]), feed, device, **kwargs)
+        return cls.run_model(
+            helper.make_model(helper.make_graph([node], "node", infos, outputs), opset_imports=[opset]),
+            feed,
+            device,
+            **kwargs,
+        )

@@ -51,7 +51,9 @@ def _find_largest(name: str, compile: Callable[..., Session]) -> tuple[int, str]
             # A model may have a limit of its own, such as the length of its table of positions.
             if length == 1 and not isinstance(error, ipu.TileMemoryError):
                 raise
-            reasons[length] = "it does not fit" if isinstance(error, ipu.TileMemoryError) else str(error).splitlines()[0]
+            reasons[length] = (
+                "it does not fit" if isinstance(error, ipu.TileMemoryError) else str(error).splitlines()[0]
+            )
             return False
         return True
 
@@ -64,50 +66,77 @@ def _random_inputs(model: LoadedModel, dims: dict[str, int], count: int) -> dict
     random, shapes, feed = np.random.default_rng(0), model.shapes(dims), {}
     for info in model.inputs:
         dtype, shape = dtype_of(info.type.tensor_type.elem_type), (count, *shapes[info.name])
-        feed[info.name] = (random.normal(size=shape) if dtype.kind == "f" else random.random(shape) < 0.75).astype(dtype)
+        feed[info.name] = (
+            random.normal(size=shape) if dtype.kind == "f" else random.random(shape) < 0.75
+        ).astype(dtype)
     return feed
 
 
-def _check(options: argparse.Namespace, session: Session, feed: dict[str, NDArray[Any]], count: int) -> list[str]:
+def _check(
+    options: argparse.Namespace, session: Session, feed: dict[str, NDArray[Any]], count: int
+) -> list[str]:
     import onnxruntime  # type: ignore[import-untyped,unused-ignore]
 
     _say("Running it here and in onnxruntime")
     try:
         peer = onnxruntime.InferenceSession(options.model, providers=["CPUExecutionProvider"])
-        runs = [peer.run(None, {name: array[turn, ...] for name, array in feed.items()}) for turn in range(count)]
-    except Exception as error:
+        runs = [
+            peer.run(None, {name: array[turn, ...] for name, array in feed.items()}) for turn in range(count)
+        ]
+    except Exception as failure:
         # The errors of onnxruntime have no common base of their own.
-        raise ValueError(f"onnxruntime cannot run the model: {error}") from None
-    found, lines = session.run(None, {name: array[0, ...] if count == 1 else array for name, array in feed.items()}), []
+        raise ValueError(f"onnxruntime cannot run the model: {failure}") from None
+    found, lines = (
+        session.run(None, {name: array[0, ...] if count == 1 else array for name, array in feed.items()}),
+        [],
+    )
     for output, ours, theirs in zip(session.get_outputs(), found, zip(*runs, strict=True), strict=True):
         expected = np.array(theirs, float)
         ours = ours.astype(float).reshape(expected.shape)
         differs = ~((ours == expected) | np.isnan(ours) & np.isnan(expected))
-        error = np.abs(ours[differs] - expected[differs]).max(initial=0) / (np.abs(expected[np.isfinite(expected)]).max(initial=0) or 1)
+        error = np.abs(ours[differs] - expected[differs]).max(initial=0) / (
+            np.abs(expected[np.isfinite(expected)]).max(initial=0) or 1
+        )
         limit = _TOLERANCES[options.precision or ("half" if "float16" in output.type else None)]
-        lines.append(f"Check        {output.name} {'agrees with' if error <= limit else 'DIFFERS from'} onnxruntime: the error is {error:.1e} of its largest value, and the limit {limit:g}")
+        lines.append(
+            f"Check        {output.name} {'agrees with' if error <= limit else 'DIFFERS from'} onnxruntime: "
+            f"the error is {error:.1e} of its largest value, and the limit {limit:g}"
+        )
     return lines
 
 
-def _summary(session: Session, profile: ipu.Profile, chip: ipu.IPUModel, batch: int | None, iterations: int | None) -> list[str]:
+def _summary(
+    session: Session, profile: ipu.Profile, chip: ipu.IPUModel, batch: int | None, iterations: int | None
+) -> list[str]:
     peaks, speed = session.memory.peak_bytes, session.speed(iterations=iterations)
     tile, rate = int(peaks.argmax()), speed.micro_batches_per_second
     fits = peaks[tile] <= chip.memory_bytes_per_tile
-    lines = [f"Fits         {'yes' if fits else 'no'}: the fullest tile needs {peaks[tile] / 1024:,.0f} of its {chip.memory_bytes_per_tile / 1024:,.0f} KiB, and the average one {peaks.mean() / 1024:,.0f}"]
+    lines = [
+        f"Fits         {'yes' if fits else 'no'}: the fullest tile needs {peaks[tile] / 1024:,.0f} of its "
+        f"{chip.memory_bytes_per_tile / 1024:,.0f} KiB, and the average one {peaks.mean() / 1024:,.0f}"
+    ]
     if not fits:
         lines += [f"{size / 1024:>16,.0f} KiB  {name}" for name, size in session.memory.largest(tile, 5)]
-        lines += ["             Try a smaller batch, --precision half, a lower --memory-proportion, or more --ipus. If it did fit:"]
+        lines += [
+            "             Try a smaller batch, --precision half, a lower --memory-proportion, or more "
+            "--ipus. If it did fit:"
+        ]
     limit = "the work" if speed.work_seconds >= speed.transfer_seconds else "the host transfers"
     lines += [
         f"Latency      {speed.latency_seconds * 1e3:,.3f} ms",
-        f"Throughput   {f'{rate * batch:,.0f} items/s in batches of {batch}' if batch else f'{rate:,.0f} runs/s'}, set by {limit}",
-        f"Each batch   {speed.work_seconds * 1e3:,.3f} ms of work, {speed.transfer_seconds * 1e3:,.3f} ms of host transfers",
+        "Throughput   "
+        f"{f'{rate * batch:,.0f} items/s in batches of {batch}' if batch else f'{rate:,.0f} runs/s'}, set "
+        f"by {limit}",
+        f"Each batch   {speed.work_seconds * 1e3:,.3f} ms of work, {speed.transfer_seconds * 1e3:,.3f} ms "
+        "of host transfers",
         "",
         f"{'Cycles':>12}  Share  Costliest nodes",
     ]
     nodes = profile.grouped("node")
     total = sum(each.cycles for each in nodes) or 1
-    return lines + [f"{each.cycles:>12,}  {each.cycles / total:>5.1%}  {each.name}" for each in nodes[:_COSTLIEST_NODES]]
+    return lines + [
+        f"{each.cycles:>12,}  {each.cycles / total:>5.1%}  {each.name}" for each in nodes[:_COSTLIEST_NODES]
+    ]
 
 
 def size_model(options: argparse.Namespace) -> tuple[str, bool]:
@@ -115,7 +144,13 @@ def size_model(options: argparse.Namespace) -> tuple[str, bool]:
     if options.html and options.html.exists() and options.html.samefile(options.model):
         raise ValueError(f"{options.html} is the model itself; choose another file for --html")
     model, dims, chip = load(options.model), dict(options.dim), ipu.IPUModel(options.chip)
-    count = options.micro_batches if options.micro_batches is not None else 1 if options.ipus == 1 else _MICRO_BATCHES_FOR_EACH_IPU * options.ipus
+    count = (
+        options.micro_batches
+        if options.micro_batches is not None
+        else 1
+        if options.ipus == 1
+        else _MICRO_BATCHES_FOR_EACH_IPU * options.ipus
+    )
 
     def compile(more: dict[str, int], allow_out_of_memory: bool) -> Session:
         return Session(
@@ -140,10 +175,19 @@ def size_model(options: argparse.Namespace) -> tuple[str, bool]:
     session = compile({}, allow_out_of_memory=True)
     profile = session.estimate(iterations=options.iterations)
     batches = {shape[0] for shape in shapes.values() if len(shape) > 1}
-    machine = options.chip if options.ipus == 1 else f"{options.ipus} x {options.chip}, with {count} micro-batches"
-    lines.append(f"Model        {options.model} on {machine}, with {', '.join(f'{name} {list(shape)}' for name, shape in shapes.items()) or 'no inputs'}")
-    lines += _summary(session, profile, chip, batches.pop() if len(batches) == 1 else None, options.iterations)
+    machine = (
+        options.chip if options.ipus == 1 else f"{options.ipus} x {options.chip}, with {count} micro-batches"
+    )
+    lines.append(
+        f"Model        {options.model} on {machine}, with "
+        f"{', '.join(f'{name} {list(shape)}' for name, shape in shapes.items()) or 'no inputs'}"
+    )
+    lines += _summary(
+        session, profile, chip, batches.pop() if len(batches) == 1 else None, options.iterations
+    )
     checks = _check(options, session, _random_inputs(model, dims, count), count) if options.check else []
     if options.html:
         profile.to_html(options.html)
-    return "\n".join(lines + [""] * bool(checks) + checks), not any(" DIFFERS from onnxruntime: " in line for line in checks)
+    return "\n".join(lines + [""] * bool(checks) + checks), not any(
+        " DIFFERS from onnxruntime: " in line for line in checks
+    )

@@ -40,8 +40,12 @@ def _decoded(attribute: Any) -> Any:
 
 
 def _type_proto(array: AnyArray) -> bytes:
-    type = onnx.TypeProto() if array is None else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
-    return type.SerializeToString()
+    type = (
+        onnx.TypeProto()
+        if array is None
+        else helper.make_tensor_type_proto(helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
+    )
+    return bytes(type.SerializeToString())
 
 
 def _expansion(node: onnx.NodeProto, inputs: list[AnyArray], opset: int) -> onnx.FunctionProto:
@@ -52,11 +56,15 @@ def _expansion(node: onnx.NodeProto, inputs: list[AnyArray], opset: int) -> onnx
     if schema.function_opset_versions:
         text = schema.get_function_with_opset_version(version)
     else:
-        text = schema.get_context_dependent_function_with_opset_version(version, node.SerializeToString(), list(map(_type_proto, inputs)))
-    body = onnx.FunctionProto.FromString(text)
+        text = schema.get_context_dependent_function_with_opset_version(
+            version, node.SerializeToString(), list(map(_type_proto, inputs))
+        )
+    body: onnx.FunctionProto = onnx.FunctionProto.FromString(text)
     if not body.node:
         raise UntraceableError("it is not supported with these attributes and types")
-    given = {name: each.default_value for name, each in schema.attributes.items() if each.default_value.type} | {each.name: each for each in node.attribute}
+    given = {
+        name: each.default_value for name, each in schema.attributes.items() if each.default_value.type
+    } | {each.name: each for each in node.attribute}
     for inner in every_node(body):
         for attribute in list(inner.attribute):
             if (name := attribute.name) and attribute.ref_attr_name in given:
@@ -72,10 +80,16 @@ def _is_supported(node: onnx.NodeProto, versions: dict[str, int]) -> bool:
     if not onnx.defs.has(node.op_type, versions.get(domain, 0), domain):
         return False
     schema: Any = onnx.defs.get_schema(node.op_type, versions[domain], domain)
-    return bool(not domain and node.op_type in OPERATORS or schema.has_function or schema.has_context_dependent_function)
+    return bool(
+        (not domain and node.op_type in OPERATORS)
+        or schema.has_function
+        or schema.has_context_dependent_function
+    )
 
 
-def _live_nodes(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> tuple[list[onnx.NodeProto], Counter[str]]:
+def _live_nodes(
+    nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]
+) -> tuple[list[onnx.NodeProto], Counter[str]]:
     """Those that the outputs depend on, and how many users each name has."""
     live, users = [], Counter(outputs)
     for node in reversed(nodes):
@@ -83,7 +97,12 @@ def _live_nodes(nodes: Sequence[onnx.NodeProto], outputs: Sequence[str]) -> tupl
             live.append(node)
             users.update(node.input)
             for graph in (each.g for each in node.attribute if each.HasField("g")):
-                users.update([*(each.name for each in graph.output), *(name for inner in every_node(graph) for name in inner.input)])
+                users.update(
+                    [
+                        *(each.name for each in graph.output),
+                        *(name for inner in every_node(graph) for name in inner.input),
+                    ]
+                )
     return live[::-1], users
 
 
@@ -113,26 +132,52 @@ class Importer:
                 except UntraceableError as error:
                     self._faults[f"the {kind} {info.name!r}"] = str(error)
         for node in _live_nodes(graph.node, [each.name for each in graph.output])[0]:
-            for each in every_node(helper.make_graph([node], "", [], [])) if any(attribute.HasField("g") for attribute in node.attribute) else [node]:
+            for each in (
+                every_node(helper.make_graph([node], "", [], []))
+                if any(attribute.HasField("g") for attribute in node.attribute)
+                else [node]
+            ):
                 if not _is_supported(each, versions):
-                    self._blame(each, f"the operator {each.domain}{'.' * bool(each.domain)}{each.op_type} is not supported")
+                    self._blame(
+                        each,
+                        f"the operator {each.domain}{'.' * bool(each.domain)}{each.op_type} is not supported",
+                    )
 
     def _blame(self, node: onnx.NodeProto, reason: str) -> None:
         self._faults.setdefault(f"node {label(node)!r} ({node.op_type})", reason)
 
     def raise_faults(self) -> None:
         if self._faults:
-            raise UnsupportedModelError("\n  ".join(["the model cannot run on the IPU:", *(f"{where}: {why}" for where, why in self._faults.items())]))
+            raise UnsupportedModelError(
+                "\n  ".join(
+                    [
+                        "the model cannot run on the IPU:",
+                        *(f"{where}: {why}" for where, why in self._faults.items()),
+                    ]
+                )
+            )
 
-    def record(self, shapes: Mapping[str, Shape], fixed: Mapping[str, Any]) -> tuple[list[Value], list[Value]]:
+    def record(
+        self, shapes: Mapping[str, Shape], fixed: Mapping[str, Any]
+    ) -> tuple[list[Value], list[Value]]:
         """The inputs that are not `fixed`, and the outputs."""
         self._shapes, outline = shapes, self._model.outline
         self.find_plain_faults()
         inputs = {}
         for info in self._model.inputs:
             if info.name not in fixed and f"the input {info.name!r}" not in self._faults:
-                inputs[info.name] = Array(Value("input", shapes[info.name], device_dtype(dtype_of(info.type.tensor_type.elem_type)), settings=(info.name,)))
-        scope, outputs = {**self._model.weights, **fixed, **inputs}, [each.name for each in outline.graph.output]
+                inputs[info.name] = Array(
+                    Value(
+                        "input",
+                        shapes[info.name],
+                        device_dtype(dtype_of(info.type.tensor_type.elem_type)),
+                        settings=(info.name,),
+                    )
+                )
+        scope, outputs = (
+            {**self._model.weights, **fixed, **inputs},
+            [each.name for each in outline.graph.output],
+        )
         nodes, users = _live_nodes(outline.graph.node, outputs)
         for node in nodes:
             self._node = label(node)
@@ -147,8 +192,12 @@ class Importer:
                 self.needed_inputs |= error.inputs if isinstance(error, NeedsValueError) else set()
             except (ArithmeticError, LookupError, TypeError, ValueError) as error:
                 if not self._faults:
-                    given = [list(scope[name].shape) for name in node.input if hasattr(scope.get(name), "shape")]
-                    raise ValueError(f"node {label(node)!r} ({node.op_type}) cannot take inputs of shapes {given}: {error}") from error
+                    given = [
+                        list(scope[name].shape) for name in node.input if hasattr(scope.get(name), "shape")
+                    ]
+                    raise ValueError(
+                        f"node {label(node)!r} ({node.op_type}) cannot take inputs of shapes {given}: {error}"
+                    ) from error
             scope.update({name: self._stand_ins[name] for name in node.output if name in self._stand_ins})
         self.raise_faults()
         return [each.value for each in inputs.values()], [lift(scope[name]).value for name in outputs]
@@ -158,36 +207,61 @@ class Importer:
         """An array for each tensor whose shape the onnx package can infer."""
         outline, found = onnx.ModelProto.FromString(self._model.outline.SerializeToString()), {}
         for info in outline.graph.input:
-            for dim, length in zip(info.type.tensor_type.shape.dim, self._shapes.get(info.name, ()), strict=False):
+            for dim, length in zip(
+                info.type.tensor_type.shape.dim, self._shapes.get(info.name, ()), strict=False
+            ):
                 dim.dim_value = length
         with contextlib.suppress(onnx.shape_inference.InferenceError):
             outline = onnx.shape_inference.infer_shapes(outline, data_prop=True)
         for info in outline.graph.value_info:
             tensor = info.type.tensor_type
-            if tensor.elem_type and tensor.HasField("shape") and all(dim.HasField("dim_value") for dim in tensor.shape.dim):
+            if (
+                tensor.elem_type
+                and tensor.HasField("shape")
+                and all(dim.HasField("dim_value") for dim in tensor.shape.dim)
+            ):
                 with contextlib.suppress(UntraceableError):
-                    found[info.name] = Array(Value("parameter", tuple(dim.dim_value for dim in tensor.shape.dim), device_dtype(dtype_of(tensor.elem_type))))
+                    found[info.name] = Array(
+                        Value(
+                            "parameter",
+                            tuple(dim.dim_value for dim in tensor.shape.dim),
+                            device_dtype(dtype_of(tensor.elem_type)),
+                        )
+                    )
         return found
 
-    def _run(self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope, versions: dict[str, int]) -> list[Any]:
+    def _run(
+        self, nodes: Sequence[onnx.NodeProto], outputs: Sequence[str], scope: Scope, versions: dict[str, int]
+    ) -> list[Any]:
         live, users = _live_nodes(nodes, outputs)
         for node in live:
             # A name of an enclosing graph may have users that this one cannot see.
             self._import(node, scope, versions, users + users)
         return [scope.get(name) for name in outputs]
 
-    def _import(self, node: onnx.NodeProto, scope: Scope, versions: dict[str, int], users: Counter[str]) -> None:
-        if any(name and name not in scope for name in node.input) or not _is_supported(node, versions) and self._faults:
+    def _import(
+        self, node: onnx.NodeProto, scope: Scope, versions: dict[str, int], users: Counter[str]
+    ) -> None:
+        if any(name and name not in scope for name in node.input) or (
+            not _is_supported(node, versions) and self._faults
+        ):
             raise _UnknownInputError
         if not _is_supported(node, versions):
             raise UntraceableError(f"it needs the operator {node.op_type}, which is not supported")
-        inputs, opset = [scope[name] if name else None for name in node.input], versions["" if node.domain == "ai.onnx" else node.domain]
-        results = NotImplemented
+        inputs, opset = (
+            [scope[name] if name else None for name in node.input],
+            versions["" if node.domain == "ai.onnx" else node.domain],
+        )
+        results: Any = NotImplemented
         if node.domain in ("", "ai.onnx") and (importer := OPERATORS.get(node.op_type)):
 
             def run(graph: onnx.GraphProto, arguments: Sequence[AnyArray]) -> list[Any]:
-                own = {each.name: to_array(each) for each in graph.initializer} | {info.name: given for info, given in zip(graph.input, arguments, strict=False)}
-                return self._run(graph.node, [each.name for each in graph.output], ChainMap(own, scope), versions)
+                own = {each.name: to_array(each) for each in graph.initializer} | {
+                    info.name: given for info, given in zip(graph.input, arguments, strict=False)
+                }
+                return self._run(
+                    graph.node, [each.name for each in graph.output], ChainMap(own, scope), versions
+                )
 
             parameters = _signature(importer).parameters
             attributes = {each.name: _decoded(helper.get_attribute_value(each)) for each in node.attribute}
@@ -195,15 +269,27 @@ class Importer:
             if not takes_any and (unknown := sorted(attributes.keys() - parameters.keys())):
                 raise UntraceableError(f"the attribute {unknown[0]!r} is not supported")
             num_outputs = max(place + 1 for place, name in enumerate(node.output) if name)
-            context = [Node(opset, num_outputs, users[next(iter(node.input), "")] == 1, run)] if "node" in parameters else []
+            context = (
+                [Node(opset, num_outputs, users[next(iter(node.input), "")] == 1, run)]
+                if "node" in parameters
+                else []
+            )
             results = importer(*context, *inputs, **attributes)
         # An importer may leave its rarer forms to the standard's own definition.
         if results is NotImplemented:
             body = _expansion(node, inputs, opset)
             arguments = dict.fromkeys(body.input) | dict(zip(body.input, inputs, strict=False))
-            results = tuple(self._run(body.node, body.output[: len(node.output)], arguments, versions | opsets(body)))
+            results = tuple(
+                self._run(body.node, body.output[: len(node.output)], arguments, versions | opsets(body))
+            )
         results = results if isinstance(results, tuple) else (results,)
         if any(node.output[len(results) :]):
             raise UntraceableError(f"only {len(results)} of its outputs are supported")
         for name, result in zip(node.output, results, strict=False):
-            scope[name] = recognised(result) if isinstance(result, Array) else np.asarray(result) if isinstance(result, np.generic) else result
+            scope[name] = (
+                recognised(result)
+                if isinstance(result, Array)
+                else np.asarray(result)
+                if isinstance(result, np.generic)
+                else result
+            )

@@ -1,8 +1,9 @@
 """What the importers of ONNX's operators share.
 
-An importer takes a node's inputs by position and its attributes by name. So an attribute that became an input in a
-later opset has one parameter, and an attribute without a parameter is refused. An input is NumPy's own array if it
-is constant, and an `Array` otherwise. Since importers are written with NumPy's functions, constants fold by themselves.
+An importer takes a node's inputs by position and its attributes by name. So an attribute that became an input
+in a later opset has one parameter, and an attribute without a parameter is refused. An input is NumPy's own
+array if it is constant, and an `Array` otherwise. Since importers are written with NumPy's functions,
+constants fold by themselves.
 """
 
 from collections.abc import Callable, Sequence
@@ -30,7 +31,11 @@ class NeedsValueError(UntraceableError):
     """A shape or an axis depends on the values of these inputs of the model."""
 
     def __init__(self, inputs: set[str]) -> None:
-        super().__init__(f"a shape, axis or mode depends on the values of {', '.join(sorted(map(repr, inputs))) or 'a computed tensor'}, but the IPU's are fixed when it compiles")
+        super().__init__(
+            "a shape, axis or mode depends on the values of "
+            f"{', '.join(sorted(map(repr, inputs))) or 'a computed tensor'}, but the IPU's are fixed when "
+            "it compiles"
+        )
         self.inputs = inputs
 
 

@@ -10,7 +10,14 @@ from ipupy._frontend.array import Array, lift, record
 from ipupy._frontend.elementwise import chip
 from ipupy._frontend.values import Value
 
-_ON_HOST: dict[str, Callable[..., Any]] = {"add": np.add, "mul": np.multiply, "div": np.divide, "square": np.square, "tanh": np.tanh, "erf": np.vectorize(math.erf)}
+_ON_HOST: dict[str, Callable[..., Any]] = {
+    "add": np.add,
+    "mul": np.multiply,
+    "div": np.divide,
+    "square": np.square,
+    "tanh": np.tanh,
+    "erf": np.vectorize(math.erf),
+}
 _PROBES = np.linspace(-4, 4, 32)
 _GELUS = {
     "gelu_erf": _PROBES / 2 * (1 + _ON_HOST["erf"](_PROBES / math.sqrt(2))),
@@ -50,7 +57,11 @@ def _over_last_axis(value: Value, op: str) -> Value | None:
     if value.op != "reshape" or (total := value.operands[0]).op != "reduce":
         return None
     [x] = total.operands
-    is_mean = x.size > 0 and value.shape == (*x.shape[:-1], 1) and total.settings == (op, (len(x.shape) - 1,), 1 / x.shape[-1])
+    is_mean = (
+        x.size > 0
+        and value.shape == (*x.shape[:-1], 1)
+        and total.settings == (op, (len(x.shape) - 1,), 1 / x.shape[-1])
+    )
     return x if is_mean else None
 
 
@@ -66,16 +77,27 @@ def _layer_norm(value: Value) -> Any:
         return None
     squared = _over_last_axis(variance, "square_add")
     is_normalised = squared and _operands(squared, "sub") == (x, mean) and _over_last_axis(mean, "add") is x
-    if is_normalised and eps.scalar is not None and eps.scalar >= 0 and gamma.shape == beta.shape == x.shape[-1:] and value.shape == x.shape:
+    if (
+        is_normalised
+        and eps.scalar is not None
+        and eps.scalar >= 0
+        and gamma.shape == beta.shape == x.shape[-1:]
+        and value.shape == x.shape
+    ):
         return record("layer_norm", x.shape, x.dtype, map(Array, (x, gamma, beta)), eps.scalar)
     return None
 
 
 def log_of_total(shifted: Any, axes: tuple[int, ...]) -> Any:
-    """log(sum(exp(shifted))), where the largest is 0. Its 1 stays out of the sum, or a small loss would round to 0."""
+    """log(sum(exp(shifted))), where the largest is 0.
+
+    Its 1 stays out of the sum, or a small loss would round to 0.
+    """
     is_top = shifted == 0
     rest = np.where(is_top, 0, np.exp(shifted.astype(np.float32))).sum(axes, keepdims=True)
-    return np.log1p(rest + (is_top.sum(axes, np.int32, keepdims=True) - 1).astype(np.float32)).astype(shifted.dtype)
+    return np.log1p(rest + (is_top.sum(axes, np.int32, keepdims=True) - 1).astype(np.float32)).astype(
+        shifted.dtype
+    )
 
 
 def _reduced(value: Value, op: str) -> tuple[Value, tuple[int, ...]]:

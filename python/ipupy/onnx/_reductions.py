@@ -30,8 +30,15 @@ def _extreme(op: str) -> Callable[[AnyArray, Axes], Any]:
             return (np.any if op == "max" else np.all)(x, axes, keepdims=True)
         if is_traced(x) and x.size:
             return reductions.reduce(op, x, axes, keepdims=True)
-        least, most = (-np.inf, np.inf) if x.dtype.kind == "f" else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
-        return getattr(np, op)(x if x.size else np.empty(x.shape, x.dtype), axes, keepdims=True, initial=least if op == "max" else most)
+        least, most = (
+            (-np.inf, np.inf) if x.dtype.kind == "f" else (np.iinfo(x.dtype).min, np.iinfo(x.dtype).max)
+        )
+        return getattr(np, op)(
+            x if x.size else np.empty(x.shape, x.dtype),
+            axes,
+            keepdims=True,
+            initial=least if op == "max" else most,
+        )
 
     return extreme
 
@@ -58,8 +65,16 @@ _REDUCTIONS: dict[str, Callable[[AnyArray, Axes], Any]] = {
 
 
 def _reduction(rule: Callable[[AnyArray, Axes], Any]) -> Callable[..., Any]:
-    def reduce(x: AnyArray, axes: AnyArray = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0) -> Any:
-        chosen = tuple(integers(axes)) if axes is not None and np.size(axes) else () if noop_with_empty_axes else tuple(range(x.ndim))
+    def reduce(
+        x: AnyArray, axes: AnyArray = None, *, keepdims: int = 1, noop_with_empty_axes: int = 0
+    ) -> Any:
+        chosen = (
+            tuple(integers(axes))
+            if axes is not None and np.size(axes)
+            else ()
+            if noop_with_empty_axes
+            else tuple(range(x.ndim))
+        )
         result = rule(x, chosen).astype(x.dtype)
         return result if keepdims else np.squeeze(result, chosen)
 
@@ -69,7 +84,9 @@ def _reduction(rule: Callable[[AnyArray, Axes], Any]) -> Callable[..., Any]:
 def _arg_extreme(op: str) -> Callable[..., Any]:
     def find(x: AnyArray, *, axis: int = 0, keepdims: int = 1, select_last_index: int = 0) -> Any:
         lines = np.flip(x, axis) if select_last_index else x
-        index = reductions.arg_extreme(op, lines, axis) if is_traced(x) else getattr(np, f"arg{op}")(lines, axis)
+        index = (
+            reductions.arg_extreme(op, lines, axis) if is_traced(x) else getattr(np, f"arg{op}")(lines, axis)
+        )
         index = x.shape[axis] - 1 - index if select_last_index else index
         return np.expand_dims(index, axis) if keepdims else index
 
@@ -90,7 +107,9 @@ def _log_softmax(x: AnyArray, axis: int) -> Any:
 
 
 def _hardmax(x: AnyArray, axis: int) -> Any:
-    return (_arg_extreme("max")(x, axis=axis) == along(np.arange(x.shape[axis]), axis, x.ndim)).astype(x.dtype)
+    return (_arg_extreme("max")(x, axis=axis) == along(np.arange(x.shape[axis]), axis, x.ndim)).astype(
+        x.dtype
+    )
 
 
 def _along_lines(rule: Callable[[AnyArray, int], Any]) -> Callable[..., Any]:
@@ -127,6 +146,11 @@ def _top_k(x: AnyArray, k: AnyArray, *, axis: int = -1, largest: int = 1, sorted
     return reductions.top_k(x, integer(k), axis, bool(largest))
 
 
+@operator("GlobalLpPool")
+def _global_lp_pool(x: AnyArray, *, p: int = 2) -> Any:
+    return _sum(abs(x) ** p, tuple(range(2, x.ndim))) ** (1 / p)
+
+
 @operator("LpNormalization")
 def _lp_normalization(x: AnyArray, *, axis: int = -1, p: int = 2) -> Any:
     norm = _REDUCTIONS[f"L{p}"](x, (axis,))
@@ -134,15 +158,16 @@ def _lp_normalization(x: AnyArray, *, axis: int = -1, p: int = 2) -> Any:
 
 
 OPERATORS.update({f"Reduce{name}": _reduction(rule) for name, rule in _REDUCTIONS.items()})
-OPERATORS.update({
-    "ArgMax": _arg_extreme("max"),
-    "ArgMin": _arg_extreme("min"),
-    "Softmax": _along_lines(_softmax),
-    "LogSoftmax": _along_lines(_log_softmax),
-    "Hardmax": _along_lines(_hardmax),
-    "CumSum": _cumulative(lambda x: x.cumsum(0, x.dtype), 0),
-    "CumProd": _cumulative(_running_product, 1),
-    "GlobalAveragePool": lambda x: _mean(x, tuple(range(2, x.ndim))),
-    "GlobalMaxPool": lambda x: _extreme("max")(x, tuple(range(2, x.ndim))),
-    "GlobalLpPool": lambda x, *, p=2: _sum(abs(x) ** p, tuple(range(2, x.ndim))) ** (1 / p),
-})
+OPERATORS.update(
+    {
+        "ArgMax": _arg_extreme("max"),
+        "ArgMin": _arg_extreme("min"),
+        "Softmax": _along_lines(_softmax),
+        "LogSoftmax": _along_lines(_log_softmax),
+        "Hardmax": _along_lines(_hardmax),
+        "CumSum": _cumulative(lambda x: x.cumsum(0, x.dtype), 0),
+        "CumProd": _cumulative(_running_product, 1),
+        "GlobalAveragePool": lambda x: _mean(x, tuple(range(2, x.ndim))),
+        "GlobalMaxPool": lambda x: _extreme("max")(x, tuple(range(2, x.ndim))),
+    }
+)
