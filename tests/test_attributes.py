@@ -83,6 +83,7 @@ RAISES = {
     "global_sync_cycles": (900, cycles(0, [16])),
     "global_exchange_constraints": ([(1e9, [(0, 1)])], cycles(0, [16])),
     "global_exchange_packet_bytes": (32, cycles(0, [16])),
+    "link_bytes_per_second": (1e9, across_a_rung),
     "tile_local_sync_sync_delay": (20, add),
     "tile_local_sync_exit_delay": (20, add),
     "data_path_width": (32, add),
@@ -100,13 +101,13 @@ RAISES = {
     "atomic_store_granularity": (16, memory),
     "reserved_bytes_per_tile": (9000, memory),
 }
-DESCRIPTIVE = (
-    "fp8_",
-    "num_stride_bits",
-    "max_immediate_offset",
-    "supervisor_instr_fetch",
-    "worker_instr_fetch",
-)
+# Only Mk2.1 has units for quarters, so these are measured on that chip.
+SLOWS_QUARTERS = {
+    "fp8_conv_unit_max_pipeline_depth": 2,
+    "fp8_conv_unit_input_load_elems_per_cycle": 4,
+    "fp8_in_fp16_out_conv_units_per_tile": 8,
+}
+DESCRIPTIVE = ("num_stride_bits", "max_immediate_offset", "supervisor_instr_fetch", "worker_instr_fetch")
 
 
 @pytest.mark.parametrize("name", RAISES)
@@ -116,6 +117,13 @@ def test_it_counts(name):
     assert after > before
 
 
+@pytest.mark.parametrize(("name", "value"), SLOWS_QUARTERS.items())
+def test_it_counts_for_quarters(name, value):
+    measure = matmul(ipu.QUARTER, ipu.HALF)
+    assert measure(rig_with(chip="ipu21", **{name: value})) > measure(rig_with(chip="ipu21"))
+
+
 def test_no_attribute_is_left_out():
     _, attributes = ipu.IPUModel().__getnewargs_ex__()
-    assert {name for name in attributes if not name.startswith(DESCRIPTIVE)} == {*RAISES, "compile_ipu_code"}
+    counting = {*RAISES, *SLOWS_QUARTERS, "compile_ipu_code"}
+    assert {name for name in attributes if not name.startswith(DESCRIPTIVE)} == counting

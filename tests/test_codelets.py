@@ -104,10 +104,10 @@ def test_counted_cycles_follow_the_data_and_are_near_the_chips(rig):
     # UCL-ARC/pi_examples measures 90,084 cycles.
     assert 90_084 / 1.5 < long == profile.total_cycles < 90_084 * 1.5
     assert short < long / 50
-    assert [each.steps[0].estimate_source for each in (profile, rig.engine.estimate())] == [
-        "counted",
-        "guessed",
-    ]
+    # An estimate uses what the latest run has counted. Before any run, it can only guess.
+    assert [each.steps[0].estimate_source for each in (profile, rig.engine.estimate())] == ["counted"] * 2
+    assert rig.engine.estimate().total_cycles == profile.total_cycles
+    assert rig.compile(step, count_instructions=True).estimate().steps[0].estimate_source == "guessed"
 
     # The tutorial's 28,300 cycles are eight such vertices on each worker, and two tiny ones.
     fields = {"a": rig.variable(143), "b": rig.variable(143), "out": pi[0]}

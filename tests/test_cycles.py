@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from helpers import Rig, double, idle, look, same
 
-SYNC, LATENCY = 64, 59  # Of the four tiles of one row.
+SYNC, LATENCY = 64, 59  # Of tiles 0 and 1, which lie next to the fabric.
+ROW = 2  # Tiles 2 and 3 lie one row further out, and each signal to or from them takes so much longer.
 
 
 def by_kind(profile, field="cycles"):
@@ -50,11 +51,22 @@ def test_a_message_takes_sync_latency_and_a_cycle_a_word(rig):
 
 
 def test_a_multicast_is_charged_once_and_a_gather_in_full(rig):
-    one, many = rig.variable(1000, 0), rig.variable((3, 1000), [1, 2, 3])
-    multicast = rig.estimate(ipu.Copy(one.broadcast(3, 0), many))
-    assert (multicast.total_cycles, multicast.steps[0].bytes) == (SYNC + LATENCY + 1000, 12000)
-    for copy in ipu.Copy(many, rig.variable(3000, 0)), ipu.Copy(rig.variable(3000, 0), many):
-        assert rig.estimate(copy).total_cycles == SYNC + LATENCY + 3000
+    # The partner of tile 2 does not listen, so the data has to go a word at a time.
+    one, two = rig.variable(1000, 0), rig.variable((2, 1000), [1, 2])
+    multicast = rig.estimate(ipu.Copy(one.broadcast(2, 0), two))
+    assert (multicast.total_cycles, multicast.steps[0].bytes) == (SYNC + LATENCY + ROW + 1000, 8000)
+    many = rig.variable((3, 1000), [1, 2, 3])
+    assert rig.estimate(ipu.Copy(many, rig.variable(3000, 0))).total_cycles == SYNC + LATENCY + 3000
+    assert rig.estimate(ipu.Copy(rig.variable(3000, 0), many)).total_cycles == SYNC + LATENCY + ROW + 3000
+
+
+@pytest.mark.parametrize(
+    ("receivers", "cycles"), [([2, 3], 500), ([1, 2, 3], 500), ([1, 3], 1000), ([1, 2], 1000)]
+)
+def test_a_multicast_to_whole_pairs_and_the_senders_partner_goes_twice_as_fast(rig, receivers, cycles):
+    source = rig.variable(1000, 0).broadcast(len(receivers), 0)
+    profile = rig.estimate(ipu.Copy(source, rig.variable((len(receivers), 1000), receivers)))
+    assert profile.total_cycles == SYNC + LATENCY + ROW + cycles
 
 
 def test_a_tile_sends_and_receives_at_once(rig):

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 from helpers import F32, Rig, double, look, same
 
-SYNC, LATENCY = 64, 59  # Of the four tiles of one row.
+SYNC, LATENCY = 64, 59  # Of tiles 0 and 1, which lie next to the fabric.
+ROW = 2  # Tiles 2 and 3 lie one row further out, and each signal to or from them takes so much longer.
 both_modes = pytest.mark.parametrize("checked", [False, True], ids=["fast", "checked"])
 
 
@@ -39,7 +40,8 @@ def test_copies_merge_across_sequences_and_blocks(rig):
     a, b, c, d = (ipu.Copy(rig.variable(1000, tile), rig.variable(1000, (tile + 1) % 4)) for tile in range(4))
     nested = ipu.Sequence(a, ipu.Sequence(), ipu.Block(ipu.Sequence(ipu.Block(b, "inner"), c), "outer"))
     profile = rig.estimate(nested, ipu.Sequence(ipu.Sequence(d)))
-    assert (len(profile.steps), profile.total_cycles) == (1, SYNC + LATENCY + 1000)
+    # The slowest message is from tile 2 to tile 3. The sync passes the row once, and the data twice.
+    assert (len(profile.steps), profile.total_cycles) == (1, SYNC + LATENCY + 3 * ROW + 1000)
 
 
 def test_copies_merge_inside_loops_and_functions(rig):
@@ -52,7 +54,9 @@ def test_copies_merge_inside_loops_and_functions(rig):
 def test_copies_of_the_same_data_send_it_once(rig):
     source = rig.variable(1000, 0)
     copies = [ipu.Copy(source, rig.variable(1000, tile)) for tile in (1, 2, 3)]
-    assert rig.estimate(*copies).total_cycles == SYNC + LATENCY + 1000
+    assert rig.estimate(*copies[:2]).total_cycles == SYNC + LATENCY + ROW + 1000
+    # With tile 3 listening too, both pairs of tiles pool their buses.
+    assert rig.estimate(*copies).total_cycles == SYNC + LATENCY + ROW + 500
 
 
 def test_tens_of_thousands_of_copies_are_one_exchange():

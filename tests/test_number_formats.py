@@ -89,7 +89,8 @@ def test_quarters_are_refused_where_they_would_be_taken_for_numbers():
 
 def test_quarters_pass_through_streams_and_vertices(tmp_path):
     (tmp_path / "last.cpp").write_text(
-        "#include <poplar/Vertex.hpp>\nstruct Last : poplar::Vertex { poplar::Input<poplar::Vector<quarter>> in;"
+        "#include <poplar/Vertex.hpp>\n"
+        "struct Last : poplar::Vertex { poplar::Input<poplar::Vector<quarter>> in;"
         "poplar::Output<quarter> out; void compute() { *out = in[in.size() - 1]; } };"
     )
     rig = Rig()

@@ -33,7 +33,39 @@ def test_links_have_latency_by_hop_and_congest():
     assert link_seconds([(0, 2), (2, 0), (1, 3)]) == near
     assert link_seconds([(0, 2), (1, 4)]) == pytest.approx(2 * near, rel=0.03)
     assert link_seconds([(0, 2)], global_sync_cycles=2200) - near == pytest.approx(1e-6)
-    assert link_seconds([(0, 2)], global_exchange_packet_bytes=64) > 1.4 * near
+
+
+@pytest.mark.parametrize(("route", "least_bytes"), [((0, 2), 36), ((0, 1), 76)], ids=["rail", "rung"])
+def test_a_link_takes_a_least_time_for_each_packet(route, least_bytes):
+    def seconds(packet_bytes):
+        return link_seconds([route], global_exchange_packet_bytes=packet_bytes)
+
+    # The IPUs of a Mk1 card have two links between them.
+    rate = ipu.IPUModel("ipu1").link_bytes_per_second * (2 if route == (0, 1) else 1)
+    assert seconds(160) == seconds(256)
+    assert seconds(8) - seconds(16) == pytest.approx(256_000 / 16 * least_bytes / rate, rel=0.001)
+    assert seconds(16) > 2 * seconds(256)
+
+
+def test_a_sender_spends_a_header_on_each_packet():
+    def cycles(packet_bytes):
+        rig = Rig(num_ipus=3, global_exchange_packet_bytes=packet_bytes)
+        return rig.estimate(ipu.Copy(rig.variable(1024, 0), rig.variable(1024, 8))).total_cycles
+
+    # Sending the 48 bytes of a header takes 12 cycles.
+    assert cycles(64) - cycles(256) == (64 - 16) * 12
+
+
+@pytest.mark.parametrize(
+    ("pairs", "on_links", "on_chip"),
+    [([(0, 0)], None, 6), ([(0, 1)], 6, None), ([(0, 0), (1, 2)], 6, 0)],
+)
+def test_the_bytes_of_a_copy_between_replicas_count_once(pairs, on_links, on_chip):
+    rig = Rig(replicas=3)
+    source, destination = (rig.variable(3, tile, type=ipu.HALF) for tile in (0, 1))
+    profile = rig.estimate(ipu.CrossReplicaCopy(source, destination, dict(pairs)))
+    moved = {step.kind: step.bytes for step in profile.steps}
+    assert (moved.get("global_exchange"), moved.get("exchange")) == (on_links, on_chip)
 
 
 def test_the_users_constraints_replace_the_ladders():

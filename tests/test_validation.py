@@ -41,15 +41,14 @@ def test_each_group_is_within_its_limits(results):
 
 
 def test_the_page_has_todays_figures(results):
+    # What is counted depends on the host's compiler, and so does each summary that includes it.
+    rows = [result for result in results if result.counted]
+    counted = {name for result in rows for name in (result.row.id, result.row.kind)}
+    counted |= {group for group in scoring.TARGETS if scoring.members(group, rows)}
+
     def figures(text):
-        # What is counted depends on the host's compiler.
-        counted = [
-            "counted C++",
-            "Counted vertices",
-            "Stencil programs",
-            *(result.row.id for result in scoring.members("counted C++", results)),
-        ]
-        lines = [line for line in text.splitlines() if not any(name in line for name in counted)]
+        starts = tuple(f"| {name} " for name in counted)
+        lines = [line for line in text.splitlines() if not line.startswith(starts)]
         return [line.replace("-", "").split() if line.startswith("| -") else line.split() for line in lines]
 
     assert figures(page.updated(results)) == figures(page.PAGE.read_text(encoding="utf-8"))

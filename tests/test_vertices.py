@@ -156,12 +156,20 @@ def test_results_do_not_depend_on_the_threads():
     assert results[0] == results[1] == results[2]
 
 
+@pytest.mark.parametrize("checked", [False, True])
+def test_a_plain_number_connects_to_an_input(rig, checked):
+    y = rig.variable(2, [0, 1])
+    step = rig.step(double, (0, {"x": 1.5, "y": y[0]}), (1, {"x": F32(4), "y": y[1]}))
+    same(rig.run(step, read=y, checked=checked), F32([3, 8]))
+
+
 def test_wrong_connections_name_the_field(rig):
     x, cs = rig.data(VALUES, name="weights"), rig.graph.add_compute_set("layer")
     for fields, message in [
         ({"xx": x}, 'no field "xx"; did you mean "x"'),
         ({"x": x.reinterpret(ipu.INT)}, 'field "x".*holds float.*"weights"'),
-        ({"x": 1.0}, 'field "x".*takes a tensor'),
+        ({"x": [1.0]}, 'field "x".*takes a tensor'),
+        ({"y": 1.0}, 'field "y".*takes a tensor'),
         ({"alpha": x}, 'field "alpha".*plain state'),
     ]:
         with pytest.raises(ipu.VertexConnectionError, match=message):

@@ -94,7 +94,7 @@ template <class C, class T> constexpr auto operand(const T &x) {
 #define IPUPY_OPERATION constexpr
 #endif
 #define IPUPY_ARITHMETIC(op)                                                                                 \
-  template <class A, class B, class C = Mixed<A, B>> IPUPY_OPERATION C operator op(const A &a, const B &b) {       \
+  template <class A, class B, class C = Mixed<A, B>> IPUPY_OPERATION C operator op(const A &a, const B &b) { \
     return C(operand<C>(a) op operand<C>(b));                                                                \
   }                                                                                                          \
   template <class A, class B, class = Mixed<A, B>, class = std::enable_if_t<!FieldTraits<A>::is_wrapper>>    \
@@ -103,7 +103,8 @@ template <class C, class T> constexpr auto operand(const T &x) {
     return a;                                                                                                \
   }
 #define IPUPY_COMPARISON(op)                                                                                 \
-  template <class A, class B, class C = Mixed<A, B>> IPUPY_OPERATION bool operator op(const A &a, const B &b) {    \
+  template <class A, class B, class C = Mixed<A, B>>                                                         \
+  IPUPY_OPERATION bool operator op(const A &a, const B &b) {                                                 \
     return operand<C>(a) op operand<C>(b);                                                                   \
   }
 IPUPY_ARITHMETIC(+)

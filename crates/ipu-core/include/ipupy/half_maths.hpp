@@ -1,15 +1,12 @@
 // The functions of <cmath> for half. Part of the prelude.
 #pragma once
 
-#define IPUPY_UNARY_MATHS(X)                                                                                 \
-  X(acos)                                                                                                    \
-  X(acosh)                                                                                                   \
-  X(asin)                                                                                                    \
-  X(asinh)                                                                                                   \
-  X(atan)                                                                                                    \
-  X(atanh) X(cbrt) X(ceil) X(cos) X(cosh) X(erf) X(erfc) X(exp) X(exp2) X(expm1) X(fabs) X(floor) X(lgamma)  \
-      X(logb) X(log) X(log10) X(log1p) X(log2) X(nearbyint) X(rint) X(round) X(sin) X(sinh) X(sqrt) X(tan)   \
-          X(tanh) X(tgamma) X(trunc)
+// clang-format off
+#define IPUPY_UNARY_MATHS(X) \
+  X(acos) X(acosh) X(asin) X(asinh) X(atan) X(atanh) X(cbrt) X(ceil) X(cos) X(cosh) X(erf) X(erfc) X(exp) \
+  X(exp2) X(expm1) X(fabs) X(floor) X(lgamma) X(logb) X(log) X(log10) X(log1p) X(log2) X(nearbyint) \
+  X(rint) X(round) X(sin) X(sinh) X(sqrt) X(tan) X(tanh) X(tgamma) X(trunc)
+// clang-format on
 #define IPUPY_BINARY_MATHS(X)                                                                                \
   X(atan2) X(copysign) X(fdim) X(fmax) X(fmin) X(fmod) X(hypot) X(pow) X(remainder)
 

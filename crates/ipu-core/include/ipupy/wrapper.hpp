@@ -3,6 +3,9 @@
 
 #include <type_traits>
 
+// A source that has no fields need not have included the header that defines this type.
+struct quarter;
+
 // Without strict aliasing, any store might change a field's pointer, and a loop would reload it on every
 // turn. Only `compute` reaches the object, and saying so works once all of that is in one function.
 #ifdef IPUPY_QUICK

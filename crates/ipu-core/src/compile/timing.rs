@@ -145,15 +145,7 @@ impl Timer<'_> {
                 .concat()
             }
             (Operation::HostCopy(copy), Some(outside)) => self.host_copy(&copy.stream, outside),
-            (Operation::CrossReplica { .. }, Some(Outside { on_links, flows, on_chip, .. })) => {
-                let system = &self.context.root.system;
-                let across =
-                    (!flows.is_empty()).then(|| links::phase(system, target, floorplan, on_links, flows));
-                across
-                    .into_iter()
-                    .chain((!on_chip.is_empty()).then(|| exchange::phase(target, floorplan, on_chip)))
-                    .collect()
-            }
+            (Operation::CrossReplica { .. }, Some(outside)) => self.cross_replica(outside),
             (Operation::Sync, _) => vec![exchange::sync(target, floorplan)],
             (Operation::Abort { predicate: Some(predicate), .. }, _) => {
                 vec![exchange::branch(target, floorplan, self.context.ipus_holding(predicate))]
@@ -236,6 +228,19 @@ impl Timer<'_> {
                 .collect()
         };
         self.timed_loads.entry((Arc::as_ptr(loads), suffix, method)).or_insert_with(time).clone()
+    }
+
+    fn cross_replica(&self, outside: &Outside) -> Vec<Phase> {
+        let Context { target, floorplan, root, .. } = self.context;
+        let mut phases = Vec::new();
+        if !outside.flows.is_empty() {
+            phases.push(links::phase(&root.system, target, floorplan, &outside.on_links, &outside.flows));
+        }
+        if !outside.on_chip.is_empty() {
+            let bytes = outside.bytes_only_on_chip;
+            phases.push(Phase { bytes, ..exchange::phase(target, floorplan, &outside.on_chip) });
+        }
+        phases
     }
 
     fn host_copy(&self, stream: &DataStream, Outside { host_bytes, .. }: &Outside) -> Vec<Phase> {

@@ -9,6 +9,7 @@ pub(crate) mod exchange;
 pub(crate) mod host;
 pub(crate) mod issue;
 pub(crate) mod links;
+pub(crate) mod llvm;
 pub(crate) mod ops;
 pub(crate) mod products;
 mod superstep;

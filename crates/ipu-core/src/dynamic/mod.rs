@@ -38,6 +38,7 @@ pub use self::axes::{dimension, dimensions, new_dimension};
 pub use self::engine::{ClaimedEngine, PromisedRun, SharedEngine};
 pub use self::ops::OperationCall;
 pub use self::placement::Placement;
+pub use crate::cost::llvm::{LLVM_COUNTER, count_llvm_code};
 pub use crate::graph::{Argument, Column, RegionPiece, RegionSplit, with_source_line};
 pub use crate::numeric::Values;
 pub use crate::ops::operators::Operator;
@@ -50,6 +51,5 @@ pub use crate::target::AttributeValue;
 pub use crate::vertex::kernel::{
     Bare, Call, Declaration, Entry, Field, Form, Kernel, Layout, Mode, Role, Structure,
 };
-pub use crate::vertex::llvm::{LLVM_COUNTER, count_llvm_code};
 pub use crate::vertex::record::{Arguments, OFFSET_BITS, RawArray};
 pub use crate::vertex::widen::Widened;

@@ -11,7 +11,7 @@ use super::vm::loops::{for_class, load};
 use super::vm::simd::vectorised;
 use super::vm::{CHUNK, Class, Formula, Routine, Writing};
 use crate::graph::{Graph, Port, Sequence};
-use crate::numeric::{Element, Type};
+use crate::numeric::{Element, EquivalentDeviceType, Type};
 use crate::support::error::{Cause, Result, ensure};
 use crate::support::ranges::chunks;
 use crate::tensor::{Tensor, concat};
@@ -90,8 +90,7 @@ impl Builder<'_> {
         let ([outer, len, inner], tiles) =
             ([0, 1, 2].map(|dim| lines.shape()[dim]), self.target().num_tiles());
         let (given, out) = (lines.element_type(), self.variable(out_type, lines.shape())?);
-        let sum =
-            Tensor::placeholder(for_class!(Class::of(given), T => <T as crate::EquivalentDeviceType>::TYPE));
+        let sum = Tensor::placeholder(for_class!(Class::of(given), T => <T as EquivalentDeviceType>::TYPE));
         let after =
             Formula::of_operands(&Expr::from(&sum).cast(out_type), &[sum], self.target().accurate_half())?;
         let fields = vec![

@@ -5,7 +5,6 @@ mod closure;
 pub(crate) mod generator;
 pub(crate) mod grid;
 pub(crate) mod kernel;
-pub(crate) mod llvm;
 pub(crate) mod native;
 mod parameters;
 pub(crate) mod record;

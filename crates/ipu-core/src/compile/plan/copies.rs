@@ -174,6 +174,9 @@ impl Planner<'_> {
                 let stays = has_own && ipus.0 == ipus.1;
                 let reached = fan_out + usize::from(has_own && !stays);
                 let own_words = if stays { exchange::words(each.bytes()) } else { 0 };
+                if reached == 0 {
+                    outside.bytes_only_on_chip += each.bytes() as u64;
+                }
 
                 let sender = tiles.at(each.from.tile);
                 sender.on_links.sent.add_each(target, each.runs() * reached.min(1), each.run);

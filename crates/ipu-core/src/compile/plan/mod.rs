@@ -89,6 +89,8 @@ pub(crate) struct Outside {
     pub on_links: Vec<(TileId, links::Load)>,
     /// What a replica copies to itself, within each IPU.
     pub on_chip: Vec<(TileId, exchange::Load)>,
+    /// The bytes of that which go to no other replica. The rest are counted on the links, so that each counts once.
+    pub bytes_only_on_chip: u64,
     /// Between the IPUs of the whole system.
     pub flows: links::Flows,
     pub instructions: Vec<(TileId, u64)>,

@@ -3,7 +3,7 @@
 use crate::graph::{Argument, Shortcut};
 use crate::numeric::{Element, Type};
 use crate::ops::vm::{Routine, Writing};
-use crate::support::error::{Cause, Result};
+use crate::support::error::{Cause, Error, Result};
 use crate::support::ranges::chunks;
 use crate::tensor::Tensor;
 use crate::vertex::builtin::{Fields, HostKernel, builtin};
@@ -80,9 +80,7 @@ pub(super) fn gather_on_host(
         matrix.reshape(&[matrix.shape()[0], matrix.shape()[1] / width, width])
     };
     let is_one_array = |view: &Tensor| {
-        Ok::<_, crate::Error>(
-            matches!(view.region()?.blocks(), [only] if only.strides_for(view.shape()).is_some()),
-        )
+        Ok::<_, Error>(matches!(view.region()?.blocks(), [only] if only.strides_for(view.shape()).is_some()))
     };
     let width = if is_one_array(table)? { table.shape()[1] } else { width };
     let (table, out) = (in_strips(table, width)?, in_strips(out, width)?);

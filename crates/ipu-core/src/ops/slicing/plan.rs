@@ -7,7 +7,7 @@ use crate::numeric::Type;
 use crate::ops::partition::Cuboid;
 use crate::support::error::{Result, ensure};
 use crate::support::ranges::even_piece;
-use crate::tensor::{Tensor, count_elements};
+use crate::tensor::{Tensor, concat, count_elements};
 
 /// A block of fewer elements is not worth a tile, and nor is a share of fewer indices.
 const LEAST_BLOCK: usize = 256;
@@ -115,9 +115,7 @@ pub fn create_embedding_table(
             Some(width) => {
                 stored.reshape(&[plan.strips, rows, width])?.dim_shuffle(&[1, 0, 2])?.reshape(shape)
             }
-            None => {
-                crate::concat(&(0..plan.strips).map(strip).collect::<Result<Vec<_>>>()?, 1)?.reshape(shape)
-            }
+            None => concat(&(0..plan.strips).map(strip).collect::<Result<Vec<_>>>()?, 1)?.reshape(shape),
         }
     })
 }

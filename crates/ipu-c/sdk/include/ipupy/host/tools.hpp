@@ -48,10 +48,21 @@ namespace pva {
   ipupy::unsupported("pva's reports", "set IPUPY_REPORT to a folder, and run `ipupy report` on it");
 }
 
-// The parts of a report that programs commonly read. They are declared so that those compile, and no call returns one.
+// The parts of a report that programs commonly read. They are declared so that those compile, and no call
+// returns one.
 
 struct Program {
-  enum class Type { Sequence, Repeat, OnTileExecute, DoExchange, StreamCopyBegin, StreamCopyMid, StreamCopyEnd, Block, Unknown };
+  enum class Type {
+    Sequence,
+    Repeat,
+    OnTileExecute,
+    DoExchange,
+    StreamCopyBegin,
+    StreamCopyMid,
+    StreamCopyEnd,
+    Block,
+    Unknown
+  };
   std::string name() const { noReports(); }
   Type type() const { noReports(); }
   std::vector<std::shared_ptr<Program>> children() const { noReports(); }

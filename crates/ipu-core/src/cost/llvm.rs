@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::cost::issue::Issue;
+use super::issue::Issue;
 
 /// The name of the 64-bit variable to which [`count_llvm_code`] has code add its turns.
 pub const LLVM_COUNTER: &str = "ipupy_turns";
