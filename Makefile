@@ -23,7 +23,7 @@ demo: .venv-demo/ready
 	.venv-demo/bin/python examples/heat.py
 
 test: develop lint docs
-	cargo test --locked
+	cargo test --locked --workspace --exclude ipu-py
 	$(BIN)/pytest -q
 
 # Installs the package into .venv, in place, with the C++ SDK.
@@ -87,8 +87,9 @@ check-models: develop
 	$(BIN)/pip install --quiet --group bench
 	$(BIN)/pytest -q tests/large_models.py
 
+# ONLY chooses some of the checks, as in ONLY="wheel crate".
 check-installs:
-	PYTHON=$(PYTHON) tests/installs.sh
+	PYTHON=$(PYTHON) tests/installs.sh $(ONLY)
 
 growth: develop
 	$(BIN)/python benches/growth.py
