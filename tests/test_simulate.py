@@ -30,6 +30,17 @@ def written(x, n):
     return y
 
 
+def written_through_views(x):
+    y = x * 1
+    row, turned, corner = y[1], y.T, y[0, 0]
+    y[:, 1:] += x[:, :-1]
+    y[2][3:] *= 2
+    turned[4] = 7
+    total = before = x.sum()
+    total += 1
+    return y, row, turned, corner, total, before
+
+
 def layers(x, t):
     weights = [np.eye(10, dtype=F32) * scale + 0.1 for scale in (1, 2, 3, 4)]
     skips = []
@@ -161,6 +172,21 @@ CASES = [
     ],
     lambda x: {"same": x, "constant": np.ones(3, F32), "plain": 3},
     written,
+    written_through_views,
+    lambda x: (
+        x.cumprod(1),
+        np.maximum.accumulate(x),
+        np.average(x, 1, abs(x[0])),
+        np.nanmean(x, 0),
+        np.rot90(x, 3),
+    ),
+    lambda x: (
+        np.select([x > 1, x > 0], [x, -x]),
+        np.subtract.outer(x[0], x[1]),
+        np.vecdot(x, x),
+        *np.hsplit(x, 2),
+    ),
+    lambda x: tuple(np.convolve(x[0, :4], x[1], mode) for mode in ("full", "same", "valid")),
     layers,
 ]
 

@@ -76,7 +76,10 @@ class Simulated:
 
     def __init__(self, function: Callable[..., Any], chip: str | IPUModel) -> None:
         if not callable(function):
-            raise TypeError(f"simulate takes a function, not {function!r}; the chip is a keyword: chip='bow'")
+            raise TypeError(
+                f"simulate takes a function, not a {type(function).__name__}; the chip is a keyword: "
+                "chip='bow'"
+            )
         functools.update_wrapper(self, function)
         self._function, self._chip = function, chip_model(chip)
         self._traces: dict[Hashable, tuple[Model, Any]] = {}

@@ -113,7 +113,7 @@ class Vertex(VertexKind):
             time = estimate(*arguments)
             if not isinstance(time, numbers.Real) or not 0 <= float(time) < 2**62:
                 raise ValueError(f"its perf_estimate returned {time!r}, and not a number of turns")
-            return math.ceil(time), function(*arguments)
+            return math.ceil(float(time)), function(*arguments)
 
         return VertexKind(function.__name__, fields, timed, False, all_workers, True)
 

@@ -1,7 +1,7 @@
 """An array that holds no data. NumPy hands its operations to it, and it records them."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
@@ -86,6 +86,22 @@ def _refusal(what: str, advice: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+class Link(NamedTuple):
+    """How a view that surely shares memory in NumPy is taken from its parent, and is written back to it."""
+
+    parent: "Array"
+    key: Any
+    take: Callable[[], "Array"]
+    put: Callable[[AnyArray], None]
+
+
+def _in_place(name: str) -> Callable[..., Any]:
+    """NumPy's scalars cannot be changed, so Python has to make a new one."""
+    return lambda self, other: (
+        getattr(NDArrayOperatorsMixin, name)(self, other) if self.ndim else NotImplemented
+    )
+
+
 class Array(NDArrayOperatorsMixin):
     """A value with NumPy's interface. Writing to it replaces its value."""
 
@@ -95,20 +111,28 @@ class Array(NDArrayOperatorsMixin):
         # count.
         self._base: Array = self if base is None else base._base
         self._writes: int = 0 if base is None else self._base._writes
+        self.link: Link | None = None
 
     @property
     def value(self) -> Value:
         if self._writes != self._base._writes:
-            raise UntraceableError("this view's array has been written since the view was taken; take a copy")
+            if self.link is None:
+                raise UntraceableError(
+                    "this array has been reshaped from one that was written since, which NumPy may or may "
+                    "not have copied; take a copy"
+                )
+            self._value, self._writes = self.link.take().value, self._base._writes
         return self._value
 
     def viewed(self, view: "Array") -> "Array":
         return Array(view.value, self)
 
     def overwrite(self, new: AnyArray) -> None:
+        if self.link:
+            return self.link.put(new)
         if self._base is not self:
             raise UntraceableError(
-                "writing through a view is not supported; write to the array itself, or to a copy"
+                "writing through a reshaped array is not supported; write to the array itself, or to a copy"
             )
         if self._value.op == "input":
             raise UntraceableError("an argument cannot be changed in place; work on a copy, and return that")
@@ -132,6 +156,14 @@ class Array(NDArrayOperatorsMixin):
         return self._value.size
 
     @property
+    def itemsize(self) -> int:
+        return self.dtype.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.itemsize
+
+    @property
     def T(self) -> Any:
         return self.transpose()
 
@@ -152,13 +184,18 @@ class Array(NDArrayOperatorsMixin):
         return IMPLEMENTATIONS["getitem"](self, key)
 
     def __setitem__(self, key: Any, new: AnyArray) -> None:
-        self.overwrite(IMPLEMENTATIONS["with_items"](self, key, new))
+        # `a[key] += b` has already written through its view when Python comes to store that.
+        if not (isinstance(new, Array) and new.link and new.link.parent is self and new.link.key is key):
+            self.overwrite(IMPLEMENTATIONS["with_items"](self, key, new))
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
         out = kwargs.pop("out", None)
         implementation = (
             IMPLEMENTATIONS.get(ufunc) if method == "__call__" else UFUNC_METHODS.get((ufunc, method))
         )
+        if method == "outer":
+            a, b = map(lift, inputs)
+            return ufunc(a.reshape(a.shape + (1,) * b.ndim), b, **kwargs, **({"out": out} if out else {}))
         name = ufunc.__name__ + ("" if method == "__call__" else f".{method}")
         result = _call(name, implementation, inputs, kwargs)
         if out is None:
@@ -210,17 +247,23 @@ class Array(NDArrayOperatorsMixin):
     clip, cumsum, diagonal, dot, max = map(_method, (np.clip, np.cumsum, np.diagonal, np.dot, np.max))
     mean, min, prod, ravel, repeat = map(_method, (np.mean, np.min, np.prod, np.ravel, np.repeat))
     round, squeeze, std, sum, swapaxes = map(_method, (np.round, np.squeeze, np.std, np.sum, np.swapaxes))
-    take, trace, var = map(_method, (np.take, np.trace, np.var))
+    cumprod, take, trace, var = map(_method, (np.cumprod, np.take, np.trace, np.var))
 
     def sort(self, axis: int = -1, **options: Any) -> None:
         self.overwrite(IMPLEMENTATIONS[np.sort](self, axis, **options))
+
+    __iadd__, __isub__, __imul__ = map(_in_place, ("__iadd__", "__isub__", "__imul__"))
+    __itruediv__, __ifloordiv__, __imod__ = map(_in_place, ("__itruediv__", "__ifloordiv__", "__imod__"))
+    __ipow__, __ilshift__, __irshift__ = map(_in_place, ("__ipow__", "__ilshift__", "__irshift__"))
+    __iand__, __ior__, __ixor__ = map(_in_place, ("__iand__", "__ior__", "__ixor__"))
 
     __bool__ = _refusal("An `if`, a `while`, an `and` or an `or`", "use np.where, & or |")
     __int__ = __float__ = __complex__ = __index__ = item = tolist = _refusal(
         "A Python number", "keep it as an array"
     )
     __array__ = _refusal(
-        "Making a NumPy array", "use np.stack or np.concatenate, or the traced array as it is"
+        "Making a NumPy array",
+        "use the traced array as it is, or np.stack, and pass a table that it indexes as an argument",
     )
     __hash__ = None  # type: ignore[assignment]
 

@@ -41,6 +41,13 @@ def where(condition: AnyArray, x: AnyArray, y: AnyArray) -> Any:
     return record("map", np.broadcast_shapes(*(each.shape for each in arrays)), dtype, arrays, "select")
 
 
+@implements(np.select)
+def _select(condlist: list[AnyArray], choicelist: list[AnyArray], default: AnyArray = 0) -> Any:
+    for condition, choice in zip(condlist[::-1], choicelist[::-1], strict=True):
+        default = where(condition, choice, default)
+    return default
+
+
 def _is_float(x: Array) -> bool:
     return x.dtype.kind == "f"
 
@@ -276,6 +283,8 @@ IMPLEMENTATIONS.update(
         np.astype: Array.astype,
         np.copy: Array.copy,
         np.real: _same,
+        np.allclose: lambda a, b, rtol=1e-5, atol=1e-8: _isclose(a, b, rtol, atol).all(),
+        np.array_equal: lambda a1, a2: np.shape(a1) == np.shape(a2) and np.equal(a1, a2).all(),
         np.full_like: _filled_like,
         np.zeros_like: lambda a, dtype=None, shape=None: _filled_like(a, 0, dtype, shape),
         np.empty_like: lambda a, dtype=None, shape=None: _filled_like(a, 0, dtype, shape),

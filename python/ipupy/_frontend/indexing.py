@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
-from .array import AnyArray, Array, UntraceableError, implements, lift, outline, record
+from .array import AnyArray, Array, Link, UntraceableError, implements, lift, outline, record
 from .shapes import view
 
 
@@ -142,7 +142,11 @@ def _basic(a: Array, parts: list[Any]) -> Any:
 def _getitem(a: Array, key: Any) -> Any:
     parts = _parts(a, key)
     if not any(isinstance(part, Array | np.ndarray) for part in parts):
-        return _basic(a, parts)
+        part = _basic(a, parts)
+        if part.ndim == 0:
+            return part.copy()
+        part.link = Link(a, key, lambda: _basic(a, parts), lambda new: a.__setitem__(key, new))
+        return part
     axes = [axis for axis, part in enumerate(parts) if part is not None and not isinstance(part, slice)]
     sliced = _basic(a, [slice(None) if axis in axes else part for axis, part in enumerate(parts)])
     table = np.moveaxis(sliced, axes, range(len(axes)))

@@ -140,6 +140,17 @@ def _tensordot(a: AnyArray, b: AnyArray, axes: Any = 2) -> Any:
     return _einsum(f"{left},{''.join(right)}", a, b)
 
 
+@implements(np.convolve)
+def _convolve(a: AnyArray, v: AnyArray, mode: str = "full") -> Any:
+    short, long = sorted((lift(a), lift(v)), key=len)
+    reach = len(short) - 1
+    widths = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
+    if mode not in widths:
+        raise ValueError(f"the mode is full, same or valid, not {mode!r}")
+    padded = np.pad(long, widths[mode])
+    return padded[np.add.outer(np.arange(len(padded) - reach), np.arange(reach, -1, -1))] @ short
+
+
 def _dot(a: AnyArray, b: AnyArray, axis: int) -> Any:
     return a * b if 0 in (np.ndim(a), np.ndim(b)) else _tensordot(a, b, (-1, max(axis, -np.ndim(b))))
 
@@ -148,6 +159,8 @@ IMPLEMENTATIONS.update(
     {
         np.dot: lambda a, b: _dot(a, b, -2),
         np.inner: lambda a, b: _dot(a, b, -1),
+        np.linalg.matmul: _matmul,
+        np.vecdot: lambda a, b: _einsum("...i,...i", a, b),
         np.vdot: lambda a, b: _matmul(np.ravel(a), np.ravel(b)),
         np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
     }

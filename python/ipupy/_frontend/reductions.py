@@ -1,6 +1,7 @@
 """NumPy's reductions, running sums and sorts."""
 
 from collections.abc import Callable
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -163,6 +164,36 @@ def _cumsum(a: Array, axis: int | None = None, dtype: DTypeLike | None = None) -
     return record("cumsum", terms.shape, terms.dtype, [terms], normalize_axis_index(axis or 0, terms.ndim))
 
 
+def _running(ufunc: np.ufunc, a: AnyArray, axis: int = 0) -> Any:
+    """Each round doubles the stretch that an element covers."""
+    lines, reach = np.moveaxis(a, axis, 0), 1
+    while reach < len(lines):
+        lines, reach = np.concatenate([lines[:reach], ufunc(lines[reach:], lines[:-reach])]), 2 * reach
+    return np.moveaxis(lines, 0, axis).copy()
+
+
+@implements(np.cumprod)
+def _cumprod(a: Array, axis: int | None = None, dtype: DTypeLike | None = None) -> Any:
+    return _running(np.multiply, (a.ravel() if axis is None else a).astype(_sum_dtype(a, dtype)), axis or 0)
+
+
+@implements(np.average)
+def _average(a: AnyArray, axis: Any = None, weights: AnyArray = None, *, keepdims: bool = False) -> Any:
+    if weights is None:
+        return np.mean(a, axis, keepdims=keepdims)
+    if np.shape(weights) != np.shape(a):
+        weights = np.reshape(weights, [-1] + [1] * (np.ndim(a) - 1 - normalize_axis_index(axis, np.ndim(a))))
+    return (a * weights).sum(axis, keepdims=keepdims) / np.broadcast_to(weights, np.shape(a)).sum(
+        axis, keepdims=keepdims
+    )
+
+
+@implements(np.nanmean)
+def _nanmean(a: AnyArray, axis: Any = None, *, keepdims: bool = False) -> Any:
+    total = np.nansum(a, axis, keepdims=keepdims)
+    return total / (~np.isnan(a)).sum(axis, keepdims=keepdims).astype(total.dtype)
+
+
 def top_k(a: AnyArray, k: int, axis: int, largest: bool) -> tuple[Any, Any]:
     """The values and their indices, best first. Equal ones keep their order."""
     a, axis = lift(a), normalize_axis_index(axis, a.ndim)
@@ -239,6 +270,9 @@ UFUNC_METHODS.update(
             (np.logical_and, "reduce", np.all),
             (np.logical_or, "reduce", np.any),
             (np.add, "accumulate", np.cumsum),
+            (np.multiply, "accumulate", np.cumprod),
+            (np.maximum, "accumulate", partial(_running, np.maximum)),
+            (np.minimum, "accumulate", partial(_running, np.minimum)),
         ]
     }
 )

@@ -1,5 +1,6 @@
 """NumPy's functions that reshape, transpose and join arrays. They are views, and add no step."""
 
+import functools
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 from numpy.typing import DTypeLike
 
-from .array import IMPLEMENTATIONS, AnyArray, Array, UntraceableError, implements, lift, outline, record
+from .array import IMPLEMENTATIONS, AnyArray, Array, Link, UntraceableError, implements, lift, outline, record
 
 
 def view(op: str, a: Array, shape: Any, on_host: Callable[[Any], Any], *settings: Any) -> Any:
@@ -27,9 +28,19 @@ def _reshape(a: Array, shape: Any) -> Any:
 def _transpose(a: Array, axes: Any = None) -> Any:
     shape = outline(a).transpose(axes).shape
     order = tuple(reversed(range(a.ndim))) if axes is None else normalize_axis_tuple(axes, a.ndim)
-    if order == tuple(range(a.ndim)):
-        return a.viewed(a)
-    return view("transpose", a, shape, lambda data: data.transpose(order), order)
+
+    def take() -> Any:
+        is_same = order == tuple(range(a.ndim))
+        return (
+            a.viewed(a) if is_same else view("transpose", a, shape, lambda data: data.transpose(order), order)
+        )
+
+    def put(new: AnyArray) -> None:
+        a.overwrite(np.broadcast_to(lift(new), shape).transpose(np.argsort(order)))
+
+    turned = take()
+    turned.link = Link(a, object(), take, put)
+    return turned
 
 
 @implements(np.broadcast_to)
@@ -182,6 +193,9 @@ IMPLEMENTATIONS.update(
         np.broadcast_arrays: lambda *args: tuple(
             np.broadcast_to(each, np.broadcast_shapes(*map(np.shape, args))) for each in args
         ),
+        np.vsplit: lambda ary, indices_or_sections: np.split(ary, indices_or_sections),
+        np.hsplit: lambda ary, indices_or_sections: np.split(ary, indices_or_sections, min(1, ary.ndim - 1)),
+        np.rot90: lambda m, k=1: functools.reduce(lambda m, _: m[:, ::-1].swapaxes(0, 1), range(k % 4), m),
         np.flipud: lambda m: m[::-1],
         np.fliplr: lambda m: m[:, ::-1],
         np.tril: lambda m, k=0: _triangle(m, np.tri(m.shape[-2], m.shape[-1], k=k, dtype=bool)),

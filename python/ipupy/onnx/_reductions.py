@@ -122,14 +122,6 @@ def _along_lines(rule: Callable[[AnyArray, int], Any]) -> Callable[..., Any]:
     return apply
 
 
-def _running_product(x: AnyArray) -> Any:
-    """Each round doubles the stretch that an element covers."""
-    reach = 1
-    while reach < len(x):
-        x, reach = np.concatenate([x[:reach], x[reach:] * x[:-reach]]), 2 * reach
-    return x
-
-
 def _cumulative(rule: Callable[[AnyArray], Any], identity: int) -> Callable[..., Any]:
     def accumulate(x: AnyArray, axis: AnyArray, *, exclusive: int = 0, reverse: int = 0) -> Any:
         lines = np.moveaxis(x, integer(axis), 0)[:: -1 if reverse else 1]
@@ -166,7 +158,7 @@ OPERATORS.update(
         "LogSoftmax": _along_lines(_log_softmax),
         "Hardmax": _along_lines(_hardmax),
         "CumSum": _cumulative(lambda x: x.cumsum(0, x.dtype), 0),
-        "CumProd": _cumulative(_running_product, 1),
+        "CumProd": _cumulative(lambda x: x.cumprod(0, x.dtype), 1),
         "GlobalAveragePool": lambda x: _mean(x, tuple(range(2, x.ndim))),
         "GlobalMaxPool": lambda x: _extreme("max")(x, tuple(range(2, x.ndim))),
     }
