@@ -64,6 +64,7 @@ nav:
       - docs/commands.md
       - docs/errors.md
       - docs/glossary.md
+      - CHANGELOG.md
   - The simulator itself:
       - docs/performance.md
       - docs/architecture.md

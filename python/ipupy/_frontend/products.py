@@ -147,7 +147,7 @@ def _convolve(a: AnyArray, v: AnyArray, mode: str = "full") -> Any:
     widths = {"full": (reach, reach), "same": (reach - reach // 2, reach // 2), "valid": (0, 0)}
     if mode not in widths:
         raise ValueError(f"the mode is full, same or valid, not {mode!r}")
-    padded = np.pad(long, widths[mode])
+    padded: AnyArray = np.pad(long, widths[mode])
     return padded[np.add.outer(np.arange(len(padded) - reach), np.arange(reach, -1, -1))] @ short
 
 

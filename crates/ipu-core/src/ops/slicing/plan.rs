@@ -29,25 +29,31 @@ pub(super) struct LookupPlan {
 }
 
 impl LookupPlan {
-    /// The plan with the fewest temporaries, as in PopLibs.
+    /// The plan with the fewest temporaries, as in PopLibs, unless wider strips spread the table much better.
     pub fn new(tiles: usize, element_type: Type, [rows, columns]: [usize; 2], indices: usize) -> LookupPlan {
         let size = element_type.size();
         // Two elements are the fewest that a host moves well, and at least a word is what the exchange moves.
         let grain = (4 / size).max(2).min(columns);
         let tiles =
             tiles.min((rows * columns).div_ceil(LEAST_BLOCK).max(indices * columns / LEAST_BLOCK)).max(1);
-        let strips = columns.div_ceil(grain).min(tiles);
-        let width = grain * columns.div_ceil(grain).div_ceil(strips);
-        let plan = |shares: usize| {
+        let plan = |strips: usize, shares: usize| {
+            let width = grain * columns.div_ceil(grain).div_ceil(strips);
             let bands = (tiles / strips / shares).clamp(1, rows);
             let partial_rows = if bands > 1 { 2 } else { 1 };
-            let copy = if shares > 1 { rows.div_ceil(bands) * width * size } else { 0 };
+            let block = rows.div_ceil(bands) * width * size;
+            let copy = if shares > 1 { block } else { 0 };
             let bytes = indices.div_ceil(shares) * (size_of::<u32>() + partial_rows * width * size) + copy;
-            LookupPlan { shape: [rows, columns], bands, strips, shares, grain, bytes }
+            (LookupPlan { shape: [rows, columns], bands, strips, shares, grain, bytes }, block / shares)
         };
-        (2..=(tiles / strips).min(indices / LEAST_INDICES))
-            .map(plan)
-            .fold(plan(1), |best, next| std::cmp::min_by_key(best, next, |plan| plan.bytes))
+        let with_strips = |strips: usize| {
+            (2..=(tiles / strips).min(indices / LEAST_INDICES))
+                .map(|shares| plan(strips, shares))
+                .fold(plan(strips, 1), |best, next| std::cmp::min_by_key(best, next, |(plan, _)| plan.bytes))
+        };
+        let most_strips = columns.div_ceil(grain).min(tiles);
+        let [narrow, wide] = [most_strips, most_strips.div_ceil(2)].map(with_strips);
+        // Narrow strips may leave a third of the tiles empty. A table stays for good, so its bytes count twice.
+        std::cmp::min_by_key(narrow, wide, |(plan, stored)| plan.bytes + 2 * stored).0
     }
 
     pub fn columns(&self, strip: usize) -> Range<usize> {
