@@ -14,7 +14,7 @@ from onnx_helpers import assert_near, light_model, peer
 
 sys.path.insert(0, str(Path(__file__).parent.parent))
 
-from validation.onnx_models import bert, resnet50
+from validation.onnx_models import Builder, bert, resnet50
 
 CHIP = ipu.IPUModel("ipu2", tiles_per_ipu=64)
 RANDOM = np.random.default_rng(0)
@@ -122,6 +122,20 @@ def test_control_flow_and_functions(name):
     for n in 0, 1, 4:
         feed = {"x": floats(4, 4), "n": np.array(n)}
         assert_near(session.run(None, feed), peer(model, feed))
+
+
+@pytest.mark.parametrize(("op", "gates"), [("RNN", 1), ("GRU", 3), ("LSTM", 4)])
+def test_a_recurrent_layer_calls_one_function_for_its_turns(op, gates):
+    b = Builder()
+    x, lengths = (
+        b.input("x", onnx.TensorProto.FLOAT, [20, 3, 8]),
+        b.input("lengths", onnx.TensorProto.INT32, [3]),
+    )
+    weights = b.weights(2, gates * 16, 8), b.weights(2, gates * 16, 16), b.weights(2, gates * 32)
+    model = b.finish(b.node(op, x, *weights, lengths, hidden_size=16, direction="bidirectional"))
+    session, feed = Session(model, CHIP), {"x": floats(20, 3, 8), "lengths": np.array([20, 1, 7], np.int32)}
+    assert_near(session.run(None, feed), peer(model, feed))
+    assert max(step.count for step in session.profile().steps) >= 18
 
 
 def test_one_error_lists_every_node_at_fault():

@@ -172,7 +172,7 @@ class Lowering:
             parameter.settings = operations.weight_settings(
                 self.options, [repeats.wiring(layer)[0][first_arguments.index(argument)] for layer in layers]
             )
-            if argument.op not in LEAVES:
+            if argument.op not in LEAVES and not operations.is_small_part(argument):
                 self.tensors[parameter] = operations.like(
                     self, self.tensor(argument), self.options.type_of(argument), "layer input"
                 )

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 # The largest quarter of the format F143.
 _LARGEST_QUARTER = 240
+# A view is a small part of its tensor if this many of it would fit there.
+_SMALL_PART = 8
 
 Step = Callable[["Lowering", Value, ipu.Sequence], Any]
 STEPS: dict[str, Step] = {}
@@ -60,6 +62,14 @@ def may_view_a_parameter(value: Value) -> bool:
     return value.op == "parameter" or (value.op in VIEWS and any(map(may_view_a_parameter, value.operands)))
 
 
+def is_small_part(value: Value) -> bool:
+    """Such a view may lie on only a few tiles, which would then do all the work on it."""
+    whole = value
+    while whole.op in ("reshape", "transpose", "index", "take"):
+        whole = whole.operands[0]
+    return value.size * _SMALL_PART <= whole.size
+
+
 def like(lowering: "Lowering", model: ipu.Tensor, type: ipu.Type, name: str) -> ipu.Tensor:
     """A variable on the tiles of `model`, unless that repeats elements, and so lies on too few."""
     if model.is_parallel_writeable:
@@ -86,7 +96,11 @@ def _map(lowering: "Lowering", root: Value, program: ipu.Sequence) -> ipu.Tensor
         dict.fromkeys(str(each.settings[0]) for each in sorted(inner, key=lambda each: each.number))
     )[:40]
     whole = [each for each in inputs if each.size == root.size]
-    placed = [lowering.tensor(each).reshape(root.shape) for each in whole if not lowering.is_unplaced(each)]
+    placed = [
+        lowering.tensor(each).reshape(root.shape)
+        for each in whole
+        if not (lowering.is_unplaced(each) or is_small_part(each))
+    ]
     out = (
         like(lowering, placed[0], type_of(root), name)
         if placed

@@ -16,21 +16,25 @@ def _signature(value: Value) -> Hashable:
     return value.op, value.shape, value.dtype, value.settings, value.origin.line, operands
 
 
+def _worth(period: int, count: int) -> int:
+    """The values that sharing saves.
+
+    Many turns weigh more, since a shared layer shares nothing within itself.
+    """
+    return (count - 1) * period * count
+
+
 def _best_repetition(tokens: list[int], is_product: list[bool]) -> tuple[int, int, int]:
-    """The start, the period and the count of the stretch whose sharing would save the most values."""
+    """The start, the period and the count of the stretch that is most worth sharing."""
     codes, products, best = np.array(tokens), np.cumsum([0, *is_product]), (0, 0, 1)
     for period in range(1, len(tokens) // 2 + 1):
         edges = np.flatnonzero(np.diff(codes[period:] == codes[:-period], prepend=False, append=False))
         starts, lengths = edges[::2], edges[1::2] - edges[::2]
         # A layer without a product has too little code to pay for copying its arguments.
         lengths = np.where(products[starts + period] > products[starts], lengths, 0)
-        if (
-            lengths.size
-            and (count := int(lengths.max()) // period + 1) > 1
-            and (count - 1) * period > (best[2] - 1) * best[1]
-        ):
-            # The last possible start keeps the first layer whole where it follows a look-alike of its own
-            # end.
+        count = int(lengths.max(initial=0)) // period + 1
+        if _worth(period, count) > _worth(*best[1:]):
+            # Starting late keeps the first layer whole where it follows a look-alike of its own end.
             longest = lengths.argmax()
             best = int(starts[longest] + lengths[longest] % period), period, count
     return best

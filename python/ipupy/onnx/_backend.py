@@ -128,15 +128,7 @@ class Backend(base.Backend):
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(array.dtype), array.shape)
             for name, array in feed.items()
         ]
-        outputs = [
-            helper.make_tensor_value_info(name, onnx.TensorProto.UNDEFINED, None)
-            for name in node.output
-            if name
-        ]
+        outputs = [onnx.ValueInfoProto(name=name) for name in node.output if name]
         opset = helper.make_opsetid(node.domain, kwargs.pop("opset_version", onnx.defs.onnx_opset_version()))
-        return cls.run_model(
-            helper.make_model(helper.make_graph([node], "node", infos, outputs), opset_imports=[opset]),
-            feed,
-            device,
-            **kwargs,
-        )
+        model = helper.make_model(helper.make_graph([node], "node", infos, outputs), opset_imports=[opset])
+        return cls.run_model(onnx.shape_inference.infer_shapes(model), feed, device, **kwargs)

@@ -98,7 +98,7 @@ def _scan(
         np.moveaxis(each, nth(scan_input_axes, index), 0)[:: 1 - 2 * nth(scan_input_directions, index)]
         for index, each in enumerate(inputs[-num_scan_inputs:])
     ]
-    for rows in zip(*scanned, strict=True):
+    for rows in list(zip(*scanned, strict=True)):
         results = node.run(body, [*state, *rows])
         state = results[: len(state)]
         turns.append(results[len(state) :])

@@ -70,7 +70,10 @@ def _bit_shift(x: AnyArray, count: AnyArray, *, direction: str) -> Any:
 
 @operator("Clip")
 def _clip(x: AnyArray, min: AnyArray = None, max: AnyArray = None) -> Any:
-    return x if min is None and max is None else np.clip(x, min, max)
+    for name, bound in ("max", min), ("min", max):
+        if bound is not None:
+            x = chip(name, x, bound) if is_traced(x) else getattr(np, f"{name}imum")(x, bound)
+    return x
 
 
 @operator("Cast")
@@ -127,7 +130,7 @@ def quantise(
     steps = np.rint(x / _per_channel(scale, x, axis, block_size)).astype(np.float32) + _per_channel(
         zero, x, axis, block_size
     )
-    return np.clip(steps, np.iinfo(zero.dtype).min, np.iinfo(zero.dtype).max).astype(zero.dtype)
+    return _clip(steps, np.iinfo(zero.dtype).min, np.iinfo(zero.dtype).max).astype(zero.dtype)
 
 
 @operator("DequantizeLinear")
@@ -171,7 +174,7 @@ OPERATORS.update(
         "PRelu": lambda x, slope: np.where(x < 0, x * slope, x),
         "Elu": lambda x, *, alpha=1.0: np.where(x < 0, np.expm1(x) * alpha, x),
         "Selu": lambda x, *, alpha=1.6732632, gamma=1.050701: np.where(x < 0, np.expm1(x) * alpha, x) * gamma,
-        "HardSigmoid": lambda x, *, alpha=0.2, beta=0.5: np.clip(x * alpha + beta, 0, 1),
+        "HardSigmoid": lambda x, *, alpha=0.2, beta=0.5: _clip(x * alpha + beta, 0, 1),
         "Softplus": lambda x: np.logaddexp(x, 0),
         "Softsign": lambda x: x / (1 + abs(x)),
         "ThresholdedRelu": lambda x, *, alpha=1.0: np.where(x > alpha, x, 0),

@@ -187,9 +187,13 @@ class Importer:
                 continue
             except _UnknownInputError:
                 pass
+            except NeedsValueError as error:
+                # Otherwise the value is only unknown because it comes from a node that is at fault.
+                if error.inputs or not self._faults:
+                    self._blame(node, str(error))
+                self.needed_inputs |= error.inputs
             except UntraceableError as error:
                 self._blame(node, str(error))
-                self.needed_inputs |= error.inputs if isinstance(error, NeedsValueError) else set()
             except (ArithmeticError, LookupError, TypeError, ValueError) as error:
                 if not self._faults:
                     given = [

@@ -73,13 +73,15 @@ def _unrolled(
             )
             for each in initial
         ]
-        gates, steps = x @ w[number].T + input_bias, {}
+        # Each turn's rows are picked beforehand, or else no two turns would be equal.
+        gates, steps = list(x @ w[number].T + input_bias), {}
+        live = [] if lengths is None else list(lift(np.arange(len(x))[:, None, None] < lengths[:, None]))
         for time in range(len(x))[:: -1 if is_reverse else 1]:
             new = cell(weights, gates[time], state)
             if lengths is None:
                 state, steps[time] = new, new[0]
             else:
-                is_live = (lengths > time)[:, None]
+                is_live = live[time]
                 state, steps[time] = (
                     [np.where(is_live, *pair) for pair in zip(new, state, strict=True)],
                     np.where(is_live, new[0], 0),
