@@ -274,7 +274,7 @@ impl Graph {
     fn tiles_of<'py>(&self, py: Python<'py>, t: &Tensor) -> Result<Bound<'py, PyAny>> {
         let mapping = self.0.get_tile_mapping(&t.0)?;
         let tiles = py.import("numpy")?.call_method1("full", (t.0.num_elements(), -1, "int64"))?;
-        let mut array = tiles.extract::<numpy::PyReadwriteArray1<i64>>().map_err(PyErr::from)?;
+        let mut array = tiles.extract::<numpy::PyReadwriteArray1<i64>>()?;
         let elements = array.as_slice_mut().map_err(PyErr::from)?;
         for (tile, ranges) in mapping.into_iter().enumerate() {
             ranges.into_iter().for_each(|range| elements[range].fill(tile as i64));

@@ -179,8 +179,9 @@ mod tests {
     use crate::compile::{Loads, Round};
     use crate::runtime::Machine;
     use crate::support::observer::{Unobserved, Watch};
+    use crate::vertex::generator::InitialState;
     use crate::vertex::kernel::Mode;
-    use crate::{Program, Result, Type};
+    use crate::{FloatingPointBehaviour, Program, Result, Type};
 
     /// Runs a Copy of three rows between tiles, after `spoil` has had its way with the plan.
     fn run_spoilt(spoil: impl FnOnce(&mut Round)) -> Result<()> {
@@ -189,7 +190,8 @@ mod tests {
         bench.graph.set_initial_value(&from, &(0..24u8).map(f32::from).collect::<Vec<_>>())?;
         let mut executable = bench.compile(Program::copy(&from, &to)?, Mode::Checked)?;
         spoil(&mut Arc::make_mut(&mut executable.plans[0]).inbound);
-        CheckedMachine::new(&executable, 0..1, 1, 0)?.step(&executable, 0, &[0], &Watch::new(&Unobserved, ""))
+        let initial = InitialState { seed: 0, behaviour: FloatingPointBehaviour::default() };
+        CheckedMachine::new(&executable, 0..1, 1, initial)?.step(&executable, 0, &[0], &Watch::new(&Unobserved, ""))
     }
 
     fn fault(spoil: impl FnOnce(&mut Round)) -> String {
