@@ -12,7 +12,10 @@ CPP_WARNINGS := -Wall -Wextra -Werror
 CPP_FILES = $(shell find crates benches examples tests validation -type f ! -name abi.h ! -path '*/build/*' \
 	\( -path '*/include/*' -o -name '*.[ch]' -o -name '*.[ch]pp' \))
 
-.PHONY: demo test develop lint docs serve-docs pages operators abi snapshot sanitise validate bench growth check-models check-installs clean
+# These build C++ programs, or simulate whole applications on full chips, and take minutes each.
+SLOW_TESTS := tests/test_cpp.py tests/test_examples.py tests/test_validation.py
+
+.PHONY: demo test test-slow develop lint docs serve-docs pages operators abi snapshot sanitise validate bench growth check-models check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -24,7 +27,10 @@ demo: .venv-demo/ready
 
 test: develop lint docs
 	cargo test --locked --workspace --exclude ipu-py
-	$(BIN)/pytest -q
+	$(BIN)/pytest -q $(addprefix --ignore=,$(SLOW_TESTS))
+
+test-slow: develop
+	$(BIN)/pytest -q $(SLOW_TESTS)
 
 # Installs the package into .venv, in place, with the C++ SDK.
 develop: .venv/ready
