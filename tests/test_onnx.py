@@ -183,6 +183,11 @@ def test_bad_arguments_are_named():
     assert_near(session.run(None, feed), peer(model, feed))
 
 
+def test_a_hopeless_batch_is_refused_by_its_largest_tensor():
+    with pytest.raises(ipu.TileMemoryError, match="MatMul"):
+        Session(small_bert(), dims={"batch": 1_000_000})
+
+
 def test_files_and_their_faults(tmp_path):
     (folder := tmp_path / "a model").mkdir()
     onnx.save(small_bert(layers=1), path := folder / "m.onnx", save_as_external_data=True, location="weights")

@@ -13,7 +13,7 @@ import ipupy as ipu
 
 from . import elementwise, indexing, products, reductions, shapes, stages  # noqa: F401 (they register NumPy's functions)
 from .lowering import Lowering, Options
-from .values import LEAVES, Value, reachable
+from .values import LEAVES, VIEWS, Value, reachable
 
 
 def chip_model(chip: str | ipu.IPUModel, ipus: int = 1) -> ipu.IPUModel:
@@ -41,6 +41,25 @@ def _pipeline(stages: Sequence[ipu.Program], handovers: Sequence[ipu.Program], c
     return program
 
 
+def _refuse_if_hopeless(values: list[Value], chip: ipu.IPUModel, options: Options) -> None:
+    """Lowering takes time and memory that grow with the tensors, so one that fills a chip alone is tried
+    first.
+    """
+    # An element-wise value may never be stored, and weights may be stored as quarters.
+    stored = [value for value in values if value.op not in (*VIEWS, "map", "constant")]
+    largest = max(stored, key=lambda value: value.size * options.type_of(value).size, default=None)
+    if (
+        largest
+        and largest.size * options.type_of(largest).size > chip.tiles_per_ipu * chip.memory_bytes_per_tile
+    ):
+        graph = ipu.Graph(chip_model(chip).create_device())
+        t = Lowering(graph, options).spread(
+            options.type_of(largest), largest.shape, Lowering.name_of(largest)
+        )
+        graph.create_host_read("alone", t)
+        ipu.Engine(graph, ipu.Sequence())
+
+
 class Model:
     """With `micro_batches`, its data goes by streams, which are timed.
 
@@ -57,6 +76,8 @@ class Model:
         **engine_options: Any,
     ) -> None:
         self.inputs, self.results, self.options, self.micro_batches = inputs, results, options, micro_batches
+        if not engine_options.get("allow_out_of_memory"):
+            _refuse_if_hopeless(reachable(results), chip, options)
         # A model that was made for floats may overflow a half, and the chip then saturates.
         self.device = chip.create_device(accurate_half=options.precision is not None)
         self._graph = ipu.Graph(self.device)

@@ -16,6 +16,9 @@ from ._session import Session
 
 _MICRO_BATCHES_FOR_EACH_IPU = 4
 _COSTLIEST_NODES = 10
+# A model that needs so many times a tile's memory is not estimated, which would take long and say little.
+_HOPELESS = 4
+_ADVICE = "Try a smaller batch, --precision half, a lower --memory-proportion, or more --ipus."
 # No chip holds a tensor with a longer axis, so a dimension that fits at this length takes no memory.
 _LONGEST_DIMENSION = 1 << 28
 # The error that --check allows, as a share of an output's largest value.
@@ -117,10 +120,7 @@ def _summary(
     ]
     if not fits:
         lines += [f"{size / 1024:>16,.0f} KiB  {name}" for name, size in session.memory.largest(tile, 5)]
-        lines += [
-            "             Try a smaller batch, --precision half, a lower --memory-proportion, or more "
-            "--ipus. If it did fit:"
-        ]
+        lines += [f"{_ADVICE} If it did fit:"]
     limit = "the work" if speed.work_seconds >= speed.transfer_seconds else "the host transfers"
     lines += [
         f"Latency      {speed.latency_seconds * 1e3:,.3f} ms",
@@ -172,7 +172,12 @@ def size_model(options: argparse.Namespace) -> tuple[str, bool]:
         dims[options.largest] = max(length, 1)
     shapes = model.shapes(dims)
     _say(f"Compiling {len(model.outline.graph.node):,} nodes")
-    session = compile({}, allow_out_of_memory=True)
+    try:
+        session = compile({}, allow_out_of_memory=False)
+    except ipu.TileMemoryError as error:
+        if error.needed > _HOPELESS * error.available:
+            return "\n".join([*lines, f"Fits         no: {error}", _ADVICE]), True
+        session = compile({}, allow_out_of_memory=True)
     profile = session.estimate(iterations=options.iterations)
     batches = {shape[0] for shape in shapes.values() if len(shape) > 1}
     machine = (
