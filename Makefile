@@ -8,6 +8,7 @@ export MATURIN_NO_MISSING_BUILD_BACKEND_WARNING := 1
 
 SDK := python/ipupy/_sdk
 CODELET_HEADERS := crates/ipu-core/include
+BENCH_PYTHON := env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python
 CPP_WARNINGS := -Wall -Wextra -Werror
 CPP_FILES = $(shell find crates benches examples tests validation -type f ! -name abi.h ! -path '*/build/*' \
 	\( -path '*/include/*' -o -name '*.[ch]' -o -name '*.[ch]pp' \))
@@ -15,7 +16,7 @@ CPP_FILES = $(shell find crates benches examples tests validation -type f ! -nam
 # These build C++ programs, or simulate whole applications on full chips, and take minutes each.
 SLOW_TESTS := tests/test_cpp.py tests/test_examples.py tests/test_validation.py
 
-.PHONY: demo test test-slow develop lint docs serve-docs pages operators abi snapshot sanitise validate bench growth check-models check-installs clean
+.PHONY: demo test test-slow develop lint docs serve-docs pages operators abi snapshot sanitise validate bench bench-wide growth check-models check-installs clean
 
 demo: .venv-demo/ready
 	rm -rf dist
@@ -87,7 +88,12 @@ validate: develop
 
 bench: develop
 	$(BIN)/pip install --quiet --group bench
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python benches/compare.py $(ONLY)
+	$(BENCH_PYTHON) benches/compare.py $(ONLY)
+	$(if $(ONLY),,$(BENCH_PYTHON) -m benches.wide)
+
+# Runs only the wide benchmark. For a part of it, add something like ONLY="tanh large --each".
+bench-wide: develop
+	$(BENCH_PYTHON) -m benches.wide $(ONLY)
 
 check-models: develop
 	$(BIN)/pip install --quiet --group bench

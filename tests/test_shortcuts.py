@@ -96,3 +96,120 @@ def test_a_result_too_large_for_the_caches_is_whole(dtype):
     a, out = rig.data(values), rig.data(np.zeros(count + 4, dtype))
     ops.map(rig.graph, lambda a: a + 2 * a, [a], rig.program, out=out[1:-3])
     same(rig.run(read=out), np.pad(values * dtype(3), (1, 3)))
+
+
+def in_both_modes(rig, results):
+    fast = rig.run(read=results, allow_out_of_memory=True)
+    checked = rig.run(read=results, checked=True, allow_out_of_memory=True)
+    assert [each.tobytes() for each in fast] == [each.tobytes() for each in checked]
+    return fast
+
+
+@pytest.mark.parametrize("dtype", [F32, np.float16])
+@pytest.mark.parametrize("is_transposed", [False, True])
+@pytest.mark.parametrize("sizes", [(700, 601, 1), (1, 601, 700), (3, 9000, 1), (1, 9000, 1), (43, 300, 270)])
+def test_a_product_with_a_vector_or_a_transpose_sums_as_its_tiles_do(sizes, is_transposed, dtype):
+    rig, (m, k, n) = Rig(64), sizes
+    values = [RANDOM.integers(-40, 40, shape).astype(dtype) / dtype(7) for shape in [(m, k), (k, n)]]
+    a, b = (rig.data(each.T.copy()).T if is_transposed else rig.data(each) for each in values)
+    (product,) = in_both_modes(rig, [ops.matmul(rig.graph, a, b, rig.program, out_type=ipu.FLOAT)])
+    np.testing.assert_allclose(product, values[0].astype(float) @ values[1].astype(float), atol=0.05)
+
+
+@pytest.mark.parametrize("shape", [(300, 401), (20_000, 3), (3, 20_000)])
+def test_an_elementwise_step_in_the_hosts_blocks(shape):
+    rig = Rig(64)
+    a, b = RANDOM.normal(size=shape).astype(F32), RANDOM.normal(size=shape[::-1]).astype(F32)
+    inputs = [rig.data(a), rig.data(b).T, rig.data(a[0]), rig.data(a[:, :1])]
+    result = ops.map(rig.graph, lambda a, b, row, column: (a + b) * row - column, inputs, rig.program)
+    same(in_both_modes(rig, [result])[0], (a + b.T) * a[0] - a[:, :1])
+
+
+def with_ties(shape, dtype):
+    values = RANDOM.integers(-300, 300, shape).astype(dtype)
+    if values.dtype.kind == "f":
+        special = RANDOM.choice([0.0, -0.0, np.nan, np.inf, -np.inf], shape).astype(dtype)
+        values = np.where(RANDOM.random(shape) < 0.01, special, values)
+    return values
+
+
+@pytest.mark.parametrize("dtype", [F32, np.float16, np.int8, np.int32, np.uint32])
+@pytest.mark.parametrize("dim", [0, 1, 2])
+@pytest.mark.parametrize("shape", [(3, 1100, 5), (2, 9, 1100)])
+def test_an_extreme_is_found_in_one_pass(shape, dim, dtype):
+    rig, values = Rig(64), with_ties(shape, dtype)
+    t = rig.data(values.transpose(1, 0, 2).copy()).dim_shuffle([1, 0, 2])
+    found = in_both_modes(rig, [find(rig.graph, t, dim, rig.program) for find in (ops.arg_max, ops.arg_min)])
+    for indices, extreme in zip(found, [np.fmax, np.fmin], strict=True):
+        same(indices, (values == extreme.reduce(values, dim, keepdims=True)).argmax(dim).astype(np.uint32))
+
+
+@pytest.mark.parametrize("dtype", [F32, np.float16, np.int8, np.int32, np.uint32])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_whole_rows_sort_as_their_merged_blocks_do(dim, dtype):
+    rig, values = Rig(256), with_ties((21, 700), dtype)
+    keys, carried = rig.data(values), rig.data(np.arange(values.size).reshape(values.shape))
+    results = [
+        *ops.sort_key_value(rig.graph, keys, carried, dim, rig.program),
+        *ops.top_k(rig.graph, keys, 4, dim, rig.program),
+        ops.sort(rig.graph, keys, dim, rig.program, descending=True),
+    ]
+    order = np.argsort(values, dim, kind="stable")
+    same(
+        in_both_modes(rig, results)[1],
+        np.take_along_axis(np.arange(values.size).reshape(values.shape), order, dim),
+    )
+
+
+OTHER_COLLECTIVES = {
+    "reduce_scatter": lambda graph, t, prog, **options: gcl.reduce_scatter_cross_replica(
+        graph, t, "mean", prog, method=METHODS[2], **options
+    ),
+    "all_gather": gcl.all_gather_cross_replica,
+    "all_to_all": lambda graph, t, prog, **options: gcl.all_to_all_cross_replica(
+        graph, t[:3], prog, **options
+    ),
+}
+
+
+@pytest.mark.parametrize("collective", OTHER_COLLECTIVES)
+@pytest.mark.parametrize("view", VIEWS)
+@pytest.mark.parametrize("ipus", [1, 2])
+@pytest.mark.parametrize("kind", [gcl.CommGroupType.CONSECUTIVE, gcl.CommGroupType.ORTHOGONAL])
+def test_the_other_collectives_give_what_their_steps_do(kind, ipus, view, collective):
+    rig = Rig(4, replicas=6, num_ipus=6 * ipus)
+    values = RANDOM.normal(size=(6, 5, 10_001)).astype(F32)
+    t = rig.variable(values.shape[1:], None)
+    rig.graph.map_linearly(t, min_elements_per_tile=0)
+    rig.graph.create_host_write("in", t)
+    out = OTHER_COLLECTIVES[collective](
+        rig.graph, VIEWS[view](t), rig.program, group=gcl.CommGroup(kind, size=3)
+    )
+    rig.graph.create_host_read("out", out)
+    results = []
+    for checked in False, True:
+        engine = rig.load(checked=checked, allow_out_of_memory=True)
+        engine.write_tensor("in", values)
+        engine.run()
+        results.append(engine.read_tensor("out"))
+    same(*results)
+
+
+@pytest.mark.parametrize("offset", [0, 7001, 19_999])
+@pytest.mark.parametrize("dim", [0, 1])
+def test_a_long_dynamic_slice_is_copied_directly(dim, offset):
+    rig, table = Rig(16), np.moveaxis(RANDOM.normal(size=(20_000, 2)).astype(F32), 0, dim).copy()
+    rows = (offset + np.arange(15_000)) % 20_000
+    start, t, target = rig.data(np.uint32([offset])), rig.data(table), rig.data(np.zeros_like(table))
+    part = ops.dynamic_slice(rig.graph, t, start, [dim], [rows.size], rig.program)
+    ops.dynamic_update(rig.graph, target, part, start, [dim], rig.program)
+    sliced, updated = in_both_modes(rig, [part, target])
+    same(sliced, table.take(rows, dim))
+    same(updated, np.where(np.expand_dims(np.isin(np.arange(20_000), rows), 1 - dim), table, F32(0)))
+
+
+def test_a_failure_names_its_tile_although_the_host_took_larger_blocks():
+    rig = Rig(64)
+    divisors = rig.data(np.arange(6400, dtype=np.int32).reshape(64, 100) - 3750, tiles=range(64))
+    with pytest.raises(ipu.VertexError, match="on tile 37 .*division by zero"):
+        rig.run(read=ops.div(rig.graph, 7, divisors, rig.program))

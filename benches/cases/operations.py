@@ -1,6 +1,7 @@
 """The built-in operations, on a full chip."""
 
 from collections.abc import Callable
+from functools import partial
 
 import ipupy as ipu
 import numba
@@ -8,9 +9,10 @@ import numpy as np
 from ipupy import gcl, ops
 from numpy.typing import NDArray
 
-from . import Work, case, loaded, repeated
+from . import CASES, Case, Work, case, loaded, repeated, wait
 
 COUNT = 30_000_000
+MATMUL_TARGET = 1.15
 RANDOM = np.random.default_rng(0)
 
 
@@ -88,6 +90,27 @@ def matmul_half() -> tuple[Work, Work]:
     return matmul_beside_openblas(np.float16)
 
 
+def cubed_matmul(side: int, transposed: str) -> tuple[Work, Work]:
+    def multiply(graph: ipu.Graph, a: ipu.Tensor, b: ipu.Tensor, prog: ipu.Sequence) -> ipu.Tensor:
+        return ops.matmul(graph, a.T if transposed == "a" else a, b.T if transposed == "b" else b, prog)
+
+    def peer() -> None:
+        np.matmul(a, b, out=out)
+        wait(1e-3 / MATMUL_TARGET)
+
+    a, b = RANDOM.random((2, side, side), np.float32)
+    engine = engine_for(multiply, a, b)
+    a, b = a.T if transposed == "a" else a, b.T if transposed == "b" else b
+    np.testing.assert_allclose(engine.read_tensor("out"), out := a @ b, rtol=1e-5)
+    return engine.run, peer
+
+
+for side in 512, 1024, 2048, 4096:
+    for transposed in "none", "a", "b":
+        name, set_up = f"matmul_{side}_transposing_{transposed}", partial(cubed_matmul, side, transposed)
+        CASES.append(Case(name, set_up, "OpenBLAS, with 1 ms to spare", MATMUL_TARGET, 7))
+
+
 @case("running it", at_most=3)
 def matmul_plan_and_compile() -> tuple[Work, Work]:
     def compile_matmul() -> ipu.Engine:
@@ -111,14 +134,6 @@ def all_reduce_engine() -> tuple[ipu.Engine, NDArray[np.float32]]:
     engine.write_tensor("in", data)
     engine.run()
     return engine, data
-
-
-@case("a memcpy of all", at_most=2.5)
-def all_reduce() -> tuple[Work, Work]:
-    engine, data = all_reduce_engine()
-    copy = data.copy()
-    np.testing.assert_array_equal(engine.read_tensor("out")[5], data.sum(0))
-    return repeated(3, engine.run, lambda: np.copyto(copy, data))
 
 
 @case("a memcpy of all", at_most=2.0)

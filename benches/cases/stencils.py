@@ -55,7 +55,7 @@ def runs_that_agree(ours: ipu.Engine, theirs: ipu.Engine) -> tuple[Work, Work]:
     return ours.run, theirs.run
 
 
-@case("a numba.prange loop", at_most=1.5)
+@case("a numba.prange loop", at_most=1.15)
 def heat_step() -> tuple[Work, Work]:
     return beside_prange(heat.TILING, heat.STEPS)
 
@@ -91,7 +91,7 @@ def heat_build_and_compile() -> tuple[Work, Work]:
     return compile_heat, lambda: heat.solve_with_numpy(plate, 100)
 
 
-@case("a normal run", at_most=20, rounds=7)
+@case("a normal run", at_most=10, rounds=7)
 def heat_checked() -> tuple[Work, Work]:
     device, other = (ipu.IPUModel().create_device() for _ in range(2))
     graph, program = heat.build(device.target, heat.STEPS)

@@ -8,8 +8,9 @@ use std::ops::Range;
 
 use super::Context;
 use super::code::{Code, Offer};
-use super::dispatch::Dispatch;
+use super::dispatch::{Dispatch, SharedTables};
 use super::vertices::Vertices;
+use crate::graph::ShortcutVertices;
 use crate::support::alloc::{Grow, filled};
 use crate::support::error::Result;
 use crate::support::ids::VarId;
@@ -24,6 +25,7 @@ pub(crate) struct PlannedShortcut {
     pub sites: Range<usize>,
     pub spans_replicas: bool,
     pub only_moves: bool,
+    pub is_repeatable: bool,
     /// It uses them all at once, even where the sites do not.
     pub variables: Vec<VarId>,
 }
@@ -39,20 +41,29 @@ pub(super) fn plan_shortcuts(context: &Context, code: &Code) -> Result<Shortcuts
     if context.options.mode == Mode::Checked {
         return Ok(shortcuts);
     }
-    for Offer { shortcut, sites } in &code.offers {
-        let (vertices, spans_replicas) = (Vertices::User(&shortcut.vertices), shortcut.spans_replicas);
-        let uses = context.uses_of_vertices(&shortcut.vertices)?;
-        context.check_races(vertices, &uses)?;
-        let dispatch = context.dispatch_each(vertices, &uses, &[], Vec::new())?;
+    let mut shared = SharedTables::default();
+    for Offer { shortcut, sites } in code.offers.iter().filter(|offer| !offer.sites.is_empty()) {
+        let spans_replicas = shortcut.spans_replicas;
+        let (dispatch, variables) = match &shortcut.vertices {
+            ShortcutVertices::Listed(set) => {
+                let (vertices, uses) = (Vertices::User(set), context.uses_of_vertices(set)?);
+                context.check_races(vertices, &uses)?;
+                (context.dispatch_each(vertices, &uses, &[], Vec::new())?, uses.touched().collect())
+            }
+            ShortcutVertices::Scheduled(set) => (
+                context.dispatch_shared(set, &mut shared)?,
+                set.bindings.iter().map(|start| start.var).collect(),
+            ),
+        };
         // A field is gathered for its own replica alone.
         if dispatch.scratch_bytes <= if spans_replicas { 0 } else { MAX_SCRATCH_BYTES } {
             shortcuts.beginning_at[sites.start] = Some(shortcuts.list.len() as u32);
-            let variables = uses.touched().collect();
             shortcuts.list.try_push(PlannedShortcut {
                 dispatch,
                 sites: sites.clone(),
                 spans_replicas,
                 only_moves: shortcut.only_moves,
+                is_repeatable: shortcut.is_repeatable,
                 variables,
             })?;
         }

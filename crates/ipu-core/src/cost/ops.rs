@@ -49,6 +49,7 @@ pub(crate) const TRIGONOMETRIC: Rate = Rate::TurnsPerElement(2300);
 /// The time of a vertex that does `work` on so many separate stretches of its tile.
 pub(crate) fn vertex(target: &Target, work: &Work, regions: u32) -> Cycles {
     let working = match *work {
+        Work::OnHost => unreachable!("a shortcut is not costed"),
         Work::Elementwise { ref arithmetic, elements } => elementwise(target, arithmetic, elements),
         Work::Reduction(ref work) => return launch(target) + reduction(target, work, regions),
         Work::PartialSums { element_type, inputs, results } => {

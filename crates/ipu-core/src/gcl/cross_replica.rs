@@ -5,6 +5,7 @@
 //! are the slots that `ring.rs` describes.
 
 use super::ring::{Hop, Part, Pass, Ring, on_ipu, ranges_by_ipu, select, spread, twin_in};
+use super::shortcut::Receivers;
 use super::{CollectiveOperator, CollectiveOptions, Method};
 use crate::graph::{Graph, Leg, Port, Program, Sequence};
 use crate::numeric::Values;
@@ -126,7 +127,14 @@ impl Slots {
     }
 
     /// Like [`Slots::rotate`], for shares that have to be padded to whole pieces. What goes in is padded with zeros.
-    fn rotate_shares(&self, builder: &mut Builder, shares: &[Tensor], into_slots: bool) -> Result<()> {
+    ///
+    /// Returns the padded shares, with a row for each piece.
+    fn rotate_shares(
+        &self,
+        builder: &mut Builder,
+        shares: &[Tensor],
+        into_slots: bool,
+    ) -> Result<Vec<Tensor>> {
         let mut pieces = Vec::new();
         for (ipu, (share, rows)) in shares.iter().zip(&self.rows).enumerate() {
             let element_type = share.element_type();
@@ -138,7 +146,7 @@ impl Slots {
             }
             pieces.push(concat(&[share.clone(), padding], 0)?.reshape(rows.shape())?);
         }
-        self.rotate(builder, &pieces, into_slots)
+        self.rotate(builder, &pieces, into_slots).map(|()| pieces)
     }
 
     /// Copies between the slots and `pieces`, which has a tensor of their shape for each IPU.
@@ -215,13 +223,13 @@ pub fn all_reduce_cross_replica(
         let (inputs, outputs) = (shares_of(graph, tensor)?, shares_of(graph, &out)?);
         let slots = Slots::for_shares(builder, groups, &inputs)?;
         builder.with_shortcut(|builder| {
-            slots.rotate_shares(builder, &inputs, true)?;
+            let inputs = slots.rotate_shares(builder, &inputs, true)?;
             let chains = builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, true, options)?;
-            slots.rotate_shares(builder, &outputs, false)?;
-            match hop.filter(|_| !chains.is_empty()) {
-                Some(hop) => builder.all_reduce_shortcut([&inputs, &outputs], groups, op, hop, chains),
-                None => Ok(None),
-            }
+            let outputs = slots.rotate_shares(builder, &outputs, false)?;
+            let Some(hop) = hop.filter(|_| !chains.is_empty()) else { return Ok(None) };
+            builder
+                .reducing_shortcut([&inputs, &outputs], groups, (op, hop), chains, Receivers::All)
+                .map(Some)
         })?;
         Ok(out)
     })
@@ -243,8 +251,15 @@ pub fn reduce_scatter_cross_replica(
         let groups = Groups::of(graph, options)?;
         let shares = shares_of(graph, tensor)?;
         let slots = Slots::for_shares(builder, groups, &shares)?;
-        slots.rotate_shares(builder, &shares, true)?;
-        builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, false, options)?;
+        builder.with_shortcut(|builder| {
+            let inputs = slots.rotate_shares(builder, &shares, true)?;
+            let chains = builder.reduce_round(&slots, &concat(&slots.rows, 1)?, op, hop, false, options)?;
+            let Some(hop) = hop.filter(|_| !chains.is_empty()) else { return Ok(None) };
+            let outputs = slots.rows.iter().map(|rows| rows.slice(0..1, 0)).collect::<Result<Vec<_>>>()?;
+            builder
+                .reducing_shortcut([&inputs, &outputs], groups, (op, hop), chains, Receivers::Owner)
+                .map(Some)
+        })?;
         let own = slots.slot(0, Part::Whole)?;
         let out = graph.clone_tensor(&own, &builder.name)?;
         builder.copy(&own, &out).map(|()| out)
@@ -263,9 +278,12 @@ pub fn all_gather_cross_replica(
         ranges_by_ipu(graph, tensor)?;
         builder.steps.add(Program::write_undef(&slots.rows[0]))?;
         builder.copy(tensor, &slots.slot(0, Part::Whole)?)?;
-        builder.go_round(&slots, &[Pass::AllGather], options.method)?;
         let out = graph.clone_tensor(&slots.rows[0], &builder.name)?;
-        slots.rotate(builder, std::slice::from_ref(&out), false)?;
+        builder.with_shortcut(|builder| {
+            builder.go_round(&slots, &[Pass::AllGather], options.method)?;
+            slots.rotate(builder, std::slice::from_ref(&out), false)?;
+            builder.dealing_shortcut(&slots.rows[0].slice(0..1, 0)?, &out, slots.groups).map(Some)
+        })?;
         out.reshape(&[&[slots.groups.size], tensor.shape()].concat())
     })
 }
@@ -292,14 +310,18 @@ pub fn all_to_all_cross_replica(
         let sent = Slots::like(builder, groups, &row)?;
         let received = Slots::like(builder, groups, &row)?;
         let shape = [groups.size, row.num_elements()];
-        sent.rotate(builder, &[tensor.reshape(&shape)?], true)?;
         let leg =
             |by: isize| Ok(groups.leg(sent.slot(by, Part::Whole)?, received.slot(-by, Part::Whole)?, by));
-        builder.steps.add(Program::between_replicas(
-            &builder.name,
-            (0..groups.size as isize).map(leg).collect::<Result<_>>()?,
-        ))?;
-        received.rotate(builder, &[out.reshape(&shape)?], false).map(|()| out)
+        builder.with_shortcut(|builder| {
+            sent.rotate(builder, &[tensor.reshape(&shape)?], true)?;
+            builder.steps.add(Program::between_replicas(
+                &builder.name,
+                (0..groups.size as isize).map(leg).collect::<Result<_>>()?,
+            ))?;
+            received.rotate(builder, &[out.reshape(&shape)?], false)?;
+            builder.dealing_shortcut(tensor, &out, groups).map(Some)
+        })?;
+        Ok(out)
     })
 }
 

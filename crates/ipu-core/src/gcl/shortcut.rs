@@ -1,38 +1,48 @@
-//! An all-reduce across replicas in one pass over the host's memory.
+//! Collectives between replicas, each in one pass over the host's memory.
 //!
-//! Each vertex combines part of one piece from all members of each group, in the ring's order and with its roundings,
-//! and writes the result to all of them.
+//! A vertex of a reduction combines part of one piece from all members of each group, in the ring's order and with its
+//! roundings, and writes the result to whoever gets it. The other collectives only copy. All go through their views in
+//! the order in which those are stored.
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::CollectiveOperator;
 use super::cross_replica::Groups;
 use super::ring::{Chain, Part};
-use crate::graph::{Argument, Shortcut};
+use crate::graph::{Port, Shortcut};
 use crate::numeric::Type;
 use crate::ops::builder::Builder;
+use crate::ops::draft::{Draft, FieldValue};
+use crate::ops::host_blocks::host_blocks;
 use crate::ops::vm::{Formula, Routine, Writing};
 use crate::ops::{BinaryOp, Expr};
-use crate::support::bytes::{LINE_BYTES, Line, WORTH_STREAMING, copy_slice, streaming};
+use crate::support::alloc::filled;
+use crate::support::bytes::{LINE_BYTES, Line, WORTH_STREAMING};
 use crate::support::error::{Cause, Result};
-use crate::support::ranges::chunks;
-use crate::tensor::{Region, Tensor};
+use crate::tensor::{Array, Nest, Region, Tensor, nests_of};
 use crate::vertex::builtin::{Fields, HostKernel, builtin};
-use crate::vertex::kernel::{Field, Layout, Role};
-use crate::vertex::view::{Run, RunMut};
+use crate::vertex::kernel::{Field, Role};
+use crate::vertex::view::{Run, RunMut, View};
 use crate::vertex::walk::SourceRun;
 
 /// Each member is read for this long at a time, and the running results stay in the second-level cache.
 const BLOCK_BYTES: usize = 32 << 10;
-/// The most that one vertex takes, so that threads can share the work evenly.
-const VERTEX_BYTES: usize = 256 << 10;
-/// But no share has more vertices than this for its length alone.
-const MOST_VERTICES: usize = 1024;
-/// A view whose runs are shorter than this on average is gathered faster by the ring's own steps.
-const SHORT_RUN: usize = 64;
+/// Rows whose elements are interleaved share their cache lines, so a block of all of them has to stay in the cache.
+const INTERLEAVED_BLOCK_BYTES: usize = 2 << 10;
+/// Blocks grow rather than make many more regions than this, so that compiling takes no longer for more elements.
+const MOST_REGIONS: usize = 1 << 14;
 
-/// Its fields are an input, an output, the rank that owns them, and whether they are in a piece's second half.
-struct AllReduce {
+/// Who gets the result for a piece.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Receivers {
+    Owner,
+    All,
+}
+
+/// Its fields are regions of input and of output, and two words: the rank that owns them, and whether they are in a
+/// piece's second half.
+struct Combine {
+    receivers: Receivers,
     groups: Groups,
     chains: Vec<Chain>,
     element_type: Type,
@@ -46,15 +56,15 @@ struct AllReduce {
     streams: bool,
 }
 
-impl AllReduce {
+impl Combine {
     /// Leaves in the first buffer the result for the elements that `member` finds at each distance from their owner.
     fn combine<'m>(
         &self,
-        member: impl Fn(isize) -> &'m [u8],
+        member: impl Fn(isize) -> View<'m>,
         part: Part,
-        [total, second, spare]: &mut [Vec<Line>; 3],
+        [total, second, spare, gathered]: &mut [Vec<Line>; 4],
     ) -> Result<(), Cause> {
-        let bytes = member(0).len();
+        let bytes = member(0).num_bytes();
         // Each result goes to the spare buffer, which then changes places with the running one.
         let mut apply = |routine: &Routine, running: &mut Vec<Line>, other: &[u8]| {
             let inputs = [other, &cast_slice(running)[..bytes]]
@@ -69,101 +79,139 @@ impl AllReduce {
         for (nth, &Chain { direction, hops, .. }) in chains.enumerate() {
             // The owner's element joins the first chain to arrive.
             let (running, nearest) = if nth == 0 { (&mut *total, 0) } else { (&mut *second, 1) };
-            apply(&self.begin, running, member(-direction * hops as isize))?;
+            apply(&self.begin, running, member(-direction * hops as isize).in_order(gathered)?)?;
             for distance in (nearest..hops).rev() {
-                apply(&self.hop, running, member(-direction * distance as isize))?;
+                apply(&self.hop, running, member(-direction * distance as isize).in_order(gathered)?)?;
             }
             if nth > 0 {
                 apply(&self.meet, total, &cast_slice(second)[..bytes])?;
             }
         }
-        self.finish.as_ref().map_or(Ok(()), |finish| apply(finish, total, member(0)))
+        // The last routine uses only the running result, so any bytes serve as its other operand.
+        self.finish.as_ref().map_or(Ok(()), |finish| apply(finish, total, &cast_slice(second)[..bytes]))
     }
 }
 
-impl HostKernel for AllReduce {
+impl HostKernel for Combine {
     fn run(&self, mut fields: Fields) -> Result<(), Cause> {
-        let (inputs, mut unwritten) = (fields.input_of_each_replica(), fields.output_of_each_replica());
-        let rank = fields.state::<u32>() as usize;
-        let part = if fields.state::<u32>() == 0 { Part::FirstHalf } else { Part::SecondHalf };
-        let (groups, bytes) = (self.groups, inputs[0].len());
-        let mut buffers = [(); 3].map(|()| vec![Line([0; 64]); bytes.min(BLOCK_BYTES).div_ceil(LINE_BYTES)]);
-        streaming(|streamer| {
+        let (inputs, outputs) = (fields.replicated_inputs(), fields.replicated_outputs());
+        let (words, groups) = (fields.words(), self.groups);
+        let (rank, part) =
+            (words[0] as usize, if words[1] == 0 { Part::FirstHalf } else { Part::SecondHalf });
+        let most_bytes = inputs.iter().map(|input| input.of(0).num_bytes()).max().unwrap_or(0);
+        let buffer = || filled(Line([0; LINE_BYTES]), most_bytes.div_ceil(LINE_BYTES));
+        let mut buffers = [buffer()?, buffer()?, buffer()?, Vec::new()];
+        let receivers = if self.receivers == Receivers::All { groups.size as isize } else { 1 };
+        for (input, mut output) in inputs.iter().zip(outputs) {
             for owner in (0..groups.replicas).filter(|&replica| groups.rank(replica) == rank) {
                 let member = |distance: isize| groups.member(owner, rank + groups.row(distance));
-                for block in chunks(0..bytes, BLOCK_BYTES) {
-                    self.combine(|distance| &inputs[member(distance)][block.clone()], part, &mut buffers)?;
-                    let total = &cast_slice(&buffers[0])[..block.len()];
-                    for replica in (0..groups.size as isize).map(member) {
-                        let to;
-                        (to, unwritten[replica]) =
-                            std::mem::take(&mut unwritten[replica]).split_at_mut(block.len());
-                        if self.streams { streamer.copy(total, to) } else { copy_slice(total, to) }
-                    }
+                self.combine(|distance| input.of(member(distance)), part, &mut buffers)?;
+                let total = &cast_slice(&buffers[0])[..input.of(owner).num_bytes()];
+                for replica in (0..receivers).map(member) {
+                    output.of(replica).write_in_order(total, self.streams)?;
                 }
             }
-            Ok(())
-        })
+        }
+        Ok(())
     }
 }
 
-/// Where a share has to be cut for each part to be contiguous, in one half of one piece, and not too long.
-fn cuts(regions: [Region; 2], piece: usize, longest: usize) -> Result<Vec<usize>> {
-    let len = regions[0].len();
-    let mut cuts: Vec<usize> = (0..len).step_by(longest).collect();
-    cuts.extend((0..len).step_by(piece).flat_map(|start| [start, len.min(start + piece / 2)]));
-    for region in regions {
-        let mut end = 0;
-        region.for_each_run(|_, run| {
-            end += run.len();
-            cuts.push(end);
-            Ok(())
-        })?;
+/// Gives each member of a group a row from every member. For each nest, its fields have a region of each row.
+struct Deal {
+    groups: Groups,
+    /// A member has one row for all the others, or else one for each.
+    rows_sent: usize,
+    streams: bool,
+}
+
+impl HostKernel for Deal {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let (inputs, mut outputs) = (fields.replicated_inputs(), fields.replicated_outputs());
+        let (groups, mut gathered) = (self.groups, Vec::new());
+        for (sent, received) in inputs.chunks(self.rows_sent).zip(outputs.chunks_mut(groups.size)) {
+            for sender in 0..groups.replicas {
+                for rank in 0..groups.size {
+                    let row = sent[rank % self.rows_sent].of(sender).in_order(&mut gathered)?;
+                    received[groups.rank(sender)]
+                        .of(groups.member(sender, rank))
+                        .write_in_order(row, self.streams)?;
+                }
+            }
+        }
+        Ok(())
     }
-    cuts.sort_unstable();
-    cuts.dedup();
-    Ok(cuts)
+}
+
+/// Nests over some tensors of one shape, in the order in which the first is stored.
+fn in_storage_order(tensors: &[Tensor]) -> Result<Vec<Nest>> {
+    if tensors[0].num_elements() == 0 {
+        return Ok(Vec::new());
+    }
+    let mut nests = nests_of(tensors[0].shape(), &tensors.iter().map(Array::Tensor).collect::<Vec<_>>())?;
+    nests.iter_mut().for_each(|nest| nest.order_by(0));
+    Ok(nests)
+}
+
+/// Some arrays of each nest.
+fn regions(nests: &[Nest], arrays: std::ops::Range<usize>) -> FieldValue {
+    let port = |nest: &Nest, array: usize| Port::new(Region::of(nest.block(array)), nest.shape());
+    FieldValue::Regions(
+        nests.iter().flat_map(|nest| arrays.clone().map(move |array| port(nest, array))).collect(),
+    )
+}
+
+fn region_fields(element_type: Type) -> Vec<Field> {
+    vec![Field::regions("in", Role::Input, element_type), Field::regions("out", Role::Output, element_type)]
+}
+
+fn is_worth_streaming(results: &[Tensor], groups: Groups) -> bool {
+    let bytes: usize =
+        results.iter().map(|result| result.num_elements() * result.element_type().size()).sum();
+    bytes.saturating_mul(groups.replicas) >= WORTH_STREAMING
 }
 
 impl Builder<'_> {
-    /// A shortcut for an all-reduce by these chains, unless it would not be quicker.
+    /// A shortcut that sets row `i` of `out` to a row of `rows` at member `i`: the receiver's own, or the only one.
+    pub(super) fn dealing_shortcut(&self, rows: &Tensor, out: &Tensor, groups: Groups) -> Result<Shortcut> {
+        let (element_type, rows_sent) = (out.element_type(), rows.shape()[0]);
+        let each_row =
+            (0..rows_sent).map(|row| rows.index(row)).chain((0..groups.size).map(|row| out.index(row)));
+        let each_row = each_row.collect::<Result<Vec<_>>>()?;
+        let nests = in_storage_order(&each_row)?;
+        let is_interleaved =
+            nests.iter().any(|nest| nest.axes.last().is_some_and(|inner| inner.strides[0] > 1));
+        let block_bytes = if is_interleaved { INTERLEAVED_BLOCK_BYTES } else { BLOCK_BYTES };
+        let most = (block_bytes / element_type.size()).max(out.num_elements() / MOST_REGIONS);
+        let kernel =
+            Deal { groups, rows_sent, streams: is_worth_streaming(std::slice::from_ref(out), groups) };
+        let kind = builtin("gcl::Deal".to_owned(), region_fields(element_type), kernel);
+        let mut draft = Draft::new(&kind);
+        for block in host_blocks(&nests, most)? {
+            draft.add_on_host([regions(&block, 0..rows_sent), regions(&block, rows_sent..each_row.len())])?;
+        }
+        Ok(Shortcut { spans_replicas: true, only_moves: true, ..self.shortcut(&kind, draft)? })
+    }
+
+    /// A shortcut for a reduction by these chains.
     ///
-    /// The inputs and the outputs are each IPU's share, flat.
-    pub(super) fn all_reduce_shortcut(
+    /// Each IPU has a matrix of inputs with a row for each piece, and one of outputs with a row for each piece that a
+    /// member receives.
+    pub(super) fn reducing_shortcut(
         &self,
         [inputs, outputs]: [&[Tensor]; 2],
         groups: Groups,
-        op: CollectiveOperator,
-        hop: BinaryOp,
+        (op, hop): (CollectiveOperator, BinaryOp),
         chains: Vec<Chain>,
-    ) -> Result<Option<Shortcut>> {
+        receivers: Receivers,
+    ) -> Result<Shortcut> {
         let element_type = inputs[0].element_type();
-        let (mut vertices, mut bytes) = (Vec::new(), 0usize);
-        for (input, output) in inputs.iter().zip(outputs).filter(|(input, _)| input.num_elements() > 0) {
-            let len = input.num_elements();
-            let regions = [input.region()?, output.region()?];
-            if regions.iter().any(|region| region.num_runs() > SHORT_RUN + len / SHORT_RUN) {
-                return Ok(None);
-            }
-            bytes = bytes.saturating_add(len * element_type.size());
-            let piece = len.div_ceil(groups.size);
-            let longest = (VERTEX_BYTES / element_type.size()).max(len / MOST_VERTICES);
-            for ends in cuts(regions, piece, longest)?.windows(2) {
-                vertices.push([
-                    Argument::Tensor(input.slice(ends[0]..ends[1], 0)?),
-                    Argument::Tensor(output.slice(ends[0]..ends[1], 0)?),
-                    Argument::value((ends[0] / piece) as u32),
-                    Argument::value(u32::from(ends[0] % piece >= piece / 2)),
-                ]);
-            }
-        }
-
-        // In the order in which `AllReduce::combine` passes them.
+        // In the order in which `Combine::combine` passes them.
         let operands = [(); 2].map(|()| Tensor::placeholder(element_type));
         let [other, running] = operands.each_ref().map(Expr::from);
         let code = |expr: Expr| Formula::of_operands(&expr, &operands, self.target().accurate_half());
         let term = op.before_hops(&other);
-        let entry = AllReduce {
+        let entry = Combine {
+            receivers,
             groups,
             chains,
             element_type,
@@ -175,25 +223,36 @@ impl Builder<'_> {
             },
             meet: code(Expr::binary(hop, &running, &other))?,
             finish: op.after_hops(&running, groups.size).map(code).transpose()?,
-            streams: bytes.saturating_mul(groups.replicas) >= WORTH_STREAMING,
+            streams: is_worth_streaming(outputs, groups),
         };
-        let fields = [
-            ("in", Role::Input, element_type),
-            ("out", Role::Output, element_type),
-            ("owner", Role::State, Type::UnsignedInt),
-            ("is_second_half", Role::State, Type::UnsignedInt),
-        ];
-        let fields =
-            fields.map(|(name, role, element_type)| Field::new(name, role, element_type, Layout::Contiguous));
-        let kind = builtin("gcl::AllReduce".to_owned(), fields.into(), entry);
-        Ok(Some(Shortcut { spans_replicas: true, ..Shortcut::new(&self.name, kind, &vertices) }))
+        let mut fields = region_fields(element_type);
+        fields.push(Field::words("piece"));
+        let kind = builtin("gcl::Combine".to_owned(), fields, entry);
+
+        let elements: usize = inputs.iter().map(Tensor::num_elements).sum();
+        let most = (BLOCK_BYTES / element_type.size()).max(elements / MOST_REGIONS);
+        let mut draft = Draft::new(&kind);
+        for (input, output) in inputs.iter().zip(outputs) {
+            for rank in 0..groups.size {
+                let piece = [input.index(rank)?, output.index(rank % output.shape()[0])?];
+                for (half, part) in [Part::FirstHalf, Part::SecondHalf].into_iter().enumerate() {
+                    for block in
+                        host_blocks(&in_storage_order(&[part.of(&piece[0])?, part.of(&piece[1])?])?, most)?
+                    {
+                        let words = FieldValue::Words(vec![rank as u64, half as u64]);
+                        draft.add_on_host([regions(&block, 0..1), regions(&block, 1..2), words])?;
+                    }
+                }
+            }
+        }
+        Ok(Shortcut { spans_replicas: true, ..self.shortcut(&kind, draft)? })
     }
 }
 
 #[cfg(test)]
 mod tests {
     use crate::compile::{Options, compile};
-    use crate::gcl::{CollectiveOperator, all_reduce_cross_replica};
+    use crate::gcl::{CollectiveOperator, all_gather_cross_replica, all_reduce_cross_replica};
     use crate::support::observer::{Unobserved, Watch};
     use crate::vertex::kernel::Mode;
     use crate::{Graph, IpuModel, Result, Sequence, Type, ops};
@@ -214,14 +273,26 @@ mod tests {
             &mut program,
             &Default::default(),
         )?;
-        for (mode, shortcuts) in [(Mode::Fast, 2), (Mode::Checked, 0)] {
+        all_gather_cross_replica(&graph, &t, &mut program, &Default::default())?;
+        ops::map(&graph, &ops::Expr::position(&[1000]), &mut program, "")?;
+        ops::sort(&graph, &t, 1, ops::SortOrder::Ascending, &mut program, "")?;
+        ops::arg_max(&graph, &t, 1, &mut program, "")?;
+        for (mode, has_shortcuts) in [(Mode::Fast, true), (Mode::Checked, false)] {
             let executable = compile(
                 &graph,
                 &program.clone().into(),
                 Options { mode, ..Options::ESTIMATING },
                 &Watch::new(&Unobserved, ""),
             )?;
-            assert_eq!(executable.shortcuts.list.len(), shortcuts);
+            let list = &executable.shortcuts.list;
+            let kinds =
+                || list.iter().flat_map(|shortcut| &shortcut.dispatch.groups).map(|group| group.kind.name());
+            for name in
+                ["ops::MatMul", "ops::Map", "ops::SortRows", "ops::ArgExtreme", "gcl::Combine", "gcl::Deal"]
+            {
+                assert_eq!(kinds().any(|kind| kind.starts_with(name)), has_shortcuts, "{name}");
+            }
+            assert_eq!(list.is_empty(), !has_shortcuts);
         }
         Ok(())
     }

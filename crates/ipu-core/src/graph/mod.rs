@@ -38,7 +38,7 @@ pub(crate) use placement::TileMaps;
 pub use print_format::{FloatFormat, PrintFormat};
 pub(crate) use program::{CopyMethod, Leg, Op};
 pub use program::{Function, Program, Sequence, cycle_count};
-pub(crate) use shortcut::Shortcut;
+pub(crate) use shortcut::{Shortcut, ShortcutVertices};
 pub use source_line::with_source_line;
 pub use split::{RegionPiece, RegionSplit};
 pub use streams::{

@@ -6,19 +6,33 @@
 
 use super::argument::{Argument, Column};
 use super::compute_set::{Batch, Estimates, VertexSet};
+use super::library::LibrarySet;
 use crate::support::ids::TileId;
 use crate::vertex::VertexKind;
 
 /// Vertices on no tile, which leave the same bits in every variable that is read afterwards.
 pub(crate) struct Shortcut {
-    pub vertices: VertexSet,
+    pub vertices: ShortcutVertices,
     /// Whether each is called once for all replicas, which then all have to be at hand.
     pub spans_replicas: bool,
     /// Whether it only moves bits. Any other is not taken while the program has changed how results are rounded.
     pub only_moves: bool,
+    /// Whether it writes nothing that it reads. If it fails, the real steps then run, and their error names a tile.
+    pub is_repeatable: bool,
+}
+
+pub(crate) enum ShortcutVertices {
+    /// Their fields are tensors, which the compiler resolves and checks for races.
+    Listed(VertexSet),
+    /// Their fields are regions that a library has worked out, as in one of its real steps.
+    Scheduled(LibrarySet),
 }
 
 impl Shortcut {
+    pub fn of(vertices: ShortcutVertices) -> Shortcut {
+        Shortcut { vertices, spans_replicas: false, only_moves: false, is_repeatable: false }
+    }
+
     /// Each vertex has an argument for each field.
     pub fn new(name: &str, kind: VertexKind, vertices: &[impl AsRef<[Argument]>]) -> Shortcut {
         let len = vertices.len();
@@ -27,15 +41,8 @@ impl Shortcut {
         };
         let columns = (0..kind.fields().len()).map(column).collect();
         let batch = Batch { kind, tiles: vec![TileId::NONE; len], estimates: Estimates::Same(None), columns };
-        Shortcut {
-            vertices: VertexSet {
-                name: name.into(),
-                batches: vec![batch],
-                len,
-                attached: super::Sequence::new(),
-            },
-            spans_replicas: false,
-            only_moves: false,
-        }
+        let set =
+            VertexSet { name: name.into(), batches: vec![batch], len, attached: super::Sequence::new() };
+        Shortcut::of(ShortcutVertices::Listed(set))
     }
 }

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use super::draft::Draft;
-use crate::graph::{Graph, LibrarySet, LinearMapping, Op, Program, Schedule, Sequence, Shortcut};
+use crate::graph::{
+    Graph, LibrarySet, LinearMapping, Op, Program, Schedule, Sequence, Shortcut, ShortcutVertices,
+};
 use crate::numeric::Type;
 use crate::support::error::Result;
 use crate::support::ids::TileId;
@@ -72,6 +74,20 @@ impl Builder<'_> {
         })
     }
 
+    /// Like [`Builder::with_shortcut`], for steps with a result. `shortcut` is given the steps' name and that result.
+    pub fn with_shortcut_to(
+        &mut self,
+        add: impl FnOnce(&mut Self) -> Result<Tensor>,
+        shortcut: impl FnOnce(&str, &Tensor) -> Result<Option<Shortcut>>,
+    ) -> Result<Tensor> {
+        let mut result = None;
+        self.with_shortcut(|builder| {
+            let tensor = result.insert(add(builder)?);
+            shortcut(&builder.name, tensor)
+        })?;
+        Ok(result.expect("the steps have been built"))
+    }
+
     pub fn variable(&self, element_type: Type, shape: &[usize]) -> Result<Tensor> {
         self.graph.add_variable(element_type, shape, &self.name)
     }
@@ -94,26 +110,29 @@ impl Builder<'_> {
         operands.iter().filter_map(|operand| operand.metadata()).map(byte).collect()
     }
 
-    /// Appends a compute set with the vertices of a draft.
-    pub fn execute(&mut self, kind: &VertexKind, draft: Draft) -> Result<()> {
+    /// The vertices that follow a schedule, given where each of its slots begins.
+    pub fn bound_set(&self, kind: &VertexKind, schedule: Arc<Schedule>, bindings: Vec<Start>) -> LibrarySet {
+        let (graph, name) = (self.graph.root().identity, self.name.as_str().into());
+        LibrarySet { graph, name, kind: kind.clone(), schedule, bindings }
+    }
+
+    fn drafted_set(&self, kind: &VertexKind, draft: Draft) -> Result<LibrarySet> {
         let (schedule, variables) = draft.finish(self.graph)?;
-        self.execute_bound(
+        Ok(self.bound_set(
             kind,
             schedule,
             variables.into_iter().map(|var| Start { var, offset: 0 }).collect(),
-        )
+        ))
     }
 
-    /// Appends a compute set that follows a schedule, given where each of its slots begins.
-    pub fn execute_bound(
-        &mut self,
-        kind: &VertexKind,
-        schedule: Arc<Schedule>,
-        bindings: Vec<Start>,
-    ) -> Result<()> {
-        let (graph, name) = (self.graph.root().identity, self.name.as_str().into());
-        let set = LibrarySet { graph, name, kind: kind.clone(), schedule, bindings };
-        self.steps.add(Program::leaf(Op::Library(Arc::new(set))))
+    /// Appends a compute set with the vertices of a draft.
+    pub fn execute(&mut self, kind: &VertexKind, draft: Draft) -> Result<()> {
+        self.steps.add(Program::leaf(Op::Library(Arc::new(self.drafted_set(kind, draft)?))))
+    }
+
+    /// A shortcut with the vertices of a draft.
+    pub fn shortcut(&self, kind: &VertexKind, draft: Draft) -> Result<Shortcut> {
+        Ok(Shortcut::of(ShortcutVertices::Scheduled(self.drafted_set(kind, draft)?)))
     }
 
     pub fn copy(&mut self, source: &Tensor, destination: &Tensor) -> Result<()> {

@@ -77,6 +77,11 @@ impl Draft {
         self.vertices.try_push(TileVertex { tile, work, operands: first..self.operands.len() })
     }
 
+    /// Adds a vertex of a shortcut.
+    pub fn add_on_host(&mut self, values: impl IntoIterator<Item = FieldValue>) -> Result<()> {
+        self.add(TileId::NONE, Work::OnHost, values)
+    }
+
     /// The schedule, which is shared with any equal one of the graph, and the variable of each of its slots.
     pub fn finish(mut self, graph: &Graph) -> Result<(Arc<Schedule>, Vec<VarId>)> {
         // The host streams through memory if it takes the vertices in the order of their results.

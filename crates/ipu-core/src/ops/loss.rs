@@ -94,7 +94,7 @@ pub fn count_correct(
     ensure!(count.element_type().is_integer(), Type, "a count is an integer, unlike {}", count.describe());
     let count = &only_element(count, "a count")?;
     build(graph, program, name, "count_correct", |builder| {
-        let (_, answers) = builder.extreme(outputs, last, ReduceOp::Max)?;
+        let answers = builder.arg_extreme(outputs, last, ReduceOp::Max)?;
         let is_correct = Expr::from(answers).cast(Type::LongLong).eq(Expr::from(labels).cast(Type::LongLong));
         let marks = builder.map(&is_correct.cast(count.element_type()))?.flatten()?;
         let correct = builder

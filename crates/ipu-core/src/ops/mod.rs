@@ -32,6 +32,8 @@ mod conv;
 pub(crate) mod draft;
 mod elementwise;
 mod expr;
+mod extreme;
+pub(crate) mod host_blocks;
 mod loss;
 mod matmul;
 mod nn;
@@ -57,12 +59,13 @@ pub use control::set_floating_point_behaviour;
 pub use conv::{ConvOptions, Slide, conv, conv_input_grad, conv_shape, conv_weight_grad, create_conv_inputs};
 pub use elementwise::{cast, cast_to_quarter, fill, iota, map, map_into, zero};
 pub use expr::Expr;
+pub use extreme::{arg_max, arg_min};
 pub use loss::{Loss, LossScales, count_correct, loss};
 pub use matmul::{
     MatMulOptions, MatMulPart, create_matmul_inputs, create_matmul_tensor, describe_matmul_plan, matmul,
     matmul_acc,
 };
-pub use nn::{arg_max, arg_min, log_softmax, one_hot, softmax, softmax_cross_entropy};
+pub use nn::{log_softmax, one_hot, softmax, softmax_cross_entropy};
 pub use norm::{Norm, NormGradients, NormKind, normalise, normalise_grad};
 pub use operators::{BinaryOp, UnaryOp};
 pub use pad::{Padding, PaddingTiles, pad};

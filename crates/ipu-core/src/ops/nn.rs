@@ -9,28 +9,6 @@ use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::tensor::Tensor;
 
-/// The first index of the greatest element along `dim`, which it drops, as an `unsigned int`. It ignores NaN.
-pub fn arg_max(
-    graph: &Graph,
-    tensor: &Tensor,
-    dim: usize,
-    program: &mut Sequence,
-    name: &str,
-) -> Result<Tensor> {
-    build(graph, program, name, "arg_max", |builder| Ok(builder.extreme(tensor, dim, ReduceOp::Max)?.1))
-}
-
-/// The first index of the least element along `dim`, which it drops, as an `unsigned int`. It ignores NaN.
-pub fn arg_min(
-    graph: &Graph,
-    tensor: &Tensor,
-    dim: usize,
-    program: &mut Sequence,
-    name: &str,
-) -> Result<Tensor> {
-    build(graph, program, name, "arg_min", |builder| Ok(builder.extreme(tensor, dim, ReduceOp::Min)?.1))
-}
-
 /// The last dimension of `scores`, whose other dimensions have to be those of `labels`.
 pub(super) fn class_dimension(scores: &Tensor, labels: &Tensor) -> Result<usize> {
     let fits = scores.rank() == labels.rank() + 1 && scores.shape().starts_with(labels.shape());
@@ -95,25 +73,6 @@ impl Softmax {
 }
 
 impl Builder<'_> {
-    /// The greatest or the least element along a dimension, which it drops, and the first index of that.
-    pub(crate) fn extreme(&mut self, tensor: &Tensor, dim: usize, op: ReduceOp) -> Result<(Tensor, Tensor)> {
-        let (part, which) = if op == ReduceOp::Max { ("max", "greatest") } else { ("min", "least") };
-        ensure!(
-            tensor.dim(dim)? > 0,
-            Value,
-            "dimension {dim} of {} has no {which} element",
-            tensor.describe()
-        );
-        let extreme = self.along(part, tensor, dim, op, tensor.element_type())?;
-        // The extreme differs from itself only if all are NaN.
-        let is_extreme = Expr::from(tensor).eq(&extreme).logical_or(Expr::from(&extreme).neq(&extreme));
-        let indices = Expr::index_along(tensor.shape(), dim).cast(Type::UnsignedInt);
-        let candidates = self.map(&indices.select(u32::MAX, is_extreme))?;
-        let first = self
-            .part("first", |builder| builder.reduce(&candidates, &[dim], ReduceOp::Min, Type::UnsignedInt))?;
-        Ok((extreme.squeeze(&[dim])?, first))
-    }
-
     /// The softmax along a dimension, in `float`.
     pub(super) fn probabilities(&mut self, tensor: &Tensor, dim: usize) -> Result<Expr> {
         Ok(self.softmax(tensor, dim)?.probabilities())

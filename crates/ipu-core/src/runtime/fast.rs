@@ -15,7 +15,7 @@ use crate::compile::{
     Access, Action, Dispatch, Executable, Group, PlannedShortcut, Task, Transfer, Transfers,
 };
 use crate::support::alloc::filled;
-use crate::support::error::{Cause, Result};
+use crate::support::error::{Cause, Error, Result};
 use crate::support::observer::{Unobserved, Watch};
 use crate::vertex::generator::InitialState;
 use crate::vertex::generator::{Executions, Generator};
@@ -354,7 +354,7 @@ impl Machine for FastMachine {
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<bool> {
-        let PlannedShortcut { dispatch, spans_replicas, only_moves, .. } =
+        let PlannedShortcut { dispatch, spans_replicas, only_moves, is_repeatable, .. } =
             &executable.shortcuts.list[shortcut];
         let rounds_otherwise = |&replica: &usize| self.storage.generators[replica].behaviour().is_unusual();
         if *spans_replicas && replicas.len() < executable.replicas()
@@ -362,8 +362,10 @@ impl Machine for FastMachine {
         {
             return Ok(false);
         }
-        self.storage.compute(&mut self.pool, dispatch, &mut self.shortcuts[shortcut], replicas, watch)?;
-        Ok(true)
+        match self.storage.compute(&mut self.pool, dispatch, &mut self.shortcuts[shortcut], replicas, watch) {
+            Err(Error::Vertex { .. }) if *is_repeatable => Ok(false),
+            outcome => outcome.map(|()| true),
+        }
     }
 
     fn locals(&self) -> &Locals {

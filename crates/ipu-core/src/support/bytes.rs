@@ -40,6 +40,18 @@ pub(crate) fn copy_slice(from: &[u8], to: &mut [u8]) {
     unsafe { copy_bytes(from.as_ptr(), to.as_mut_ptr(), to.len()) };
 }
 
+/// A hint that the line at an address will soon be read.
+#[inline(always)]
+pub(crate) fn prefetch(address: *const u8) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: every x86-64 has SSE, and a prefetch of any address is harmless.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast())
+    };
+    #[cfg(not(target_arch = "x86_64"))]
+    let _ = address;
+}
+
 /// Writes past the caches, which saves reading each line before it is overwritten.
 ///
 /// Nothing may read such a write before a fence, so each destination stays borrowed until [`streaming`] ends.

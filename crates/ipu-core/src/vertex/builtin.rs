@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::VertexKind;
-use super::kernel::{Call, Declaration, Entry, Field, Layout, Role, Structure};
+use super::kernel::{Call, Declaration, Entry, Field, Layout, ReplicaSpan, Role, Structure};
 use super::record::{Arguments, RawArray};
 use super::view::{View, ViewMut};
 use crate::numeric::Type;
@@ -95,32 +95,38 @@ impl<'a> Fields<'a> {
         self.arguments.vector(size).1
     }
 
-    #[inline]
-    pub fn state<T: bytemuck::Pod>(&mut self) -> T {
-        self.next(Structure::Single, |role| role == Role::State);
-        self.arguments.state()
-    }
-
-    /// Where a contiguous field lies in each of the replicas that this call is for.
-    fn in_each_replica(&mut self, suits: fn(Role) -> bool) -> impl Iterator<Item = *mut [u8]> + use<> {
-        let field = self.next(Structure::Single, suits);
-        assert_eq!(field.layout, Layout::Contiguous, "only a contiguous field is a slice");
-        let array @ RawArray { data, .. } = self.arguments.array();
-        let (bytes, span) = (array.count() * field.element_type.size(), self.call.span);
-        (0..span.replicas).map(move |replica| {
-            std::ptr::slice_from_raw_parts_mut(data.wrapping_add(replica * span.bytes_apart), bytes)
-        })
-    }
-
-    /// For a shortcut that spans the replicas: the bytes of a contiguous input in each of them.
-    pub fn input_of_each_replica(&mut self) -> Vec<&'a [u8]> {
-        // SAFETY: the call is for all of these replicas, whose variables are laid out alike.
-        self.in_each_replica(Role::reads).map(|bytes| unsafe { &*bytes }).collect()
+    /// For a shortcut that spans the replicas: the regions of an input in all of them.
+    pub fn replicated_inputs(&mut self) -> Vec<Replicated<View<'a>>> {
+        self.inputs().map(|first| Replicated { first, span: self.call.span }).collect()
     }
 
     /// The same for an output.
-    pub fn output_of_each_replica(&mut self) -> Vec<&'a mut [u8]> {
-        // SAFETY: as for an input. No other vertex has these elements, in any replica.
-        self.in_each_replica(Role::writes).map(|bytes| unsafe { &mut *bytes }).collect()
+    pub fn replicated_outputs(&mut self) -> Vec<Replicated<ViewMut<'a>>> {
+        self.outputs().map(|first| Replicated { first, span: self.call.span }).collect()
+    }
+}
+
+/// One region in each of the replicas that a call is for. Their variables are laid out alike.
+pub(crate) struct Replicated<V> {
+    first: V,
+    span: ReplicaSpan,
+}
+
+fn in_replica(first: View, span: ReplicaSpan, replica: usize) -> View {
+    assert!(replica < span.replicas, "the call is not for replica {replica}");
+    let data = first.array.data.wrapping_add(replica * span.bytes_apart);
+    View { array: RawArray { data, ..first.array }, ..first }
+}
+
+impl<'a> Replicated<View<'a>> {
+    pub fn of(&self, replica: usize) -> View<'a> {
+        in_replica(self.first, self.span, replica)
+    }
+}
+
+impl Replicated<ViewMut<'_>> {
+    /// Two vertices may have the same region, as long as they ask for it in different replicas.
+    pub fn of(&mut self, replica: usize) -> ViewMut<'_> {
+        ViewMut(in_replica(self.first.0, self.span, replica))
     }
 }

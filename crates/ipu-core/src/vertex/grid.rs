@@ -1,10 +1,14 @@
 //! A view of a field in which a kernel has reordered the axes to suit itself, and from which it can take blocks.
 
+use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::record::RawArray;
 use super::view::{Run, RunMut, View, ViewMut};
+use super::walk::{Source, SourceRun};
 use crate::numeric::Type;
+use crate::support::error::Cause;
 
 /// Enough for groups, a batch, three axes of a field, and channels.
 pub(crate) const RANK: usize = 6;
@@ -38,11 +42,28 @@ impl<'a> Grid<'a> {
         self.shape
     }
 
+    fn view(&self) -> View<'_> {
+        let array = RawArray { data: self.data, shape: &self.shape, strides: &self.strides };
+        View { array, element_type: self.element_type }
+    }
+
     pub fn slice(mut self, axis: usize, range: Range<usize>) -> Grid<'a> {
         assert!(range.start <= range.end && range.end <= self.shape[axis], "the range is beyond the grid");
         self.data = self.data.wrapping_offset(range.start as isize * self.strides[axis]);
         self.shape[axis] = range.len();
         self
+    }
+
+    /// The elements along an axis that share the other coordinates of `index`.
+    #[inline]
+    pub fn line(&self, axis: usize, index: [usize; RANK]) -> Run<'a> {
+        let mut data = self.data;
+        for other in (0..RANK).filter(|&other| other != axis) {
+            assert!(index[other] < self.shape[other], "the index is beyond the grid");
+            data = data.wrapping_offset(index[other] as isize * self.strides[other]);
+        }
+        let (len, stride) = (self.shape[axis], self.strides[axis]);
+        Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }
     }
 
     fn swap_axes(mut self, a: usize, b: usize) -> Grid<'a> {
@@ -129,6 +150,22 @@ impl<'a> GridMut<'a> {
 
     pub fn finest_axis(&self) -> Option<usize> {
         self.0.finest_axis()
+    }
+
+    /// Copies a grid of the same shape and type, in the order in which this one lies.
+    pub fn copy_from(&mut self, from: Grid) -> Result<(), Cause> {
+        let mut order: [usize; RANK] = std::array::from_fn(|axis| axis);
+        order.sort_by_key(|&axis| Reverse(self.0.strides[axis].unsigned_abs()));
+        let [from, to] = [from, self.0].map(|grid| Grid {
+            shape: order.map(|axis| grid.shape[axis]),
+            strides: order.map(|axis| grid.strides[axis]),
+            ..grid
+        });
+        ViewMut(to.view()).walk([Source::Array(from.view())], |from, mut to| {
+            let [SourceRun::Elements(from)] = from else { unreachable!("the only source is an array") };
+            to.copy_from(*from);
+            Ok(())
+        })
     }
 
     /// See [`Grid::for_each_run`].

@@ -10,6 +10,7 @@ use bytemuck::Pod;
 
 use super::record::RawArray;
 use crate::numeric::{Element, Type};
+use crate::support::bytes::{LINE_BYTES, copy_slice, prefetch};
 
 /// An array that can be read.
 #[derive(Clone, Copy)]
@@ -36,13 +37,40 @@ impl<'a> View<'a> {
         View { array: RawArray { data, shape: &shape[1..], strides: &strides[1..] }, ..self }
     }
 
-    /// The elements at index 0 of the second dimension, of two.
+    /// The elements at one index of the second dimension, of two.
+    #[inline]
+    pub fn column(self, index: usize) -> Run<'a> {
+        let RawArray { data, shape: &[len, columns], strides: &[stride, step] } = self.array else {
+            panic!("an array of shape {:?} is no matrix", self.shape())
+        };
+        assert!(index < columns, "column {index} is beyond an array of shape {:?}", self.shape());
+        let data = data.wrapping_offset(index as isize * step);
+        Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }
+    }
+
     #[inline]
     pub fn first_column(self) -> Run<'a> {
-        let RawArray { data, shape: &[len, 1..=usize::MAX], strides: &[stride, _] } = self.array else {
-            panic!("an array of shape {:?} has no column", self.shape())
+        self.column(0)
+    }
+
+    /// One row of an array of up to two dimensions, which is broadcast wherever its length is 1.
+    #[inline(always)]
+    pub fn broadcast_row(self, row: usize, len: usize) -> Run<'a> {
+        let RawArray { data, shape, strides } = self.array;
+        let ([rows, columns], [down, across]) = match (shape, strides) {
+            ([], []) => ([1, 1], [0, 0]),
+            (&[columns], &[across]) => ([1, columns], [0, across]),
+            (&[rows, columns], &[down, across]) => ([rows, columns], [down, across]),
+            _ => panic!("an array of shape {shape:?} has no rows"),
         };
+        assert!((rows == 1 || row < rows) && (columns == 1 || columns == len), "the shapes differ");
+        let data = data.wrapping_offset(if rows == 1 { 0 } else { row as isize * down });
+        let stride = if columns == 1 { 0 } else { across };
         Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }
+    }
+
+    pub fn num_bytes(&self) -> usize {
+        self.array.count() * self.element_type.size()
     }
 
     /// The elements of an array of two dimensions as a run of its rows, if each row is a `T` in memory.
@@ -77,7 +105,7 @@ impl<'a> ViewMut<'a> {
         ViewMut(self.0.index(index))
     }
 
-    /// See [`View::first_column`].
+    /// See [`View::column`].
     #[inline]
     pub fn first_column(&mut self) -> RunMut<'_> {
         RunMut(self.0.first_column())
@@ -166,6 +194,16 @@ impl<'a> Run<'a> {
         self.dense_bytes().map(|bytes| bytemuck::cast_slice(unsafe { &*bytes }))
     }
 
+    /// Asks the host to fetch the start of a dense run, which it cannot foresee if the run lies far from the last.
+    #[inline(always)]
+    pub fn prefetch(self) {
+        const MOST_BYTES: usize = 1024;
+        let bytes = self.dense_bytes().map_or(0, |bytes| bytes.len().min(MOST_BYTES));
+        for offset in (0..bytes).step_by(LINE_BYTES) {
+            prefetch(self.data.wrapping_add(offset));
+        }
+    }
+
     /// The place of each element, as a type of the same size.
     #[inline]
     fn places<T: Pod>(self) -> impl Iterator<Item = *mut T> {
@@ -215,7 +253,7 @@ impl<'a> RunMut<'a> {
     #[inline]
     pub fn copy_from(&mut self, from: Run) {
         match (from.as_slice::<u8>(), self.as_mut_slice(), from.element_type.size()) {
-            (Some(from), Some(to), _) => to.copy_from_slice(from),
+            (Some(from), Some(to), _) => copy_slice(from, to),
             (.., 1) => self.write(from.iter::<u8>()),
             (.., 2) => self.write(from.iter::<u16>()),
             (.., 4) => self.write(from.iter::<u32>()),

@@ -6,6 +6,8 @@ use smallvec::SmallVec;
 
 use super::record::RawArray;
 use super::view::{Run, RunMut, View, ViewMut};
+use crate::support::alloc::Grow;
+use crate::support::bytes::{LINE_BYTES, Line, streaming};
 use crate::support::error::Cause;
 
 /// Something that has a value at each index of a walk.
@@ -25,14 +27,6 @@ pub(crate) enum SourceRun<'a> {
     Elements(Run<'a>),
     Output,
     Counter { first: u64, step: isize },
-}
-
-/// How long a run may be.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Runs {
-    Longest,
-    /// No longer than a row, even where the rows follow each other in memory.
-    Rows,
 }
 
 /// A length, and each source's stride.
@@ -69,7 +63,6 @@ impl<'a> Source<'a> {
 pub(crate) fn walk<'a>(
     shape: &[usize],
     sources: &[Source<'a>],
-    runs: Runs,
     mut visit: impl FnMut(&[SourceRun<'a>], usize) -> Result<(), Cause>,
 ) -> Result<(), Cause> {
     if shape.contains(&0) {
@@ -79,8 +72,7 @@ pub(crate) fn walk<'a>(
     for (dim, &len) in shape.iter().enumerate().filter(|(_, len)| **len != 1) {
         let strides: SmallVec<_> = sources.iter().map(|source| source.stride(shape, dim)).collect();
         let continues = |outer: &&mut Loop| {
-            runs == Runs::Longest
-                && outer.1.iter().zip(&strides).all(|(outer, inner)| *outer == inner * len as isize)
+            outer.1.iter().zip(&strides).all(|(outer, inner)| *outer == inner * len as isize)
         };
         match loops.last_mut().filter(continues) {
             Some(outer) => *outer = (outer.0 * len, strides),
@@ -113,7 +105,53 @@ pub(crate) fn walk<'a>(
     }
 }
 
+impl<'a> View<'a> {
+    /// The elements in row-major order: where they lie if they lie so, and otherwise gathered into `buffer`.
+    pub fn in_order<'b>(self, buffer: &'b mut Vec<Line>) -> Result<&'b [u8], Cause>
+    where
+        'a: 'b,
+    {
+        let (bytes, size) = (self.num_bytes(), self.element_type.size());
+        let (mut in_place, mut done) = (None, 0);
+        walk(self.shape(), &[Source::Array(self)], |runs, len| {
+            let [SourceRun::Elements(run)] = *runs else { unreachable!("the only source is an array") };
+            in_place = run.as_slice::<u8>().filter(|dense| dense.len() == bytes);
+            if in_place.is_none() {
+                if size_of_val(&buffer[..]) < bytes {
+                    buffer.make_room(bytes.div_ceil(LINE_BYTES))?;
+                    buffer.resize(bytes.div_ceil(LINE_BYTES), bytemuck::Zeroable::zeroed());
+                }
+                RunMut::of_bytes(
+                    self.element_type,
+                    &mut bytemuck::cast_slice_mut(buffer)[done..][..len * size],
+                )
+                .copy_from(run);
+                done += len * size;
+            }
+            Ok(())
+        })?;
+        Ok(in_place.unwrap_or(&bytemuck::cast_slice(buffer)[..done]))
+    }
+}
+
 impl ViewMut<'_> {
+    /// Sets the elements from bytes in row-major order. If it `streams`, its longer runs go past the host's caches.
+    pub fn write_in_order(&mut self, mut bytes: &[u8], streams: bool) -> Result<(), Cause> {
+        let element_type = self.0.element_type;
+        streaming(|streamer| {
+            self.walk([], |_, mut run| {
+                let own;
+                (own, bytes) = bytes.split_at(run.as_run().len() * element_type.size());
+                match run.as_mut_slice::<u8>().filter(|to| streams && to.len() >= 4 * LINE_BYTES) {
+                    // SAFETY: this view stays borrowed until the streaming has ended, and no other run has these bytes.
+                    Some(to) => streamer.copy(own, unsafe { &mut *std::ptr::from_mut(to) }),
+                    None => run.copy_from(Run::of_bytes(element_type, own)),
+                }
+                Ok(())
+            })
+        })
+    }
+
     /// Visits this array's runs in row-major order, each with the corresponding runs of `sources`.
     #[inline]
     pub fn walk<'s>(
@@ -124,7 +162,7 @@ impl ViewMut<'_> {
         let mut all = SmallVec::<[Source; 5]>::new();
         sources.into_iter().for_each(|source| all.push(source));
         all.push(Source::Array(self.0));
-        walk(self.shape(), &all, Runs::Longest, |runs, _| match runs {
+        walk(self.shape(), &all, |runs, _| match runs {
             [inputs @ .., SourceRun::Elements(output)] => visit(inputs, RunMut(*output)),
             _ => unreachable!("the output is the last source"),
         })

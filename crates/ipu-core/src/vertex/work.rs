@@ -40,6 +40,8 @@ pub(crate) struct Reduction {
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Work {
+    /// That of a shortcut's vertex, which lies on no tile and is never costed.
+    OnHost,
     Elementwise {
         arithmetic: Arc<Arithmetic>,
         elements: usize,

@@ -45,7 +45,7 @@ impl Action {
 }
 
 /// The tables of the built-in steps so far. Their addresses name slots, so they serve any variables.
-type SharedTables = FxHashMap<(*const Schedule, Vec<FieldFormat>), Vec<Arc<Table>>>;
+pub(super) type SharedTables = FxHashMap<(*const Schedule, Vec<FieldFormat>), Vec<Arc<Table>>>;
 
 /// The action of each step.
 pub(super) fn dispatch(
@@ -160,7 +160,7 @@ impl Context<'_> {
         Ok(Dispatch::new(vertices.name().clone(), groups, estimates, Vec::new()))
     }
 
-    fn dispatch_shared(&self, set: &LibrarySet, shared: &mut SharedTables) -> Result<Dispatch> {
+    pub(super) fn dispatch_shared(&self, set: &LibrarySet, shared: &mut SharedTables) -> Result<Dispatch> {
         let key = (Arc::as_ptr(&set.schedule), set.kind.formats());
         if !shared.contains_key(&key) {
             let mut builder = TableBuilder::new(set.schedule.vertices.len(), Mode::Fast, &[]);

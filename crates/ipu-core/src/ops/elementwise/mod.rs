@@ -9,10 +9,13 @@ use rustc_hash::FxHashMap;
 use self::kernel::{Elementwise, InputSource};
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
+use super::host_blocks::{block_len, host_blocks};
 use super::partition::{by_tile, not_all_mapped};
 use super::vm::{Formula, FormulaInput, Writing};
 use super::{Expr, Number};
-use crate::graph::{Graph, Port, Schedule, Sequence, TileMap};
+use crate::graph::{
+    Graph, LibrarySet, Op, Port, Program, Schedule, Sequence, Shortcut, ShortcutVertices, TileMap,
+};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
 use crate::support::ids::{TileId, VarId};
@@ -111,9 +114,33 @@ fn bind_slots(nests: &mut [Nest]) -> Vec<Start> {
     bindings
 }
 
+/// A schedule, and for each of its slots the problem's own.
+type Solution = (Arc<Schedule>, Vec<VarId>);
+
+/// Rows no longer than this take the host more time to begin than to compute.
+const SHORT_ROW: usize = 8;
+
 impl MapProblem {
-    /// The schedule, and for each of its slots the problem's own. It is `None` if some output has no tile.
-    fn solve(&self, graph: &Graph, kind: &VertexKind) -> Result<Option<(Arc<Schedule>, Vec<VarId>)>> {
+    /// The same work in a few large blocks, unless the tiles have as few.
+    fn solve_for_host(&self, graph: &Graph, kind: &VertexKind, tiles: usize) -> Result<Option<Solution>> {
+        let blocks = host_blocks(&self.nests, block_len(self.nests.iter().map(Nest::len).sum()))?;
+        if blocks.len() >= tiles {
+            return Ok(None);
+        }
+        let mut draft = Draft::new(kind);
+        for mut parts in blocks {
+            for part in &mut parts {
+                if part.axes.last().is_some_and(|inner| inner.len <= SHORT_ROW) {
+                    part.axes.sort_by_key(|axis| axis.len);
+                }
+            }
+            draft.add_on_host((0..kind.fields().len()).map(|array| field_value(&parts, array)))?;
+        }
+        draft.finish(graph).map(Some)
+    }
+
+    /// It is `None` if some output has no tile.
+    fn solve_for_tiles(&self, graph: &Graph, kind: &VertexKind) -> Result<Option<Solution>> {
         let offsets: FxHashMap<VarId, usize> =
             self.mappings.iter().map(|(slot, _, offset)| (*slot, *offset)).collect();
         let maps = self.mappings.iter().map(|(slot, map, _)| (*slot, map.clone())).collect();
@@ -356,6 +383,9 @@ impl Builder<'_> {
             Role::InOut => Writing::Cached,
             _ => Writing::apart(out.num_elements().saturating_mul(out.element_type().size())),
         };
+        // Random numbers go by how often the step itself has run, and only the step can say on which tile it failed.
+        let is_repeatable = output_role == Role::Output;
+        let may_leave_tiles = !code.is_random() && (is_repeatable || !code.can_fail());
         let kind = builtin(
             format!("ops::Map<{}>", out.element_type()),
             fields,
@@ -363,11 +393,25 @@ impl Builder<'_> {
         );
         let arithmetic = Arc::new(Arithmetic { streamed, operators: arithmetic });
         let problem = MapProblem { nests, mappings: Vec::new(), output_role, arithmetic };
-        self.execute_problem(&kind, problem, out)
+        let (on_tiles, on_host) = self.sets_for(&kind, problem, out)?;
+        let step = Program::leaf(Op::Library(Arc::new(on_tiles)));
+        self.steps.add(match on_host.filter(|_| may_leave_tiles) {
+            Some(set) => Program::with_shortcut(
+                step,
+                Shortcut { is_repeatable, ..Shortcut::of(ShortcutVertices::Scheduled(set)) },
+            )?,
+            None => step,
+        })
     }
 
-    /// Appends the step for a problem whose nests still name variables, and which has no mappings yet.
-    fn execute_problem(&mut self, kind: &VertexKind, mut problem: MapProblem, out: &Tensor) -> Result<()> {
+    /// The vertices of the tiles, and those of a shortcut. The problem's nests still name variables, and it has no
+    /// mappings yet.
+    fn sets_for(
+        &self,
+        kind: &VertexKind,
+        mut problem: MapProblem,
+        out: &Tensor,
+    ) -> Result<(LibrarySet, Option<LibrarySet>)> {
         let maps = self.graph.tile_maps(&Region::of_array(&problem.nests, 0)?)?;
         let bindings = bind_slots(&mut problem.nests);
         for start in problem
@@ -384,12 +428,18 @@ impl Builder<'_> {
             let Start { var, offset } = bindings[slot.index()];
             problem.mappings.push((slot, maps[&var].clone(), offset));
         }
-        let Some((schedule, slots)) =
-            self.graph.remembered(problem, |problem| problem.solve(self.graph, kind))?
-        else {
+        let solve = |problem: &MapProblem| {
+            let Some(on_tiles) = problem.solve_for_tiles(self.graph, kind)? else { return Ok(None) };
+            let on_host = problem.solve_for_host(self.graph, kind, on_tiles.0.vertices.len())?;
+            Ok(Some((on_tiles, on_host)))
+        };
+        let Some((on_tiles, on_host)) = self.graph.remembered(problem, solve)? else {
             return Err(not_all_mapped(&self.name, out));
         };
-        self.execute_bound(kind, schedule, slots.into_iter().map(|slot| bindings[slot.index()]).collect())
+        let bound = |(schedule, slots): Solution| {
+            self.bound_set(kind, schedule, slots.into_iter().map(|slot| bindings[slot.index()]).collect())
+        };
+        Ok((bound(on_tiles), on_host.map(bound)))
     }
 }
 

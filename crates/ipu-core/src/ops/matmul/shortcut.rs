@@ -12,6 +12,8 @@ use crate::tensor::Tensor;
 
 /// The rows and columns of results in a block. A larger one packs each input less often, but outgrows the caches.
 const LARGEST_BLOCK: [usize; 2] = [384, 512];
+/// A matrix times a vector packs nothing, and reads its matrix faster in long runs.
+const LARGEST_VECTOR_BLOCK: [usize; 2] = [2048, 2048];
 /// Below this, packing takes as long as multiplying.
 const SMALLEST_SIDE: usize = 48;
 /// Enough for the cores to finish at about the same time.
@@ -32,13 +34,17 @@ pub(super) fn in_host_blocks(
 ) -> Result<Option<Shortcut>> {
     let sizes = sizes_of(a, b);
     let cores = host_cores();
-    let mut counts =
-        [1, sizes[ROWS].div_ceil(LARGEST_BLOCK[0]), 1, sizes[COLUMNS].div_ceil(LARGEST_BLOCK[1])];
+    let is_vector = sizes[ROWS].min(sizes[COLUMNS]) == 1;
+    let (largest, smallest, blocks_per_core) = match is_vector {
+        true => (LARGEST_VECTOR_BLOCK, Product::GRAINS[0], 1),
+        false => (LARGEST_BLOCK, SMALLEST_SIDE, BLOCKS_PER_CORE),
+    };
+    let mut counts = [1, sizes[ROWS].div_ceil(largest[0]), 1, sizes[COLUMNS].div_ceil(largest[1])];
     counts[GROUPS] = sizes[GROUPS].min(BLOCKS_PER_CORE * cores);
-    while counts.iter().product::<usize>() < BLOCKS_PER_CORE * cores {
+    while counts.iter().product::<usize>() < blocks_per_core * cores {
         let side = |axis: &usize| sizes[*axis] / counts[*axis];
         let longer = std::cmp::max_by_key(ROWS, COLUMNS, side);
-        if side(&longer) < 2 * SMALLEST_SIDE {
+        if side(&longer) < 2 * smallest {
             break;
         }
         counts[longer] *= 2;

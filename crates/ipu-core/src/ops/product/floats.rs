@@ -7,7 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{FIELD, RANK, Sliding};
 use crate::numeric::{QuarterMetadata, Type};
 use crate::ops::vm::loops::{load, store};
-use crate::ops::vm::simd::transpose;
+use crate::ops::vm::simd::{transpose, transpose_eight};
 use crate::support::alloc::{Grow, host_is_full};
 use crate::support::bytes::Line;
 use crate::support::error::Cause;
@@ -17,6 +17,8 @@ use crate::vertex::view::Run;
 
 /// A transposition goes through a square of this side, which stays in the first-level cache.
 const SQUARE: usize = 32;
+/// A field that has to be converted is read in pieces of this many elements.
+pub(super) const PIECE: usize = 256;
 
 /// Floats that begin at a cache line. A thread keeps them from one call to the next.
 #[derive(Default)]
@@ -74,6 +76,18 @@ impl Operand<'_> {
         }
     }
 
+    /// A run of at most [`PIECE`] elements as floats: where they lie, or else converted into `spare`.
+    #[inline(always)]
+    pub(super) fn floats<'r>(&self, run: Run<'r>, spare: &'r mut [f32; PIECE]) -> &'r [f32] {
+        if run.element_type() == Type::Float
+            && let Some(floats) = run.as_slice()
+        {
+            return floats;
+        }
+        self.load(run, spare);
+        &spare[..run.len()]
+    }
+
     fn copy_runs(&self, buffer: &mut [f32], strides: [usize; RANK]) {
         self.grid.for_each_run(strides, |run, place, step| {
             if step == 1 {
@@ -96,23 +110,27 @@ impl Operand<'_> {
             return self.copy_runs(buffer, strides);
         };
         // The field and the buffer are dense along different axes, so each plane of those two is transposed.
-        let mut square = [0.0; SQUARE * SQUARE];
-        for rows in chunks(0..shape[across], SQUARE) {
-            for_each_plane(shape, [across, along], |index| {
-                let plane = (0..RANK).filter(|axis| ![across, along].contains(axis));
-                let first: usize = plane.clone().map(|axis| index[axis] * strides[axis]).sum();
-                let plane = plane.fold(self.slice(across, rows.clone()), |part, axis| {
-                    part.slice(axis, index[axis]..index[axis] + 1)
-                });
-                for columns in chunks(0..shape[along], SQUARE) {
-                    let within: [usize; RANK] =
-                        std::array::from_fn(|axis| if axis == along { 1 } else { SQUARE });
-                    plane.slice(along, columns.clone()).copy_runs(&mut square, within);
-                    let to = &mut buffer[first + rows.start + columns.start * strides[along]..];
-                    transpose(&square, SQUARE, to, strides[along], [rows.len(), columns.len()]);
+        let mut spares = [[0.0; PIECE]; 8];
+        for_each_plane(shape, [across, along], |mut index| {
+            let first: usize = (0..RANK).map(|axis| index[axis] * strides[axis]).sum();
+            for row in (0..shape[across]).step_by(8) {
+                // The last eight rows may overlap those before them.
+                let row = row.min(shape[across] - 8);
+                for columns in chunks(0..shape[along], PIECE) {
+                    let mut eight = [&[][..]; 8];
+                    for (number, spare) in spares.iter_mut().enumerate() {
+                        index[across] = row + number;
+                        eight[number] =
+                            self.floats(self.grid.line(along, index).slice(columns.clone()), spare);
+                    }
+                    transpose_eight(
+                        eight,
+                        &mut buffer[first + row + columns.start * strides[along]..],
+                        strides[along],
+                    );
                 }
-            });
-        }
+            }
+        });
     }
 }
 

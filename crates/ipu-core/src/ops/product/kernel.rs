@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::floats::{Buffer, Operand, Windows, copy_from, dense, offsets, quarter_table};
 use super::multiply::{COLUMNS, Pass, ROW_GRAIN, ROWS, Row, Stretch};
-use super::{AxisOrder, CHANNEL, FIELD, GROUP, OUTER, RANK, Sliding, lanes};
+use super::{AxisOrder, CHANNEL, FIELD, GROUP, OUTER, RANK, Sliding, lanes, vector};
 use crate::numeric::Type;
 use crate::ops::draft::FieldValue;
 use crate::ops::vm::rounding::Rounder;
@@ -225,6 +225,24 @@ impl Product {
         Ok(())
     }
 
+    /// One group of a matmul whose input is a single row, and whose sums are neither rounded nor trapped.
+    fn multiply_vector(&self, block: Block, buffers: &mut Buffers) -> Result<(), Cause> {
+        let Block { input, weights, mut out, .. } = block;
+        let [_, columns, .., channels] = weights.grid.shape();
+        let along_channels: [usize; RANK] = std::array::from_fn(|axis| usize::from(axis == CHANNEL));
+        let factors = buffers.input.resized(channels)?;
+        input.copy_to(factors, along_channels);
+        let (totals, sums) = (buffers.totals.resized(columns)?, buffers.sums.resized(columns)?);
+        let mut layers = self.layers.iter().map(|layer| layer[0].clone()).filter(|terms| !terms.is_empty());
+        vector::multiply(weights, factors, layers.next().unwrap_or(0..channels), totals);
+        for terms in layers {
+            vector::multiply(weights, factors, terms, sums);
+            totals.iter_mut().zip(&*sums).for_each(|(total, sum)| *total += sum);
+        }
+        copy_from(totals, along_channels, &mut out, self.saturates);
+        Ok(())
+    }
+
     /// All groups side by side.
     fn multiply_in_lanes(
         &self,
@@ -328,17 +346,22 @@ impl HostKernel for Product {
             taps: FIELD.map(|axis| weights.grid.shape()[axis]),
             lead,
         };
+        let is_vector = !self.has_padding()
+            && out.shape()[OUTER] == 1
+            && self.rounds_every.is_none()
+            && !rounder.is_unusual;
         BUFFERS.with_borrow_mut(|buffers| {
             if self.is_depthwise {
                 return self.multiply_in_lanes(Block { input, weights, out, windows }, buffers, &mut rounder);
             }
             (0..out.shape()[GROUP]).try_for_each(|group| {
                 let [input, weights] = [input, weights].map(|operand| operand.slice(GROUP, group..group + 1));
-                self.multiply(
-                    Block { input, weights, out: out.slice(GROUP, group..group + 1), windows },
-                    buffers,
-                    &mut rounder,
-                )
+                let block = Block { input, weights, out: out.slice(GROUP, group..group + 1), windows };
+                if is_vector {
+                    self.multiply_vector(block, buffers)
+                } else {
+                    self.multiply(block, buffers, &mut rounder)
+                }
             })
         })
     }

@@ -15,6 +15,7 @@ pub(super) mod lanes;
 #[expect(unsafe_code, reason = "it chooses vector instructions")]
 mod multiply;
 pub(super) mod plan;
+mod vector;
 
 use std::ops::Range;
 

@@ -7,7 +7,7 @@ use crate::numeric::Type;
 use crate::ops::Expr;
 use crate::ops::builder::Builder;
 use crate::ops::draft::{Draft, FieldValue};
-use crate::ops::vm::Formula;
+use crate::ops::vm::{Class, Formula};
 use crate::support::error::Result;
 use crate::support::ids::TileId;
 use crate::tensor::{Nest, Region, Tensor};
@@ -44,6 +44,7 @@ impl Reducer {
             op,
             order,
             before: code(from, &term)?,
+            loads_terms: from != Type::Quarter && Class::of(from) == Class::of(accumulator),
             after: code(accumulator, &|total| total.cast(to))?,
         };
         let fields = vec![

@@ -7,6 +7,7 @@
 mod kernel;
 mod plan;
 mod rotate;
+mod shortcuts;
 mod windows;
 
 use std::ops::Range;
@@ -14,6 +15,7 @@ use std::ops::Range;
 use self::kernel::Indexing;
 use self::plan::LookupPlan;
 pub use self::plan::create_embedding_table;
+use self::shortcuts::{Direction, window_on_host};
 pub use self::windows::{Windows, create_sliceable_tensor, slice_windows, update_windows};
 use super::builder::{Builder, build};
 use super::draft::{Draft, FieldValue};
@@ -259,7 +261,10 @@ impl Builder<'_> {
     fn read(&mut self, tensor: &Tensor, window: &Window) -> Result<Tensor> {
         let table = to_front(tensor, window.dim)?;
         let slice = match window.rotates {
-            true => self.slice_by_rotation(&table, &window.indices, window.len)?,
+            true => self.with_shortcut_to(
+                |builder| builder.slice_by_rotation(&table, &window.indices, window.len),
+                |name, slice| window_on_host(name, [&table, &window.indices, slice], Direction::FromTable),
+            )?,
             false => self.gather(&table, &window.indices)?,
         };
         to_front(&slice, window.dim)
@@ -273,7 +278,10 @@ impl Builder<'_> {
         }
         let (table, slab) = (to_front(tensor, window.dim)?, to_front(&slab, window.dim)?);
         match window.rotates {
-            true => self.update_by_rotation(&table, &slab, &window.indices),
+            true => self.with_shortcut(|builder| {
+                builder.update_by_rotation(&table, &slab, &window.indices)?;
+                window_on_host(&builder.name, [&table, &window.indices, &slab], Direction::IntoTable)
+            }),
             false => self.scatter(&table, &slab, &window.indices, Update::Replace),
         }
     }
@@ -399,7 +407,7 @@ impl Builder<'_> {
         let (grid, kind) = (self.grid(&matrix, plan, count)?, self.indexing_kind(bits, None)?);
         self.with_shortcut(|builder| {
             builder.gather_on_tiles(&kind, [&matrix, indices, &out], &grid)?;
-            kernel::gather_on_host(
+            shortcuts::gather_on_host(
                 &builder.name,
                 [&matrix, indices, &out],
                 plan.even_width().unwrap_or(plan.shape[1]),
@@ -483,8 +491,11 @@ impl Builder<'_> {
         let grid = self.grid(&matrix, plan, count)?;
         let own_updates = |block: &Cuboid, own| updates.slice(own, 0)?.slice(block.0[1].clone(), 1);
         if grid.shares == 1 {
-            return self.add_indexing(&kind, indices, &grid, |_, block, _, (_, own)| {
-                Ok([block.of(&matrix)?, own_updates(block, own)?])
+            return self.with_shortcut(|builder| {
+                builder.add_indexing(&kind, indices, &grid, |_, block, _, (_, own)| {
+                    Ok([block.of(&matrix)?, own_updates(block, own)?])
+                })?;
+                builder.scatter_on_host(&kind, [&matrix, indices, &updates])
             });
         }
         let rows = matrix.shape()[0];

@@ -15,7 +15,7 @@ pub(super) struct Sorting {
     pub arrays: usize,
 }
 
-fn append_bits(run: Run, bits: &mut Vec<u64>) {
+pub(super) fn append_bits(run: Run, bits: &mut Vec<u64>) {
     match run.element_type().size() {
         1 => bits.extend(run.iter::<u8>().map(u64::from)),
         2 => bits.extend(run.iter::<u16>().map(u64::from)),
@@ -24,7 +24,7 @@ fn append_bits(run: Run, bits: &mut Vec<u64>) {
     }
 }
 
-fn write_bits(mut run: RunMut, bits: impl Iterator<Item = u64>) {
+pub(super) fn write_bits(mut run: RunMut, bits: impl Iterator<Item = u64>) {
     match run.as_run().element_type().size() {
         1 => run.write(bits.map(|bits| bits as u8)),
         2 => run.write(bits.map(|bits| bits as u16)),
@@ -34,7 +34,7 @@ fn write_bits(mut run: RunMut, bits: impl Iterator<Item = u64>) {
 }
 
 /// Turns a key's bits into a number with the same order. The two zeros are equal, and a NaN is above all else.
-fn ranking(key_type: Type) -> impl Fn(u64) -> u64 {
+pub(super) fn ranking(key_type: Type) -> impl Fn(u64) -> u64 {
     let sign = 1u64 << (8 * key_type.size() - 1);
     let infinity = match key_type {
         Type::Half => Some(half::f16::INFINITY.to_bits().into()),

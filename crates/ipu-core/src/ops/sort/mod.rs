@@ -4,6 +4,7 @@
 
 mod kernel;
 mod network;
+mod shortcut;
 
 use std::ops::Range;
 
@@ -192,12 +193,18 @@ impl Builder<'_> {
         let has_positions = !matches!(carried, Carried::Nothing);
         if rows > 0 && wanted > 0 {
             let grid = SortGrid::new(rows, len, self.target().num_tiles());
-            if has_positions {
-                arrays.insert(1, self.part("positions", |builder| builder.positions(&grid, len))?);
-            }
-            for stage in stages(len, grid.block_len, wanted) {
-                arrays = self.sort_stage(&grid, &stage, &arrays, order)?;
-            }
+            self.with_shortcut(|builder| {
+                let unsorted = arrays.clone();
+                if has_positions {
+                    arrays.insert(1, builder.part("positions", |builder| builder.positions(&grid, len))?);
+                }
+                for stage in stages(len, grid.block_len, wanted) {
+                    arrays = builder.sort_stage(&grid, &stage, &arrays, order)?;
+                }
+                let results =
+                    arrays.iter().map(|array| array.slice(0..wanted, 1)).collect::<Result<Vec<_>>>()?;
+                shortcut::in_whole_rows(&builder.name, &unsorted, &results, order)
+            })?;
         } else if has_positions {
             arrays.insert(1, self.linear_variable(Type::UnsignedInt, &[rows, wanted])?);
         }

@@ -262,7 +262,8 @@ impl Assembler {
             value = self.cast(value, unsigned(given));
         }
         let class = Class::of(value.element_type);
-        let failure = op.failure().map(str::to_owned);
+        // Only integers make an operator fail.
+        let failure = op.failure().filter(|_| !given.is_float()).map(str::to_owned);
         value = self.apply(table::unary(op, class), &[value], op.result_type().unwrap_or(given), failure);
         if op == UnaryOp::CountLeadingZeros && given.size() < class.size() {
             let widening =
@@ -305,8 +306,12 @@ impl Assembler {
             values = values.into_iter().map(|value| self.cast(value, unsigned(given))).collect();
         }
         let code = table::binary(op, Class::of(values[0].element_type));
-        let value =
-            self.apply(code, &values, op.result_type().unwrap_or(given), op.failure().map(str::to_owned));
+        let value = self.apply(
+            code,
+            &values,
+            op.result_type().unwrap_or(given),
+            op.failure().filter(|_| !given.is_float()).map(str::to_owned),
+        );
         if (op, given) == (BinaryOp::Mul, Type::Float) {
             self.products.insert(value.register, [values[0], values[1]]);
         }

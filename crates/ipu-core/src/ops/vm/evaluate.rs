@@ -99,11 +99,6 @@ impl Routine {
                 || self.where_it_lies(index, inputs, &(0..len)).is_some()
         })
     }
-
-    /// How many results of a run of `len` [`Evaluator::evaluate`] can give at once.
-    pub fn longest_piece(&self, inputs: &[SourceRun], len: usize) -> usize {
-        if len > CHUNK && self.is_free_before(self.instructions.len(), inputs, len) { len } else { CHUNK }
-    }
 }
 
 impl Evaluator<'_> {
@@ -209,7 +204,7 @@ impl Evaluator<'_> {
         Ok(())
     }
 
-    /// Computes up to [`Routine::longest_piece`] results, and returns bytes that begin with them, in their class.
+    /// Computes up to a chunk of results, and returns bytes that begin with them, in their class.
     #[inline]
     pub fn evaluate<'v>(
         &'v mut self,

@@ -60,10 +60,14 @@ macro_rules! for_class {
 pub(crate) use for_class;
 
 /// Makes a [`Loop`] of an expression over typed operands, and perhaps a condition that they have to meet.
+///
+/// `widest` marks an expression whose time goes on arithmetic, and not on memory.
 macro_rules! each {
-    (|$($operand:ident: $type:ty),*| $value:expr $(, if $valid:expr)?) => {{
+    (widest $($rest:tt)*) => { each!(@in in_widest_vectors $($rest)*) };
+    (|$($rest:tt)*) => { each!(@in vectorised |$($rest)*) };
+    (@in $vectors:ident |$($operand:ident: $type:ty),*| $value:expr $(, if $valid:expr)?) => {{
         fn code(results: &mut [u8], operands: [&[u8]; 3], count: usize) -> bool {
-            $crate::ops::vm::simd::vectorised(#[inline(always)] move || {
+            $crate::ops::vm::simd::$vectors(#[inline(always)] move || {
                 let [$($operand,)* ..] = operands;
                 // With their lengths in sight of the loop, the compiler checks no index.
                 $(let $operand = &bytemuck::cast_slice::<u8, $type>($operand)[..count];)*
@@ -105,6 +109,16 @@ pub(super) fn fill<R: Pod>(results: &mut [u8], count: usize, value: impl Fn(usiz
 #[inline]
 pub fn as_register(run: Run<'_>) -> Option<&[u8]> {
     run.as_slice().filter(|_| run.element_type().size() >= 4)
+}
+
+/// The elements of a run in their class: where they lie, or else in `buffer`, which has to be long enough.
+#[inline(always)]
+pub fn loaded<'a, T: Pod>(run: Run<'a>, buffer: &'a mut [T]) -> &'a [T] {
+    if let Some(bytes) = as_register(run) {
+        return cast_slice(bytes);
+    }
+    load(run, cast_slice_mut(buffer));
+    &buffer[..run.len()]
 }
 
 /// Strided halves pass through a buffer of this many, so that they are converted a vector at a time.

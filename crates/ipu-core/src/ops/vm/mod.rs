@@ -6,6 +6,7 @@
 mod assemble;
 mod evaluate;
 pub(super) mod loops;
+pub(super) mod maths;
 pub(super) mod rounding;
 #[expect(unsafe_code, reason = "it chooses vector instructions")]
 pub(super) mod simd;
@@ -56,4 +57,16 @@ pub(crate) struct Routine {
     saturates: bool,
     /// Whether it leaves its result for the store to round to `half`.
     ends_unrounded: bool,
+}
+
+impl Routine {
+    pub fn can_fail(&self) -> bool {
+        self.instructions
+            .iter()
+            .any(|instruction| matches!(instruction, Instruction::Apply { failure: Some(_), .. }))
+    }
+
+    pub fn is_random(&self) -> bool {
+        self.instructions.iter().any(|instruction| matches!(instruction, Instruction::RandomKey(_)))
+    }
 }

@@ -121,55 +121,62 @@ pub fn transpose(
     to_stride: usize,
     [rows, columns]: [usize; 2],
 ) {
-    let mut done = [0, 0];
+    let whole = rows / 8 * 8;
+    for first in (0..whole).step_by(8) {
+        let eight = std::array::from_fn(|row| &from[(first + row) * from_stride..][..columns]);
+        transpose_eight(eight, &mut to[first..], to_stride);
+    }
+    for row in whole..rows {
+        for column in 0..columns {
+            to[column * to_stride + row] = from[row * from_stride + column];
+        }
+    }
+}
+
+/// Writes element `c` of each of eight rows of one length to row `c` of `to`, whose rows are a stride apart.
+#[inline]
+pub fn transpose_eight(rows: [&[f32]; 8], to: &mut [f32], to_stride: usize) {
+    let mut done = 0;
     #[cfg(target_arch = "x86_64")]
     if has_avx2() {
-        done = [rows / 8 * 8, columns / 8 * 8];
+        done = rows[0].len() / 8 * 8;
         // SAFETY: the host has these features.
-        unsafe { transpose_eights(from, from_stride, to, to_stride, done) };
+        unsafe { transpose_squares(rows, to, to_stride, done) };
     }
-    for column in if done[0] == rows { done[1] } else { 0 }..columns {
-        for row in if column < done[1] { done[0] } else { 0 }..rows {
-            to[column * to_stride + row] = from[row * from_stride + column];
+    for column in done..rows[0].len() {
+        for (to, row) in to[column * to_stride..][..8].iter_mut().zip(rows) {
+            *to = row[column];
         }
     }
 }
 
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2")]
-fn transpose_eights(
-    from: &[f32],
-    from_stride: usize,
-    to: &mut [f32],
-    to_stride: usize,
-    [rows, columns]: [usize; 2],
-) {
+fn transpose_squares(rows: [&[f32]; 8], to: &mut [f32], to_stride: usize, columns: usize) {
     use std::arch::x86_64::{
         __m256, _mm256_permute2f128_ps, _mm256_shuffle_ps, _mm256_unpackhi_ps, _mm256_unpacklo_ps,
     };
     for column in (0..columns).step_by(8) {
-        for row in (0..rows).step_by(8) {
-            let (from, to) = (&from[row * from_stride + column..], &mut to[column * to_stride + row..]);
-            let mut ones: [__m256; 8] = bytemuck::Zeroable::zeroed();
-            for (n, one) in ones.iter_mut().enumerate() {
-                *one = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&from[n * from_stride..][..8]));
-            }
-            // Each round interleaves stretches that are twice as long as those of the round before.
-            let (mut twos, mut fours) = (ones, ones);
-            for n in [0, 2, 4, 6] {
-                twos[n] = _mm256_unpacklo_ps(ones[n], ones[n + 1]);
-                twos[n + 1] = _mm256_unpackhi_ps(ones[n], ones[n + 1]);
-            }
-            for (n, first) in [(0, 0), (2, 1), (4, 4), (6, 5)] {
-                fours[n] = _mm256_shuffle_ps::<0x44>(twos[first], twos[first + 2]);
-                fours[n + 1] = _mm256_shuffle_ps::<0xee>(twos[first], twos[first + 2]);
-            }
-            for n in 0..4 {
-                let low = _mm256_permute2f128_ps::<0x20>(fours[n], fours[n + 4]);
-                let high = _mm256_permute2f128_ps::<0x31>(fours[n], fours[n + 4]);
-                to[n * to_stride..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(low));
-                to[(n + 4) * to_stride..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(high));
-            }
+        let to = &mut to[column * to_stride..];
+        let mut ones: [__m256; 8] = bytemuck::Zeroable::zeroed();
+        for (one, row) in ones.iter_mut().zip(rows) {
+            *one = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&row[column..column + 8]));
+        }
+        // Each round interleaves stretches that are twice as long as those of the round before.
+        let (mut twos, mut fours) = (ones, ones);
+        for n in [0, 2, 4, 6] {
+            twos[n] = _mm256_unpacklo_ps(ones[n], ones[n + 1]);
+            twos[n + 1] = _mm256_unpackhi_ps(ones[n], ones[n + 1]);
+        }
+        for (n, first) in [(0, 0), (2, 1), (4, 4), (6, 5)] {
+            fours[n] = _mm256_shuffle_ps::<0x44>(twos[first], twos[first + 2]);
+            fours[n + 1] = _mm256_shuffle_ps::<0xee>(twos[first], twos[first + 2]);
+        }
+        for n in 0..4 {
+            let low = _mm256_permute2f128_ps::<0x20>(fours[n], fours[n + 4]);
+            let high = _mm256_permute2f128_ps::<0x31>(fours[n], fours[n + 4]);
+            to[n * to_stride..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(low));
+            to[(n + 4) * to_stride..][..8].copy_from_slice(&bytemuck::cast::<_, [f32; 8]>(high));
         }
     }
 }

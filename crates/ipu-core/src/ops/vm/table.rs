@@ -2,52 +2,73 @@
 
 #![allow(clippy::unnecessary_cast, reason = "one line serves every class")]
 
-use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_PI, TAU};
+use std::f64::consts::{LN_2, TAU};
+
+use bytemuck::{cast_slice, cast_slice_mut};
 
 use super::loops::{Class, Loop, each, for_class};
+use super::maths;
+use super::simd::vectorised;
 use crate::numeric::mix;
 use crate::numeric::{QuarterMetadata, Type};
 use crate::ops::expr::RawDistribution;
 use crate::ops::{BinaryOp, UnaryOp};
 
-fn gelu(x: f64) -> f64 {
-    // As a logistic function, 1 + tanh loses nothing in the negative tail.
-    x / (1.0 + (-2.0 * FRAC_2_PI.sqrt() * (x + 0.044715 * x * x * x)).exp())
+/// The loop of a trigonometric function. The rare angles that are too large for its vectors are worked out again.
+macro_rules! of_angle {
+    ($function:ident) => {
+        |results, operands, count| {
+            each!(widest |x: f32| maths::$function(x))(results, operands, count);
+            redo_huge_angles(cast_slice_mut(results), &cast_slice(operands[0])[..count], libm::$function);
+            true
+        }
+    };
+}
+
+fn redo_huge_angles(results: &mut [f32], angles: &[f32], function: fn(f64) -> f64) {
+    // A search that does not stop early can use vectors.
+    if vectorised(|| angles.iter().fold(false, |any, &angle| any | maths::is_huge_angle(angle))) {
+        for (result, &angle) in results.iter_mut().zip(angles) {
+            if maths::is_huge_angle(angle) {
+                *result = function(angle.into()) as f32;
+            }
+        }
+    }
 }
 
 pub fn unary(op: UnaryOp, class: Class) -> Loop {
     use UnaryOp::*;
     for_class!(class, T => match op {
         Abs => each!(|x: T| x.abs()),
-        Asin => each!(|x: T| x.asin()),
-        Cbrt => each!(|x: T| x.cbrt()),
+        Asin => each!(widest |x: T| maths::asin(x)),
+        Cbrt => each!(widest |x: T| maths::cbrt(x)),
         Ceil => each!(|x: T| x.ceil()),
-        Cos => each!(|x: T| x.cos()),
-        Erf => each!(|x: T| libm::erff(x)),
-        Exp => each!(|x: T| x.exp()),
-        Exp2 => each!(|x: T| x.exp2()),
-        Expm1 => each!(|x: T| x.exp_m1()),
+        Cos => of_angle!(cos),
+        Erf => each!(widest |x: T| maths::erf(x)),
+        Exp => each!(widest |x: T| maths::exp(x)),
+        Exp2 => each!(widest |x: T| maths::exp2(x)),
+        Expm1 => each!(widest |x: T| maths::expm1(x)),
         Floor => each!(|x: T| x.floor()),
-        Gelu => each!(|x: T| gelu(x.into()) as T),
-        GeluErf => each!(|x: T| (0.5 * x as f64 * libm::erfc(-FRAC_1_SQRT_2 * x as f64)) as T),
+        Gelu => each!(widest |x: T| maths::gelu(x)),
+        GeluErf => each!(widest |x: T| maths::gelu_erf(x)),
         Inv => each!(|x: T| x.recip()),
         IsFinite => each!(|x: T| i32::from(x.is_finite())),
         IsInf => each!(|x: T| i32::from(x.is_infinite())),
         IsNan => each!(|x: T| i32::from(x.is_nan())),
-        Log => each!(|x: T| x.ln()),
-        Log1p => each!(|x: T| x.ln_1p()),
+        Log => each!(widest |x: T| maths::log(x)),
+        Log1p => each!(widest |x: T| maths::log1p(x)),
         NearbyInt => each!(|x: T| x.round_ties_even()),
         Neg => each!(|x: T| -x),
         Relu => each!(|x: T| if x > 0.0 { x } else { 0.0 }),
         Round => each!(|x: T| x.round()),
         Rsqrt => each!(|x: T| x.sqrt().recip()),
-        Sigmoid => each!(|x: T| (if x < 0.0 { x.exp() } else { 1.0 }) / (1.0 + (-x.abs()).exp())),
+        Sigmoid => each!(widest |x: T| maths::sigmoid(x)),
         Signum => each!(|x: T| (i32::from(x > 0.0) - i32::from(x < 0.0)) as T),
-        Sin => each!(|x: T| x.sin()),
+        Sin => of_angle!(sin),
         Sqrt => each!(|x: T| x.sqrt()),
         Square => each!(|x: T| x * x),
-        Tan => each!(|x: T| x.tan()),
-        Tanh => each!(|x: T| x.tanh()),
+        Tan => of_angle!(tan),
+        Tanh => each!(widest |x: T| maths::tanh(x)),
         Trunc => each!(|x: T| x.trunc()),
         _ => unreachable!("{op:?} takes no floats"),
     }, match op {
@@ -87,11 +108,11 @@ pub fn binary(op: BinaryOp, class: Class) -> Loop {
     });
     for_class!(class, T => match op {
         Add => each!(|a: T, b: T| a + b),
-        Atan2 => each!(|a: T, b: T| a.atan2(b)),
+        Atan2 => each!(widest |a: T, b: T| maths::atan2(a, b)),
         Div => each!(|a: T, b: T| a / b),
         InvStdDevToVariance => each!(|a: T, b: T| (a * a).recip() - b),
         Mul => each!(|a: T, b: T| a * b),
-        Pow => each!(|a: T, b: T| a.powf(b)),
+        Pow => each!(widest |a: T, b: T| maths::pow(a, b)),
         Rem => each!(|a: T, b: T| a % b),
         Sub => each!(|a: T, b: T| a - b),
         VarianceToInvStdDev => each!(|a: T, b: T| (a + b).sqrt().recip()),
@@ -173,40 +194,51 @@ pub fn settle(element_type: Type) -> Option<Loop> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn random_bits(position: u64, key: u64) -> u64 {
     mix(mix(position) ^ key)
 }
 
+#[inline(always)]
 fn fraction(word: u32) -> f64 {
-    (f64::from(word) + 0.5) / 2f64.powi(32)
+    (f64::from(word) + 0.5) / (1u64 << 32) as f64
 }
 
 /// Box and Muller's transform of two 32-bit fractions.
+#[inline(always)]
 fn normal(bits: u64) -> f32 {
-    ((-2.0 * fraction(bits as u32).ln()).sqrt() * (TAU * fraction((bits >> 32) as u32)).cos()) as f32
+    let radius = (-2.0 * LN_2 * maths::wide_log2(fraction(bits as u32))).sqrt();
+    (radius * maths::wide_sine(TAU * fraction((bits >> 32) as u32), 0.5)) as f32
 }
 
 /// Draws until a number is accepted. Each try succeeds more than half of the time, so the tries never run out in practice.
+#[inline(always)]
 fn truncated_normal(first_bits: u64, limit: f64) -> f32 {
     const TRIES: u64 = 64;
-    let attempt = |bits: u64| {
+    for number in 0..TRIES {
+        let bits = random_bits(number, first_bits);
         if limit >= 1.0 {
-            return Some(normal(bits)).filter(|drawn| f64::from(drawn.abs()) <= limit);
+            let drawn = normal(bits);
+            if f64::from(drawn.abs()) <= limit {
+                return drawn;
+            }
+        } else {
+            // Few normal numbers fall within a narrow limit, so uniform ones are thinned out by the density instead.
+            let drawn = (2.0 * fraction(bits as u32) - 1.0) * limit;
+            if fraction((bits >> 32) as u32) <= (-0.5 * drawn * drawn).exp() {
+                return drawn as f32;
+            }
         }
-        // Few normal numbers fall within a narrow limit, so uniform ones are thinned out by the density instead.
-        let drawn = (2.0 * fraction(bits as u32) - 1.0) * limit;
-        (fraction((bits >> 32) as u32) <= (-0.5 * drawn * drawn).exp()).then_some(drawn as f32)
-    };
-    (0..TRIES).find_map(|number| attempt(random_bits(number, first_bits))).unwrap_or(0.0)
+    }
+    0.0
 }
 
 pub fn random(distribution: RawDistribution) -> Loop {
     match distribution {
         RawDistribution::Unit => {
-            each!(|position: u64, key: u64| (random_bits(position, key) >> 40) as f32 / (1 << 24) as f32)
+            each!(widest |position: u64, key: u64| (random_bits(position, key) >> 40) as f32 / (1 << 24) as f32)
         }
-        RawDistribution::Normal => each!(|position: u64, key: u64| normal(random_bits(position, key))),
+        RawDistribution::Normal => each!(widest |position: u64, key: u64| normal(random_bits(position, key))),
         RawDistribution::TruncatedNormal => each!(|position: u64, key: u64, limit: u64| truncated_normal(
             random_bits(position, key),
             f64::from_bits(limit)

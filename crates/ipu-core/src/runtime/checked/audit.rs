@@ -191,7 +191,12 @@ mod tests {
         let mut executable = bench.compile(Program::copy(&from, &to)?, Mode::Checked)?;
         spoil(&mut Arc::make_mut(&mut executable.plans[0]).inbound);
         let initial = InitialState { seed: 0, behaviour: FloatingPointBehaviour::default() };
-        CheckedMachine::new(&executable, 0..1, 1, initial)?.step(&executable, 0, &[0], &Watch::new(&Unobserved, ""))
+        CheckedMachine::new(&executable, 0..1, 1, initial)?.step(
+            &executable,
+            0,
+            &[0],
+            &Watch::new(&Unobserved, ""),
+        )
     }
 
     fn fault(spoil: impl FnOnce(&mut Round)) -> String {

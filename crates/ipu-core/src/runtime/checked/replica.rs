@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Mutex, MutexGuard};
 
-use super::tile::{Memory, Tile, Why};
+use super::tile::{Memory, Parcel, Tile, Why};
 use crate::compile::{Area, Executable, Lifetime, Move, Place};
 use crate::cost::code::padded;
 use crate::support::error::Result;
@@ -152,15 +152,29 @@ impl Replica {
         watch: &Watch,
         mut carried: impl FnMut(Place, Place, usize),
     ) -> Result<()> {
+        let mut parcel = Parcel::default();
         for each in moves {
+            // Runs that land one after another, such as those of a column, are delivered together.
+            let mut start: Option<Place> = None;
             each.for_each_run(|from, to| {
                 watch.check_now_and_then()?;
-                let parcel = self.tile(from.tile).pack(from, each.run)?;
-                self.tile(to.tile).store(to, &parcel.bytes, parcel.holes);
-                carried(from, to, parcel.bytes.len());
-                Ok(())
+                if let Some(full) = start.take_if(|start| start.after(parcel.bytes.len()) != to) {
+                    self.deliver(&mut parcel, full);
+                }
+                start.get_or_insert(to);
+                carried(from, to, each.run);
+                self.tile(from.tile).pack(from, each.run, &mut parcel)
             })?;
+            if let Some(start) = start {
+                self.deliver(&mut parcel, start);
+            }
         }
         Ok(())
+    }
+
+    /// Leaves the parcel empty.
+    fn deliver(&self, parcel: &mut Parcel, to: Place) {
+        self.tile(to.tile).store(to, &parcel.bytes, std::mem::take(&mut parcel.holes));
+        parcel.bytes.clear();
     }
 }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use crate::compile::{Area, Place};
-use crate::support::alloc::{copied, filled};
+use crate::support::alloc::{Grow, filled};
 use crate::support::bytes::{LINE_BYTES, Line};
 use crate::support::error::Result;
 
@@ -28,6 +28,7 @@ pub(super) struct Hole {
 }
 
 /// Bytes on their way from one place to another, with their holes by offset.
+#[derive(Default)]
 pub(super) struct Parcel {
     pub bytes: Vec<u8>,
     pub holes: Vec<(usize, Hole)>,
@@ -53,6 +54,9 @@ impl Memory {
 
     /// The parts of holes that lie within `range`, by their offset in it.
     fn holes_in(&self, range: Range<usize>) -> Vec<(usize, Hole)> {
+        if self.holes.is_empty() {
+            return Vec::new();
+        }
         let overlapping =
             self.holes.range(..range.end).rev().take_while(|(start, hole)| **start + hole.len > range.start);
         let clip = |(&start, hole): (&usize, &Hole)| {
@@ -72,11 +76,15 @@ impl Memory {
         while let Some((&start, hole)) =
             self.holes.range(..range.end).next_back().filter(|(start, hole)| **start + hole.len > range.start)
         {
-            let before = self.holes_in(start..range.start.max(start));
-            let after = self.holes_in(range.end..(start + hole.len).max(range.end));
+            let (hole, end) = (hole.clone(), start + hole.len);
             self.holes.remove(&start);
-            self.holes.extend(before.into_iter().map(|(_, hole)| (start, hole)));
-            self.holes.extend(after.into_iter().map(|(_, hole)| (range.end, hole)));
+            if start < range.start {
+                self.holes.insert(start, Hole { len: range.start - start, ..hole.clone() });
+            }
+            if end > range.end {
+                let origin = hole.origin.after(range.end - start);
+                self.holes.insert(range.end, Hole { len: end - range.end, origin, ..hole });
+            }
         }
     }
 }
@@ -104,8 +112,15 @@ impl Tile {
         self.areas.get(&place.area).expect(HELD).holes_in(place.offset..place.offset + len)
     }
 
-    pub fn pack(&self, place: Place, len: usize) -> Result<Parcel> {
-        Ok(Parcel { bytes: copied(self.bytes(place, len))?, holes: self.holes(place, len) })
+    /// Adds some bytes to the end of a parcel.
+    pub fn pack(&self, place: Place, len: usize, parcel: &mut Parcel) -> Result<()> {
+        let (memory, start) = (self.areas.get(&place.area).expect(HELD), parcel.bytes.len());
+        parcel.bytes.make_room(len)?;
+        parcel.bytes.extend_from_slice(&bytemuck::cast_slice(&memory.lines)[place.offset..][..len]);
+        for (offset, hole) in memory.holes_in(place.offset..place.offset + len) {
+            parcel.holes.push((start + offset, hole));
+        }
+        Ok(())
     }
 
     pub fn store(&mut self, place: Place, bytes: &[u8], holes: Vec<(usize, Hole)>) {

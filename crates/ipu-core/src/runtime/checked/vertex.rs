@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use bytemuck::Pod;
+
 use super::tile::{Hole, Tile, Why};
 use super::undefined_read;
 use crate::compile::{Dispatch, Executable, Group, Place, Placed, Task};
@@ -24,21 +26,22 @@ fn poison(element_type: Type, attempt: u8) -> [u8; 8] {
 
 /// The indices of the elements that still hold their poison.
 fn poisoned(bytes: &[u8], element_type: Type, attempt: u8) -> Vec<usize> {
-    fn find<const N: usize>(bytes: &[u8], poison: &[u8]) -> Vec<usize> {
-        let elements = bytes.as_chunks::<N>().0;
-        let poison = poison.as_chunks::<N>().0[0];
-        // Counting vectorises, and nearly always settles it.
-        if elements.iter().filter(|&&element| element == poison).count() == 0 {
+    fn find<T: Pod + PartialEq>(bytes: &[u8], poison: [u8; 8]) -> Vec<usize> {
+        let elements: &[T] = bytemuck::cast_slice(bytes);
+        let poison: T = bytemuck::pod_read_unaligned(&poison[..size_of::<T>()]);
+        // A search that does not stop early can use vectors, and it nearly always settles the matter.
+        if !elements.iter().fold(false, |any, &element| any | (element == poison)) {
             return Vec::new();
         }
         (0..elements.len()).filter(|&index| elements[index] == poison).collect()
     }
     let poison = poison(element_type, attempt);
     match element_type.size() {
-        1 => find::<1>(bytes, &poison),
-        2 => find::<2>(bytes, &poison),
-        4 => find::<4>(bytes, &poison),
-        _ => find::<8>(bytes, &poison),
+        _ if bytes.is_empty() => Vec::new(),
+        1 => find::<u8>(bytes, poison),
+        2 => find::<u16>(bytes, poison),
+        4 => find::<u32>(bytes, poison),
+        _ => find::<u64>(bytes, poison),
     }
 }
 
@@ -79,11 +82,8 @@ impl Vertex<'_> {
         }
 
         let copies = self.attempt(tile, call, 0)?;
-        let bytes = |copies: &'_ [Vec<Line>], index: usize| -> Vec<u8> {
-            bytemuck::cast_slice(&copies[index])[..fields[index].bytes].to_vec()
-        };
         let mut unwritten = vec![Vec::new(); fields.len()];
-        let mut second = None;
+        let mut second: Option<Vec<Vec<Line>>> = None;
         for (index, placed) in fields.iter().enumerate() {
             let (_, role, element_type) = self.field(placed);
             let now = &bytemuck::cast_slice(&copies[index])[..placed.bytes];
@@ -106,7 +106,8 @@ impl Vertex<'_> {
                 // A value can equal the poison by chance, but not two different poisons. No arithmetic gives that of a float.
                 if !unwritten[index].is_empty() && !matches!(element_type, Type::Bool | Type::Float) {
                     let again = second.take().map_or_else(|| self.second_attempt(tile, call), Ok)?;
-                    let still = poisoned(&bytes(second.insert(again), index), element_type, 1);
+                    let later = &bytemuck::cast_slice(&second.insert(again)[index])[..placed.bytes];
+                    let still = poisoned(later, element_type, 1);
                     unwritten[index].retain(|element| still.binary_search(element).is_ok());
                 }
             }
