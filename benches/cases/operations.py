@@ -29,7 +29,8 @@ def engine_for(operation: Callable[..., ipu.Tensor], *arrays: NDArray[np.floatin
             graph.map_linearly(t)
         graph.set_initial_value(t, array)
     graph.create_host_read("out", operation(graph, *tensors, program))
-    engine = loaded(graph, program, device)
+    # The largest product does not fit on the chip unless its operands are laid out for it.
+    engine = loaded(graph, program, device, allow_out_of_memory=True)
     engine.run()
     return engine
 

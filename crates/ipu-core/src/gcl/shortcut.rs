@@ -274,7 +274,7 @@ mod tests {
             &Default::default(),
         )?;
         all_gather_cross_replica(&graph, &t, &mut program, &Default::default())?;
-        ops::map(&graph, &ops::Expr::position(&[1000]), &mut program, "")?;
+        ops::map(&graph, &ops::Expr::from(t.slice(0..40, 0)?).abs(), &mut program, "")?;
         ops::sort(&graph, &t, 1, ops::SortOrder::Ascending, &mut program, "")?;
         ops::arg_max(&graph, &t, 1, &mut program, "")?;
         for (mode, has_shortcuts) in [(Mode::Fast, true), (Mode::Checked, false)] {

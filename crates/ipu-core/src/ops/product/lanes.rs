@@ -1,6 +1,6 @@
 //! Sliding windows over many independent channels at once, each in a lane of the host's vectors.
 
-#![expect(clippy::needless_range_loop, reason = "the indices name registers")]
+#![allow(clippy::needless_range_loop, reason = "the indices name registers")]
 
 use super::multiply::Stretch;
 use super::{CHANNEL, FIELD, GROUP, OUTER, RANK};
