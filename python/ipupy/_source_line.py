@@ -13,8 +13,7 @@ _CREDITED: ContextVar[str | None] = ContextVar("credited line", default=None)
 
 @contextmanager
 def source_line(line: str) -> Iterator[None]:
-    """Credits the steps that are added within it to `line`, such as "model.py:12", and not to their caller.
-    """
+    """Credits the steps added within it to `line`, such as "model.py:12", and not to their caller."""
     token = _CREDITED.set(line)
     try:
         yield
