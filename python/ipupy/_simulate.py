@@ -133,8 +133,7 @@ class Simulated:
         return *self._traces[key], arrays
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        """Runs it. It is traced once for each set of shapes and types, and for each value of other arguments.
-        """
+        """Runs it. It is traced once for each set of shapes, types and other arguments."""
         if any(isinstance(item, Array) for item in _items([args, kwargs])):
             return self._function(*args, **kwargs)
         model, returned, arrays = self._traced(args, kwargs)

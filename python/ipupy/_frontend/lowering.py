@@ -21,8 +21,7 @@ MakeTensor = Callable[[], ipu.Tensor]
 
 @dataclass(frozen=True)
 class Options:
-    """`precision` is None to keep the types, "half" for floats in HALF, or "fp8" for products in QUARTER too.
-    """
+    """A `precision` of "half" has floats in HALF, and "fp8" has products in QUARTER too."""
 
     precision: str | None = None
     partials_type: ipu.Type = ipu.Type.FLOAT

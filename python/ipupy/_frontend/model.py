@@ -23,8 +23,7 @@ def chip_model(chip: str | ipu.IPUModel, ipus: int = 1) -> ipu.IPUModel:
 
 
 def _pipeline(stages: Sequence[ipu.Program], handovers: Sequence[ipu.Program], count: int) -> ipu.Program:
-    """In each turn, every stage that has one of the `count` micro-batches works on it, and then hands it on.
-    """
+    """In each turn, every stage that has a micro-batch works on it, and then hands it on."""
     turns, program = (
         (
             range(max(turn - count + 1, 0), min(turn + 1, len(stages)))

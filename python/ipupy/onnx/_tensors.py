@@ -1,5 +1,4 @@
-"""ONNX's operators that make, reshape, index and join tensors, and its sequences, which are Python's lists.
-"""
+"""ONNX's operators that make, reshape, index and join tensors. A sequence is a Python list."""
 
 from math import prod
 from typing import Any
