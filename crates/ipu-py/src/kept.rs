@@ -3,7 +3,9 @@
 //! Any of them can refer back to the Engine. So the Engine's Python object holds them where the garbage collector
 //! can see them, and the core and the threads of feeds have only weak references.
 
+use std::collections::HashMap;
 use std::fmt;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
 use ipu_core::dynamic::lock;
@@ -11,17 +13,33 @@ use ipu_core::{Cause, Error};
 use pyo3::prelude::*;
 
 #[derive(Default)]
-pub struct Keeper(Mutex<Vec<Arc<Py<PyAny>>>>);
+pub struct Keeper {
+    objects: Mutex<HashMap<u64, Arc<Py<PyAny>>>>,
+    next_number: AtomicU64,
+    /// The numbers of the objects that are no longer needed, so that nobody has to search among all for them.
+    unused: Arc<Mutex<Vec<u64>>>,
+}
 
 /// An object that its [`Keeper`] holds for as long as this exists.
 #[derive(Debug)]
-pub struct Kept(Weak<Py<PyAny>>);
+pub struct Kept {
+    object: Weak<Py<PyAny>>,
+    number: u64,
+    unused: Arc<Mutex<Vec<u64>>>,
+}
+
+impl Drop for Kept {
+    fn drop(&mut self) {
+        lock(&self.unused).push(self.number);
+    }
+}
 
 impl Keeper {
     pub fn keep(&self, object: &Bound<PyAny>) -> Kept {
-        let object = Arc::new(object.clone().unbind());
-        let kept = Kept(Arc::downgrade(&object));
-        lock(&self.0).push(object);
+        let (object, number) =
+            (Arc::new(object.clone().unbind()), self.next_number.fetch_add(1, Ordering::Relaxed));
+        let kept = Kept { object: Arc::downgrade(&object), number, unused: self.unused.clone() };
+        lock(&self.objects).insert(number, object);
         kept
     }
 
@@ -32,18 +50,20 @@ impl Keeper {
     }
 
     pub fn drop_unused(&self) {
+        let numbers = std::mem::take(&mut *lock(&self.unused));
         // Dropping one can run any Python code, so that waits until the lock is free.
-        let _unused: Vec<_> = lock(&self.0).extract_if(.., |object| Arc::weak_count(object) == 0).collect();
+        let _unused: Vec<_> =
+            numbers.iter().filter_map(|number| lock(&self.objects).remove(number)).collect();
     }
 
     pub fn traverse(&self, visit: &pyo3::PyVisit) -> Result<(), pyo3::PyTraverseError> {
-        self.0
+        self.objects
             .try_lock()
-            .map_or(Ok(()), |objects| objects.iter().try_for_each(|object| visit.call(&**object)))
+            .map_or(Ok(()), |objects| objects.values().try_for_each(|object| visit.call(&**object)))
     }
 
     pub fn clear(&self) {
-        let _objects = std::mem::take(&mut *lock(&self.0));
+        let _objects = std::mem::take(&mut *lock(&self.objects));
     }
 }
 
@@ -51,7 +71,7 @@ impl Kept {
     /// A reference of the caller's own, which keeps the object from being collected while it is in use.
     pub fn get<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let gone = || crate::error::raised(Error::Stream("its Engine is gone".to_owned()));
-        self.0.upgrade().map(|object| object.bind(py).clone()).ok_or_else(gone)
+        self.object.upgrade().map(|object| object.bind(py).clone()).ok_or_else(gone)
     }
 }
 

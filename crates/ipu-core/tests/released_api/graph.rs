@@ -47,6 +47,7 @@ implements!(Function: Send + Sync + Unpin);
 // Graph
 implements!(Graph: Clone + Debug);
 implements!(Graph: Send + Sync + Unpin + UnwindSafe + RefUnwindSafe);
+#[cfg(feature = "codelets")]
 const _: fn(&Graph, &str) -> Result<VertexKind> = Graph::codelet;
 const _: fn(&Graph, &str) -> ComputeSet = Graph::add_compute_set;
 const _: fn(&Graph, &ComputeSet, &VertexKind) -> Result<VertexRef> = Graph::add_vertex;
@@ -73,6 +74,7 @@ const _: fn(&Graph, Range<usize>) -> Result<Graph> = Graph::create_virtual_graph
 const _: fn(&Graph, &str, &Tensor) -> Result<()> = Graph::create_host_write;
 const _: fn(&Graph, &str, &Tensor) -> Result<()> = Graph::create_host_read;
 
+#[cfg(feature = "codelets")]
 fn graph_add_codelets(
     this: &Graph,
     path: impl AsRef<Path>,
