@@ -28,7 +28,7 @@ demo: .venv-demo/ready
 
 test: develop lint docs
 	cargo test --locked --workspace --exclude ipu-py
-	$(BIN)/pytest -q $(addprefix --ignore=,$(SLOW_TESTS))
+	$(BIN)/pytest -q -n auto --maxprocesses 4 $(addprefix --ignore=,$(SLOW_TESTS))
 
 test-slow: develop
 	$(BIN)/pytest -q $(SLOW_TESTS)
