@@ -30,9 +30,9 @@ def _info(options: argparse.Namespace) -> str:
     )
 
 
-def _check_page(page: Path, profile: str | os.PathLike[str]) -> None:
-    if page.exists() and page.samefile(profile):
-        raise ValueError(f"{page} is the profile itself; choose another file for --html")
+def _check_page(page: Path, source: str | os.PathLike[str], what: str = "profile") -> None:
+    if page.exists() and page.samefile(source):
+        raise ValueError(f"{page} is the {what} itself; choose another file for --html")
 
 
 def _report(options: argparse.Namespace) -> str:
@@ -55,6 +55,8 @@ def _onnx(options: argparse.Namespace) -> str:
     # The package needs an extra, which the other commands do without.
     from .onnx._command import size_model
 
+    if options.html:
+        _check_page(options.html, options.model, "model")
     summary, agrees = size_model(options)
     if not agrees:
         print(summary)

@@ -154,7 +154,8 @@ class Lowering:
 
         `uses` has the place of each value's last use, counted from the first layer's first value.
         """
-        period, first_arguments = len(layers[0]), repeats.wiring(layers[0])[0]
+        all_arguments = [repeats.wiring(layer)[0] for layer in layers]
+        period, first_arguments = len(layers[0]), all_arguments[0]
         twins = {each: replace(each, op="parameter", operands=(), data=None) for each in first_arguments}
         parameters = list(twins.values())
         for value in layers[0]:
@@ -167,9 +168,9 @@ class Lowering:
             if uses[value] >= (number + 1) * period
         }
         self.absorbed |= fusion.absorbed(body, [body[place] for place in kept])
-        for argument, parameter in zip(first_arguments, parameters, strict=True):
+        for place, (argument, parameter) in enumerate(zip(first_arguments, parameters, strict=True)):
             parameter.settings = operations.weight_settings(
-                self.options, [repeats.wiring(layer)[0][first_arguments.index(argument)] for layer in layers]
+                self.options, [each[place] for each in all_arguments]
             )
             if argument.op not in LEAVES and not operations.is_small_part(argument):
                 self.tensors[parameter] = operations.like(
@@ -186,7 +187,7 @@ class Lowering:
         # Equal Copies from one layer to the next share their code too.
         handovers: dict[tuple[int, int], ipu.Function] = {}
         for number, layer in enumerate(layers):
-            arguments, copies, calls = repeats.wiring(layer)[0], ipu.Sequence(), ipu.Sequence()
+            arguments, copies, calls = all_arguments[number], ipu.Sequence(), ipu.Sequence()
             for place, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True)):
                 if argument is previous[place]:
                     continue

@@ -75,8 +75,9 @@ class Model:
         **engine_options: Any,
     ) -> None:
         self.inputs, self.results, self.options, self.micro_batches = inputs, results, options, micro_batches
+        everything = reachable(results)
         if not engine_options.get("allow_out_of_memory"):
-            _refuse_if_hopeless(reachable(results), chip, options)
+            _refuse_if_hopeless(everything, chip, options)
         # A model that was made for floats may overflow a half, and the chip then saturates.
         self.device = chip.create_device(accurate_half=options.precision is not None)
         self._graph = ipu.Graph(self.device)
@@ -84,7 +85,7 @@ class Model:
         # The handles of each input and of each result. A large tensor takes several, and an empty one none.
         self._writes: dict[Value, list[tuple[str, slice]]] = {}
         self._reads: list[list[tuple[str, slice]]] = []
-        self.engine = ipu.Engine(self._graph, self._programs(chip.num_ipus), **engine_options)
+        self.engine = ipu.Engine(self._graph, self._programs(everything, chip.num_ipus), **engine_options)
 
     def _handles(
         self, t: ipu.Tensor, name: str, is_input: bool, program: ipu.Sequence
@@ -104,9 +105,9 @@ class Model:
                 program.add(ipu.Copy(part, graph.add_device_to_host_fifo(handle, t.element_type, part.size)))
         return handles
 
-    def _programs(self, ipus: int) -> dict[str, ipu.Program]:
+    def _programs(self, everything: list[Value], ipus: int) -> dict[str, ipu.Program]:
         """Only the first is ever run. The others are there to be estimated, and share its code."""
-        graph, everything = self._graph, reachable(self.results)
+        graph = self._graph
         tiles = graph.target.tiles_per_ipu
         parts = stages.cut(
             [value for value in everything if value.op not in LEAVES],

@@ -77,7 +77,8 @@ def _random_inputs(model: LoadedModel, dims: dict[str, int], count: int) -> dict
 
 def _check(
     options: argparse.Namespace, session: Session, feed: dict[str, NDArray[Any]], count: int
-) -> list[str]:
+) -> tuple[list[str], bool]:
+    """A line for each output, and whether they all agree."""
     import onnxruntime  # type: ignore[import-untyped,unused-ignore]
 
     _say("Running it here and in onnxruntime")
@@ -89,10 +90,8 @@ def _check(
     except Exception as failure:
         # The errors of onnxruntime have no common base of their own.
         raise ValueError(f"onnxruntime cannot run the model: {failure}") from None
-    found, lines = (
-        session.run(None, {name: array[0, ...] if count == 1 else array for name, array in feed.items()}),
-        [],
-    )
+    found = session.run(None, {name: array[0, ...] if count == 1 else array for name, array in feed.items()})
+    lines, all_agree = [], True
     for output, ours, theirs in zip(session.get_outputs(), found, zip(*runs, strict=True), strict=True):
         expected = np.array(theirs, float)
         ours = ours.astype(float).reshape(expected.shape)
@@ -101,11 +100,12 @@ def _check(
             np.abs(expected[np.isfinite(expected)]).max(initial=0) or 1
         )
         limit = _TOLERANCES[options.precision or ("half" if "float16" in output.type else None)]
+        all_agree &= bool(error <= limit)
         lines.append(
             f"Check        {output.name} {'agrees with' if error <= limit else 'DIFFERS from'} onnxruntime: "
             f"the error is {error:.1e} of its largest value, and the limit {limit:g}"
         )
-    return lines
+    return lines, all_agree
 
 
 def _summary(
@@ -141,16 +141,9 @@ def _summary(
 
 def size_model(options: argparse.Namespace) -> tuple[str, bool]:
     """What the command prints, and whether the values agree, if they were checked."""
-    if options.html and options.html.exists() and options.html.samefile(options.model):
-        raise ValueError(f"{options.html} is the model itself; choose another file for --html")
     model, dims, chip = load(options.model), dict(options.dim), ipu.IPUModel(options.chip)
-    count = (
-        options.micro_batches
-        if options.micro_batches is not None
-        else 1
-        if options.ipus == 1
-        else _MICRO_BATCHES_FOR_EACH_IPU * options.ipus
-    )
+    usual_count = 1 if options.ipus == 1 else _MICRO_BATCHES_FOR_EACH_IPU * options.ipus
+    count = usual_count if options.micro_batches is None else options.micro_batches
 
     def compile(more: dict[str, int], allow_out_of_memory: bool) -> Session:
         return Session(
@@ -190,9 +183,10 @@ def size_model(options: argparse.Namespace) -> tuple[str, bool]:
     lines += _summary(
         session, profile, chip, batches.pop() if len(batches) == 1 else None, options.iterations
     )
-    checks = _check(options, session, _random_inputs(model, dims, count), count) if options.check else []
+    agrees = True
+    if options.check:
+        checks, agrees = _check(options, session, _random_inputs(model, dims, count), count)
+        lines += ["", *checks]
     if options.html:
         profile.to_html(options.html)
-    return "\n".join(lines + [""] * bool(checks) + checks), not any(
-        " DIFFERS from onnxruntime: " in line for line in checks
-    )
+    return "\n".join(lines), agrees
