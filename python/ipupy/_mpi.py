@@ -21,6 +21,7 @@ _DATA, _GOODBYE = 0, 1
 _LAUNCHER_VARIABLES = ("PMI_RANK", "PMIX_RANK", "OMPI_COMM_WORLD_RANK")
 _SECONDS_BETWEEN_POLLS = 0.001
 _SECONDS_BETWEEN_LOOKUPS = 0.5
+_SECONDS_TO_PASS_OUTPUT_ON = 1.0
 
 _channels: "weakref.WeakSet[_Channel]" = weakref.WeakSet()
 # A forked child inherits all of this, but is no process of the job.
@@ -137,10 +138,16 @@ def _abandoned(mpi: Any, leaver: int, waiter: int) -> NoReturn:
     _abort(mpi)
 
 
-def _abort(mpi: Any) -> NoReturn:
+def _hand_over_output() -> None:
+    """When a job aborts, its launcher drops any output that it has not yet passed on, such as the cause."""
     for stream in sys.stdout, sys.stderr:
         with contextlib.suppress(AttributeError, OSError, ValueError):  # It may be missing or closed.
             stream.flush()
+    time.sleep(_SECONDS_TO_PASS_OUTPUT_ON)
+
+
+def _abort(mpi: Any) -> NoReturn:
+    _hand_over_output()
     mpi.COMM_WORLD.Abort(1)
     # Some libraries return from an abort, and leave it to the launcher to end the process.
     os._exit(1)
@@ -150,6 +157,7 @@ def _leave() -> None:
     if not (mpi := _running_mpi()):
         return
     if failure := _exit_status.failure():
+        _hand_over_output()
         # This aborts the job in place of finalising MPI, after the other exit handlers have run.
         importlib.import_module("mpi4py.run").set_abort_status(failure)
         return
