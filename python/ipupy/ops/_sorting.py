@@ -1,4 +1,4 @@
-"""Sorting. It is stable, the two zeros are equal, and a NaN is above all other keys."""
+"""Sorting. It is stable, and a NaN is above all other keys. Only `sort` tells the two zeros apart."""
 
 from .._native import Graph, OperationCall, Sequence, Tensor
 

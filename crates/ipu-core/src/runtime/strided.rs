@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::compile::{PairedDim, Transfer};
 use crate::support::bytes::copy_bytes;
+use crate::support::plane_copy::{RawPlane, copy_plane};
 use crate::vertex::record::Address;
 
 /// A transposing copy goes in boxes of at most this size, so that both sides stay in the first-level cache.
@@ -83,6 +84,11 @@ unsafe fn copy(from: *const u8, to: *mut u8, run: usize, dims: &[PairedDim]) {
                 let (from, to) = ahead(&dims[longest], half[longest].len);
                 half[longest].len = dims[longest].len - half[longest].len;
                 copy(from, to, run, &half);
+            }
+            [inner, outer] if matches!(run, 1 | 2 | 4 | 8) => {
+                let from = RawPlane { data: from.cast_mut(), down: outer.from, across: inner.from };
+                let to = RawPlane { data: to, down: outer.to, across: inner.to };
+                copy_plane(from, to, [outer.len, inner.len], run)
             }
             [inner @ .., outer] => {
                 (0..outer.len).map(|i| ahead(outer, i)).for_each(|(from, to)| copy(from, to, run, inner))

@@ -14,6 +14,7 @@ mod memory_findings;
 pub(crate) mod memory_report;
 pub(crate) mod observer;
 pub(crate) mod per_tile;
+pub(crate) mod plane_copy;
 pub(crate) mod ranges;
 pub(crate) mod text;
 pub(crate) mod threads;

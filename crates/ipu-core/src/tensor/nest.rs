@@ -164,10 +164,19 @@ impl Nest {
     }
 
     /// Adds this to a list, as part of one of the latest there if it can be.
-    pub fn join_onto(mut self, list: &mut Vec<Nest>) -> Result<()> {
+    pub fn join_onto(self, list: &mut Vec<Nest>) -> Result<()> {
+        self.join_onto_latest(list, LOOK_BACK)
+    }
+
+    /// Like [`Nest::join_onto`], but all elements stay in the order in which they were added.
+    pub fn append_to(self, list: &mut Vec<Nest>) -> Result<()> {
+        self.join_onto_latest(list, 1)
+    }
+
+    fn join_onto_latest(mut self, list: &mut Vec<Nest>, latest: usize) -> Result<()> {
         self.merge_axes();
         while let Some(grown) =
-            (list.len().saturating_sub(LOOK_BACK)..list.len()).rfind(|&i| list[i].join(&self))
+            (list.len().saturating_sub(latest)..list.len()).rfind(|&i| list[i].join(&self))
         {
             self = list.remove(grown);
         }

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::ops::Range;
 
+use super::plane::{Plane, PlaneMut};
 use super::record::RawArray;
 use super::view::{Run, RunMut, View, ViewMut};
-use super::walk::{Source, SourceRun};
+use super::walk::{Source, SourcePlane};
 use crate::numeric::Type;
 use crate::support::error::Cause;
 
@@ -66,6 +67,19 @@ impl<'a> Grid<'a> {
         Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }
     }
 
+    /// The elements along two axes that share the other coordinates of `index`.
+    #[inline]
+    pub fn plane(&self, [down, across]: [usize; 2], mut index: [usize; RANK]) -> Plane<'a> {
+        assert_ne!(down, across);
+        index[down] = 0;
+        Plane::of_rows(self.line(across, index), self.shape[down], self.strides[down])
+    }
+
+    /// How far apart the elements lie along an axis. One that only repeats counts as the furthest, since it breaks no run.
+    fn distance(&self, axis: usize) -> usize {
+        self.strides[axis].unsigned_abs().wrapping_sub(1)
+    }
+
     fn swap_axes(mut self, a: usize, b: usize) -> Grid<'a> {
         self.shape.swap(a, b);
         self.strides.swap(a, b);
@@ -74,10 +88,7 @@ impl<'a> Grid<'a> {
 
     /// The axis along which elements lie closest, unless there is only one element.
     pub fn finest_axis(&self) -> Option<usize> {
-        (0..RANK)
-            .rev()
-            .filter(|&axis| self.shape[axis] > 1)
-            .min_by_key(|&axis| self.strides[axis].unsigned_abs())
+        (0..RANK).rev().filter(|&axis| self.shape[axis] > 1).min_by_key(|&axis| self.distance(axis))
     }
 
     /// Visits all elements in the order in which they lie, a run at a time.
@@ -89,7 +100,7 @@ impl<'a> Grid<'a> {
             return;
         }
         let mut order: [usize; RANK] = std::array::from_fn(|axis| RANK - 1 - axis);
-        order.sort_by_key(|&axis| self.strides[axis].unsigned_abs());
+        order.sort_by_key(|&axis| self.distance(axis));
         // From the innermost loop outwards: its length, its own stride, and its stride in the buffer.
         let (mut loops, mut count) = ([(1, 0, 1); RANK], 0usize);
         for axis in order.into_iter().filter(|&axis| self.shape[axis] > 1) {
@@ -140,8 +151,9 @@ impl<'a> GridMut<'a> {
         GridMut(self.0.slice(axis, range))
     }
 
-    pub fn block(&mut self, ranges: [Range<usize>; RANK]) -> GridMut<'_> {
-        GridMut(ranges.into_iter().enumerate().fold(self.0, |grid, (axis, range)| grid.slice(axis, range)))
+    /// See [`Grid::plane`].
+    pub fn plane(&mut self, axes: [usize; 2], index: [usize; RANK]) -> PlaneMut<'_> {
+        PlaneMut(self.0.plane(axes, index))
     }
 
     pub fn swap_axes(self, a: usize, b: usize) -> GridMut<'a> {
@@ -161,8 +173,8 @@ impl<'a> GridMut<'a> {
             strides: order.map(|axis| grid.strides[axis]),
             ..grid
         });
-        ViewMut(to.view()).walk([Source::Array(from.view())], |from, mut to| {
-            let [SourceRun::Elements(from)] = from else { unreachable!("the only source is an array") };
+        ViewMut(to.view()).walk_planes([Source::Array(from.view())], |from, mut to| {
+            let [SourcePlane::Elements(from)] = from else { unreachable!("the only source is an array") };
             to.copy_from(*from);
             Ok(())
         })

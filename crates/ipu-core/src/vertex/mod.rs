@@ -1,5 +1,6 @@
 //! Kinds of vertex: their fields, and the code that computes them.
 
+pub(crate) mod bands;
 pub(crate) mod builtin;
 mod closure;
 pub(crate) mod generator;
@@ -7,6 +8,7 @@ pub(crate) mod grid;
 pub(crate) mod kernel;
 pub(crate) mod native;
 mod parameters;
+pub(crate) mod plane;
 pub(crate) mod record;
 pub(crate) mod view;
 pub(crate) mod walk;

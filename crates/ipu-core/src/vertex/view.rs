@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 
+use super::plane::{Plane, PlaneMut};
 use super::record::RawArray;
 use crate::numeric::{Element, Type};
 use crate::support::bytes::{LINE_BYTES, copy_slice, prefetch};
@@ -53,20 +54,27 @@ impl<'a> View<'a> {
         self.column(0)
     }
 
-    /// One row of an array of up to two dimensions, which is broadcast wherever its length is 1.
+    /// An array of up to two dimensions as a plane of some `lengths`. It is broadcast wherever its own length is 1.
     #[inline(always)]
-    pub fn broadcast_row(self, row: usize, len: usize) -> Run<'a> {
+    pub fn broadcast_plane(self, lengths: [usize; 2]) -> Plane<'a> {
         let RawArray { data, shape, strides } = self.array;
         let ([rows, columns], [down, across]) = match (shape, strides) {
             ([], []) => ([1, 1], [0, 0]),
             (&[columns], &[across]) => ([1, columns], [0, across]),
             (&[rows, columns], &[down, across]) => ([rows, columns], [down, across]),
-            _ => panic!("an array of shape {shape:?} has no rows"),
+            _ => panic!("an array of shape {shape:?} is no plane"),
         };
-        assert!((rows == 1 || row < rows) && (columns == 1 || columns == len), "the shapes differ");
-        let data = data.wrapping_offset(if rows == 1 { 0 } else { row as isize * down });
+        assert!([1, lengths[0]].contains(&rows) && [1, lengths[1]].contains(&columns), "the shapes differ");
         let stride = if columns == 1 { 0 } else { across };
-        Run { data, len, stride, element_type: self.element_type, borrow: PhantomData }
+        let first =
+            Run { data, len: lengths[1], stride, element_type: self.element_type, borrow: PhantomData };
+        Plane::of_rows(first, lengths[0], if rows == 1 { 0 } else { down })
+    }
+
+    /// The elements of an array that has two dimensions.
+    #[inline]
+    pub fn plane(self) -> Plane<'a> {
+        self.broadcast_plane(self.shape().try_into().expect("the array is a matrix"))
     }
 
     pub fn num_bytes(&self) -> usize {
@@ -115,6 +123,12 @@ impl<'a> ViewMut<'a> {
     #[inline]
     pub fn rows_as<T: Element>(&mut self) -> Option<RunMut<'_>> {
         self.0.rows_as::<T>().map(RunMut)
+    }
+
+    /// See [`View::plane`].
+    #[inline]
+    pub fn plane(self) -> PlaneMut<'a> {
+        PlaneMut(self.0.plane())
     }
 
     /// See [`View::run`].

@@ -4,6 +4,7 @@ use std::marker::PhantomData;
 
 use smallvec::SmallVec;
 
+use super::plane::{Plane, PlaneMut};
 use super::record::RawArray;
 use super::view::{Run, RunMut, View, ViewMut};
 use crate::support::alloc::Grow;
@@ -29,6 +30,28 @@ pub(crate) enum SourceRun<'a> {
     Counter { first: u64, step: isize },
 }
 
+/// The part of a [`Source`] that lies along the two innermost loops.
+#[derive(Clone, Copy)]
+pub(crate) enum SourcePlane<'a> {
+    Elements(Plane<'a>),
+    Output,
+    Counter { first: u64, down: isize, across: isize },
+}
+
+impl<'a> SourcePlane<'a> {
+    #[inline]
+    pub fn row(&self, row: usize) -> SourceRun<'a> {
+        match *self {
+            SourcePlane::Elements(plane) => SourceRun::Elements(plane.row(row)),
+            SourcePlane::Output => SourceRun::Output,
+            SourcePlane::Counter { first, down, across } => SourceRun::Counter {
+                first: first.wrapping_add_signed((row as isize * down) as i64),
+                step: across,
+            },
+        }
+    }
+}
+
 /// A length, and each source's stride.
 type Loop = (usize, SmallVec<[isize; 5]>);
 
@@ -45,25 +68,30 @@ impl<'a> Source<'a> {
         }
     }
 
+    /// The plane that begins `offset` on from the source's first element.
     #[inline]
-    fn first_run(&self, len: usize, stride: isize) -> SourceRun<'a> {
+    fn plane(&self, offset: isize, [rows, len]: [usize; 2], [down, across]: [isize; 2]) -> SourcePlane<'a> {
         match *self {
             Source::Array(View { array, element_type }) => {
-                assert!(!array.shape.contains(&0), "an empty array has no run");
-                SourceRun::Elements(Run { data: array.data, len, stride, element_type, borrow: PhantomData })
+                assert!(!array.shape.contains(&0), "an empty array has no plane");
+                let data = array.data.wrapping_offset(offset);
+                let first = Run { data, len, stride: across, element_type, borrow: PhantomData };
+                SourcePlane::Elements(Plane::of_rows(first, rows, down))
             }
-            Source::Output => SourceRun::Output,
-            Source::Counter { first, .. } => SourceRun::Counter { first, step: stride },
+            Source::Output => SourcePlane::Output,
+            Source::Counter { first, .. } => {
+                SourcePlane::Counter { first: first.wrapping_add_signed(offset as i64), down, across }
+            }
         }
     }
 }
 
-/// Visits the runs of `shape` in row-major order, each with its length.
+/// Visits the planes of `shape` in row-major order, each with its own shape.
 #[inline]
-pub(crate) fn walk<'a>(
+pub(crate) fn walk_planes<'a>(
     shape: &[usize],
     sources: &[Source<'a>],
-    mut visit: impl FnMut(&[SourceRun<'a>], usize) -> Result<(), Cause>,
+    mut visit: impl FnMut(&[SourcePlane<'a>], [usize; 2]) -> Result<(), Cause>,
 ) -> Result<(), Cause> {
     if shape.contains(&0) {
         return Ok(());
@@ -79,33 +107,49 @@ pub(crate) fn walk<'a>(
             None => loops.push((len, strides)),
         }
     }
-    let (len, strides) = loops.pop().unwrap_or_else(|| (1, SmallVec::from_elem(0, sources.len())));
-    let mut current: SmallVec<[SourceRun; 5]> =
-        sources.iter().zip(strides).map(|(source, stride)| source.first_run(len, stride)).collect();
+    let mut innermost = || loops.pop().unwrap_or_else(|| (1, SmallVec::from_elem(0, sources.len())));
+    let ((len, across), (rows, down)) = (innermost(), innermost());
+    let mut offsets = SmallVec::<[isize; 5]>::from_elem(0, sources.len());
     let mut indices = SmallVec::<[usize; 3]>::from_elem(0, loops.len());
-    'runs: loop {
-        visit(&current, len)?;
+    let mut planes = SmallVec::<[SourcePlane; 5]>::new();
+    'planes: loop {
+        planes.clear();
+        for (number, source) in sources.iter().enumerate() {
+            planes.push(source.plane(offsets[number], [rows, len], [down[number], across[number]]));
+        }
+        visit(&planes, [rows, len])?;
         for (index, (len, strides)) in indices.iter_mut().zip(&loops).rev() {
             *index = if *index + 1 == *len { 0 } else { *index + 1 };
             let turns = if *index > 0 { 1 } else { 1 - *len as isize };
-            for (run, stride) in current.iter_mut().zip(strides) {
-                match run {
-                    SourceRun::Elements(run) => run.data = run.data.wrapping_offset(stride * turns),
-                    SourceRun::Counter { first, .. } => {
-                        *first = first.wrapping_add_signed((stride * turns) as i64)
-                    }
-                    SourceRun::Output => {}
-                }
-            }
+            offsets.iter_mut().zip(strides).for_each(|(offset, stride)| *offset += stride * turns);
             if *index > 0 {
-                continue 'runs;
+                continue 'planes;
             }
         }
         return Ok(());
     }
 }
 
+/// Makes a buffer hold at least so many bytes, and returns those.
+pub(super) fn grown(buffer: &mut Vec<Line>, bytes: usize) -> Result<&mut [u8], Cause> {
+    let lines = bytes.div_ceil(LINE_BYTES);
+    if buffer.len() < lines {
+        buffer.make_room(lines - buffer.len())?;
+        buffer.resize(lines, bytemuck::Zeroable::zeroed());
+    }
+    Ok(&mut bytemuck::cast_slice_mut(buffer)[..bytes])
+}
+
 impl<'a> View<'a> {
+    /// Visits the planes in row-major order.
+    #[inline]
+    pub fn for_each_plane(self, mut visit: impl FnMut(Plane<'a>) -> Result<(), Cause>) -> Result<(), Cause> {
+        walk_planes(self.shape(), &[Source::Array(self)], |planes, _| match *planes {
+            [SourcePlane::Elements(plane)] => visit(plane),
+            _ => unreachable!("the only source is an array"),
+        })
+    }
+
     /// The elements in row-major order: where they lie if they lie so, and otherwise gathered into `buffer`.
     pub fn in_order<'b>(self, buffer: &'b mut Vec<Line>) -> Result<&'b [u8], Cause>
     where
@@ -113,20 +157,12 @@ impl<'a> View<'a> {
     {
         let (bytes, size) = (self.num_bytes(), self.element_type.size());
         let (mut in_place, mut done) = (None, 0);
-        walk(self.shape(), &[Source::Array(self)], |runs, len| {
-            let [SourceRun::Elements(run)] = *runs else { unreachable!("the only source is an array") };
-            in_place = run.as_slice::<u8>().filter(|dense| dense.len() == bytes);
+        self.for_each_plane(|plane| {
+            in_place = plane.joined().and_then(Run::as_slice::<u8>).filter(|dense| dense.len() == bytes);
             if in_place.is_none() {
-                if size_of_val(&buffer[..]) < bytes {
-                    buffer.make_room(bytes.div_ceil(LINE_BYTES))?;
-                    buffer.resize(bytes.div_ceil(LINE_BYTES), bytemuck::Zeroable::zeroed());
-                }
-                RunMut::of_bytes(
-                    self.element_type,
-                    &mut bytemuck::cast_slice_mut(buffer)[done..][..len * size],
-                )
-                .copy_from(run);
-                done += len * size;
+                let rest = RunMut::of_bytes(self.element_type, &mut grown(buffer, bytes)?[done..]);
+                PlaneMut::dense(rest, plane.shape()).copy_from(plane);
+                done += plane.shape()[0] * plane.shape()[1] * size;
             }
             Ok(())
         })?;
@@ -139,16 +175,39 @@ impl ViewMut<'_> {
     pub fn write_in_order(&mut self, mut bytes: &[u8], streams: bool) -> Result<(), Cause> {
         let element_type = self.0.element_type;
         streaming(|streamer| {
-            self.walk([], |_, mut run| {
-                let own;
-                (own, bytes) = bytes.split_at(run.as_run().len() * element_type.size());
-                match run.as_mut_slice::<u8>().filter(|to| streams && to.len() >= 4 * LINE_BYTES) {
-                    // SAFETY: this view stays borrowed until the streaming has ended, and no other run has these bytes.
-                    Some(to) => streamer.copy(own, unsafe { &mut *std::ptr::from_mut(to) }),
-                    None => run.copy_from(Run::of_bytes(element_type, own)),
+            self.walk_planes([], |_, mut plane| {
+                let [rows, len] = plane.as_plane().shape();
+                let (own, row_bytes);
+                row_bytes = len * element_type.size();
+                (own, bytes) = bytes.split_at(rows * row_bytes);
+                if !streams || row_bytes < 4 * LINE_BYTES || plane.row(0).as_mut_slice::<u8>().is_none() {
+                    plane.copy_from(Plane::within(Run::of_bytes(element_type, own), [rows, len], [len, 1]));
+                    return Ok(());
+                }
+                for (row, from) in own.chunks(row_bytes).enumerate() {
+                    if let Some(to) = plane.row(row).as_mut_slice::<u8>() {
+                        // SAFETY: this view stays borrowed until the streaming has ended, and no other row has these bytes.
+                        streamer.copy(from, unsafe { &mut *std::ptr::from_mut(to) });
+                    }
                 }
                 Ok(())
             })
+        })
+    }
+
+    /// Visits this array's planes in row-major order, each with the corresponding planes of `sources`.
+    #[inline]
+    pub fn walk_planes<'s>(
+        &mut self,
+        sources: impl IntoIterator<Item = Source<'s>>,
+        mut visit: impl FnMut(&[SourcePlane], PlaneMut) -> Result<(), Cause>,
+    ) -> Result<(), Cause> {
+        let mut all = SmallVec::<[Source; 5]>::new();
+        sources.into_iter().for_each(|source| all.push(source));
+        all.push(Source::Array(self.0));
+        walk_planes(self.shape(), &all, |planes, _| match planes {
+            [inputs @ .., SourcePlane::Elements(output)] => visit(inputs, PlaneMut(*output)),
+            _ => unreachable!("the output is the last source"),
         })
     }
 
@@ -159,12 +218,21 @@ impl ViewMut<'_> {
         sources: impl IntoIterator<Item = Source<'s>>,
         mut visit: impl FnMut(&[SourceRun], RunMut) -> Result<(), Cause>,
     ) -> Result<(), Cause> {
-        let mut all = SmallVec::<[Source; 5]>::new();
-        sources.into_iter().for_each(|source| all.push(source));
-        all.push(Source::Array(self.0));
-        walk(self.shape(), &all, |runs, _| match runs {
-            [inputs @ .., SourceRun::Elements(output)] => visit(inputs, RunMut(*output)),
-            _ => unreachable!("the output is the last source"),
-        })
+        self.walk_planes(sources, |inputs, output| walk_rows(inputs, output, &mut visit))
     }
+}
+
+/// Visits the rows of a plane, each with the corresponding rows of `inputs`.
+#[inline]
+pub(super) fn walk_rows(
+    inputs: &[SourcePlane],
+    mut output: PlaneMut,
+    mut visit: impl FnMut(&[SourceRun], RunMut) -> Result<(), Cause>,
+) -> Result<(), Cause> {
+    let mut runs = SmallVec::<[SourceRun; 4]>::from_elem(SourceRun::Output, inputs.len());
+    for row in 0..output.as_plane().shape()[0] {
+        runs.iter_mut().zip(inputs).for_each(|(run, input)| *run = input.row(row));
+        visit(&runs, output.row(row))?;
+    }
+    Ok(())
 }

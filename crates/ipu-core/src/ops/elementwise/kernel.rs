@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use crate::ops::vm::{Routine, Writing};
 use crate::support::error::Cause;
+use crate::vertex::bands::Destination;
 use crate::vertex::builtin::{Fields, HostKernel};
 use crate::vertex::view::View;
 use crate::vertex::walk::Source;
@@ -61,7 +62,10 @@ impl HostKernel for Elementwise {
         for mut output in outputs {
             let rank = output.shape().len();
             let sources = cursors.iter_mut().map(|cursor| cursor.next(rank));
-            output.walk(sources, |inputs, run| evaluator.evaluate_run(inputs, run, self.writing))?;
+            output.walk_in_bands(sources, |inputs, run, destination| {
+                let writing = if destination == Destination::Field { self.writing } else { Writing::Cached };
+                evaluator.evaluate_run(inputs, run, writing)
+            })?;
         }
         Ok(())
     }

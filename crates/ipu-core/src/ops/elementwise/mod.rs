@@ -1,31 +1,23 @@
 //! Element-wise operations. Each tile computes the results that lie on it, in the order in which they are stored.
 
 mod kernel;
+mod schedule;
 
 use std::sync::Arc;
 
-use rustc_hash::FxHashMap;
-
 use self::kernel::{Elementwise, InputSource};
 use super::builder::{Builder, build};
-use super::draft::{Draft, FieldValue};
-use super::host_blocks::{block_len, host_blocks};
-use super::partition::{by_tile, not_all_mapped};
+use super::partition::by_tile;
 use super::vm::{Formula, FormulaInput, Writing};
 use super::{Expr, Number};
-use crate::graph::{
-    Graph, LibrarySet, Op, Port, Program, Schedule, Sequence, Shortcut, ShortcutVertices, TileMap,
-};
+use crate::graph::{Graph, Op, Program, Sequence, Shortcut, ShortcutVertices};
 use crate::numeric::Type;
 use crate::support::error::{Result, ensure};
-use crate::support::ids::{TileId, VarId};
-use crate::tensor::{
-    Array, Block, Metadata, Nest, Region, Shape, Start, Strides, Tensor, count_elements, nests_of,
-};
-use crate::vertex::VertexKind;
+use crate::support::ids::TileId;
+use crate::tensor::{Array, Block, Metadata, Nest, Shape, Strides, Tensor, count_elements, nests_of};
 use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Role};
-use crate::vertex::work::{Arithmetic, Rate, Work};
+use crate::vertex::work::{Arithmetic, Rate};
 
 /// Computes an expression in one pass. The result is mapped like its first full-size input, or else linearly.
 pub fn map(graph: &Graph, expr: &Expr, program: &mut Sequence, name: &str) -> Result<Tensor> {
@@ -80,101 +72,6 @@ pub fn zero(graph: &Graph, tensor: &Tensor, program: &mut Sequence, name: &str) 
 /// Numbers the elements of `tensor` in row-major order, from `start`.
 pub fn iota(graph: &Graph, tensor: &Tensor, start: i64, program: &mut Sequence, name: &str) -> Result<()> {
     build(graph, program, name, "iota", |builder| builder.iota(tensor, start.into()))
-}
-
-/// All that the schedule of an element-wise step depends on. It names no variable, so equal problems share one.
-#[derive(PartialEq, Eq, Hash)]
-struct MapProblem {
-    /// Over the output, and then each input that has a field. Their variables are numbers of slots.
-    nests: Vec<Nest>,
-    /// For each slot of the output: its number, its variable's mapping, and where in the variable it begins.
-    mappings: Vec<(VarId, Arc<TileMap>, usize)>,
-    output_role: Role,
-    arithmetic: Arc<Arithmetic>,
-}
-
-/// Replaces the variables of some nests by slots, and returns where each slot begins.
-fn bind_slots(nests: &mut [Nest]) -> Vec<Start> {
-    let mut slots = FxHashMap::<(usize, VarId), VarId>::default();
-    let mut bindings = Vec::<Start>::new();
-    for nest in nests {
-        for (array, start) in nest.starts.iter_mut().enumerate().filter(|(_, start)| start.var != VarId::NONE)
-        {
-            let slot = *slots.entry((array, start.var)).or_insert_with(|| {
-                bindings.push(Start { offset: usize::MAX, ..*start });
-                VarId(bindings.len() as u32 - 1)
-            });
-            let backwards: isize =
-                nest.axes.iter().map(|axis| axis.strides[array].min(0) * (axis.len as isize - 1)).sum();
-            let lowest = &mut bindings[slot.index()].offset;
-            *lowest = start.offset.wrapping_add_signed(backwards).min(*lowest);
-            start.var = slot;
-        }
-    }
-    bindings
-}
-
-/// A schedule, and for each of its slots the problem's own.
-type Solution = (Arc<Schedule>, Vec<VarId>);
-
-/// Rows no longer than this take the host more time to begin than to compute.
-const SHORT_ROW: usize = 8;
-
-impl MapProblem {
-    /// The same work in a few large blocks, unless the tiles have as few.
-    fn solve_for_host(&self, graph: &Graph, kind: &VertexKind, tiles: usize) -> Result<Option<Solution>> {
-        let blocks = host_blocks(&self.nests, block_len(self.nests.iter().map(Nest::len).sum()))?;
-        if blocks.len() >= tiles {
-            return Ok(None);
-        }
-        let mut draft = Draft::new(kind);
-        for mut parts in blocks {
-            for part in &mut parts {
-                if part.axes.last().is_some_and(|inner| inner.len <= SHORT_ROW) {
-                    part.axes.sort_by_key(|axis| axis.len);
-                }
-            }
-            draft.add_on_host((0..kind.fields().len()).map(|array| field_value(&parts, array)))?;
-        }
-        draft.finish(graph).map(Some)
-    }
-
-    /// It is `None` if some output has no tile.
-    fn solve_for_tiles(&self, graph: &Graph, kind: &VertexKind) -> Result<Option<Solution>> {
-        let offsets: FxHashMap<VarId, usize> =
-            self.mappings.iter().map(|(slot, _, offset)| (*slot, *offset)).collect();
-        let maps = self.mappings.iter().map(|(slot, map, _)| (*slot, map.clone())).collect();
-        let mut nests = self.nests.clone();
-        nests.iter_mut().for_each(|nest| nest.starts[0].offset += offsets[&nest.starts[0].var]);
-        let mut draft = Draft::new(kind);
-        for (tile, mut parts) in by_tile(&nests, &maps)? {
-            if tile == TileId::NONE {
-                return Ok(None);
-            }
-            parts.iter_mut().for_each(|part| part.starts[0].offset -= offsets[&part.starts[0].var]);
-            let work = Work::Elementwise {
-                arithmetic: self.arithmetic.clone(),
-                elements: parts.iter().map(Nest::len).sum(),
-            };
-            draft.add(tile, work, (0..kind.fields().len()).map(|array| field_value(&parts, array)))?;
-        }
-        draft.finish(graph).map(Some)
-    }
-}
-
-/// The vertex does the broadcasting, so each element reaches a tile once.
-fn field_value(parts: &[Nest], array: usize) -> FieldValue {
-    if parts[0].starts[array].var != VarId::NONE {
-        let port =
-            |part: &Nest| Port::new(Region::of(part.block_without_broadcasts(array)), part.shape_of(array));
-        return FieldValue::Regions(parts.iter().map(port).collect());
-    }
-    let mut words = Vec::new();
-    for part in parts {
-        words.push(part.starts[array].offset as u64);
-        words.extend(part.axes.iter().map(|axis| axis.strides[array] as u64));
-    }
-    FieldValue::Words(words)
 }
 
 /// Nests over the output and then each input, in the order of the output. The inputs have its shape.
@@ -344,17 +241,18 @@ impl Builder<'_> {
         Ok(has_replaced)
     }
 
-    fn add_elementwise(
-        &mut self,
-        Formula { code, inputs, arithmetic, .. }: Formula,
-        out: &Tensor,
-    ) -> Result<()> {
+    fn add_elementwise(&mut self, formula: Formula, out: &Tensor) -> Result<()> {
+        self.with_shortcut(|builder| builder.add_elementwise_steps(formula, out))
+    }
+
+    /// Returns a shortcut for the steps, which reads the inputs where they lie.
+    fn add_elementwise_steps(&mut self, formula: Formula, out: &Tensor) -> Result<Option<Shortcut>> {
+        let Formula { code, inputs, arithmetic, .. } = formula;
         let mut inputs =
             inputs.iter().map(|input| broadcast_to(input, out.shape())).collect::<Result<Vec<_>>>()?;
-        let mut nests = in_storage_order(out, &inputs)?;
-        if self.rearrange_inputs(out, &mut inputs, &nests)? {
-            nests = in_storage_order(out, &inputs)?;
-        }
+        let mut direct = in_storage_order(out, &inputs)?;
+        let has_copies = self.rearrange_inputs(out, &mut inputs, &direct)?;
+        let mut nests = if has_copies { in_storage_order(out, &inputs)? } else { direct.clone() };
         let mut fields = vec![Field::regions("out", Role::Output, out.element_type())];
         let (mut sources, mut streamed) = (Vec::new(), vec![out.element_type()]);
         for (number, input) in inputs.iter().enumerate() {
@@ -370,7 +268,7 @@ impl Builder<'_> {
                 .extend(inner.is_none_or(|inner| inner.strides[array] != 0).then_some(tensor.element_type()));
             if tensor.element_type() == out.element_type() && nests.iter().all(|nest| nest.are_same(0, array))
             {
-                nests.iter_mut().for_each(|nest| nest.remove_array(array));
+                nests.iter_mut().chain(&mut direct).for_each(|nest| nest.remove_array(array));
                 fields[0].role = Role::InOut;
                 sources.push(InputSource::Output);
             } else {
@@ -378,68 +276,29 @@ impl Builder<'_> {
                 sources.push(InputSource::Field);
             }
         }
-        let output_role = fields[0].role;
-        let writing = match output_role {
+        let writing = match fields[0].role {
             Role::InOut => Writing::Cached,
             _ => Writing::apart(out.num_elements().saturating_mul(out.element_type().size())),
         };
         // Random numbers go by how often the step itself has run, and only the step can say on which tile it failed.
-        let is_repeatable = output_role == Role::Output;
+        let is_repeatable = fields[0].role == Role::Output;
         let may_leave_tiles = !code.is_random() && (is_repeatable || !code.can_fail());
         let kind = builtin(
             format!("ops::Map<{}>", out.element_type()),
             fields,
             Elementwise { code, sources, writing },
         );
-        let arithmetic = Arc::new(Arithmetic { streamed, operators: arithmetic });
-        let problem = MapProblem { nests, mappings: Vec::new(), output_role, arithmetic };
-        let (on_tiles, on_host) = self.sets_for(&kind, problem, out)?;
-        let step = Program::leaf(Op::Library(Arc::new(on_tiles)));
-        self.steps.add(match on_host.filter(|_| may_leave_tiles) {
-            Some(set) => Program::with_shortcut(
-                step,
-                Shortcut { is_repeatable, ..Shortcut::of(ShortcutVertices::Scheduled(set)) },
-            )?,
-            None => step,
-        })
-    }
-
-    /// The vertices of the tiles, and those of a shortcut. The problem's nests still name variables, and it has no
-    /// mappings yet.
-    fn sets_for(
-        &self,
-        kind: &VertexKind,
-        mut problem: MapProblem,
-        out: &Tensor,
-    ) -> Result<(LibrarySet, Option<LibrarySet>)> {
-        let maps = self.graph.tile_maps(&Region::of_array(&problem.nests, 0)?)?;
-        let bindings = bind_slots(&mut problem.nests);
-        for start in problem
-            .nests
-            .iter_mut()
-            .flat_map(|nest| &mut nest.starts)
-            .filter(|start| start.var != VarId::NONE)
-        {
-            start.offset -= bindings[start.var.index()].offset;
+        let on_tiles =
+            self.map_on_tiles(&kind, nests, Arithmetic { streamed, operators: arithmetic }, out)?;
+        let num_tiles = on_tiles.schedule.vertices.len();
+        self.steps.add(Program::leaf(Op::Library(Arc::new(on_tiles))))?;
+        if !may_leave_tiles || num_tiles == 0 {
+            return Ok(None);
         }
-        let mut output_slots: Vec<VarId> = problem.nests.iter().map(|nest| nest.starts[0].var).collect();
-        output_slots.dedup();
-        for slot in output_slots {
-            let Start { var, offset } = bindings[slot.index()];
-            problem.mappings.push((slot, maps[&var].clone(), offset));
-        }
-        let solve = |problem: &MapProblem| {
-            let Some(on_tiles) = problem.solve_for_tiles(self.graph, kind)? else { return Ok(None) };
-            let on_host = problem.solve_for_host(self.graph, kind, on_tiles.0.vertices.len())?;
-            Ok(Some((on_tiles, on_host)))
-        };
-        let Some((on_tiles, on_host)) = self.graph.remembered(problem, solve)? else {
-            return Err(not_all_mapped(&self.name, out));
-        };
-        let bound = |(schedule, slots): Solution| {
-            self.bound_set(kind, schedule, slots.into_iter().map(|slot| bindings[slot.index()]).collect())
-        };
-        Ok((bound(on_tiles), on_host.map(bound)))
+        let on_host = self.map_on_host(&kind, direct)?;
+        let is_quicker = has_copies || on_host.schedule.vertices.len() < num_tiles;
+        Ok(is_quicker
+            .then(|| Shortcut { is_repeatable, ..Shortcut::of(ShortcutVertices::Scheduled(on_host)) }))
     }
 }
 

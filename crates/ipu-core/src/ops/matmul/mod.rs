@@ -10,7 +10,7 @@ use super::partition::{Cuboid, cuboids};
 use super::product::kernel::Product;
 use super::product::plan::{Axes, COLUMNS, GROUPS, INNER, Problem, ROWS, plain, volumes};
 use super::product::{CHANNEL, GROUP, OUTER, Sliding, cut};
-use super::reduce::{Order, Reducer};
+use super::reduce::{Reducer, Terms};
 use super::{Expr, ReduceOp, Scalar};
 use crate::graph::{Graph, Port, Sequence};
 use crate::numeric::Type;
@@ -334,8 +334,12 @@ impl Builder<'_> {
         let output = if depth == 1 { out.element_type() } else { problem.general.partials };
         let kind = Product { output, ..product }.into_kind("MatMul", problem.general.partials);
         let mut products = Draft::new(&kind);
-        let mut sums =
-            Reducer::new(self, ReduceOp::Add, [output, Type::Float, out.element_type()], Order::Sequential)?;
+        let mut sums = Reducer::new(
+            self,
+            ReduceOp::Add,
+            [output, Type::Float, out.element_type()],
+            Terms::PartialProducts,
+        )?;
         // The partial results of each block lie together, one layer after another.
         let all_partials = match depth {
             1 => None,

@@ -44,7 +44,8 @@ pub(super) fn in_host_blocks(
     while counts.iter().product::<usize>() < blocks_per_core * cores {
         let side = |axis: &usize| sizes[*axis] / counts[*axis];
         let longer = std::cmp::max_by_key(ROWS, COLUMNS, side);
-        if side(&longer) < 2 * smallest {
+        let leaves_a_core_idle = counts.iter().product::<usize>() < cores;
+        if side(&longer) < 2 * if leaves_a_core_idle { Product::GRAINS[0] } else { smallest } {
             break;
         }
         counts[longer] *= 2;

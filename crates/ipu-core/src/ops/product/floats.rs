@@ -7,16 +7,18 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{FIELD, RANK, Sliding};
 use crate::numeric::{QuarterMetadata, Type};
 use crate::ops::vm::loops::{load, store};
-use crate::ops::vm::simd::{transpose, transpose_eight};
 use crate::support::alloc::{Grow, host_is_full};
 use crate::support::bytes::Line;
 use crate::support::error::Cause;
 use crate::support::ranges::chunks;
 use crate::vertex::grid::{Grid, GridMut};
+use crate::vertex::plane::{Plane, PlaneMut};
 use crate::vertex::view::Run;
 
-/// A transposition goes through a square of this side, which stays in the first-level cache.
-const SQUARE: usize = 32;
+/// Elements that are not dense in a buffer pass through a line of this many.
+const LINE: usize = 32;
+/// A field that is both converted and transposed passes through a band of this many pieces.
+const BAND: usize = 16;
 /// A field that has to be converted is read in pieces of this many elements.
 pub(super) const PIECE: usize = 256;
 
@@ -93,8 +95,8 @@ impl Operand<'_> {
             if step == 1 {
                 return self.load(run, &mut buffer[place..]);
             }
-            let mut line = [0.0; SQUARE];
-            for part in chunks(0..run.len(), SQUARE) {
+            let mut line = [0.0; LINE];
+            for part in chunks(0..run.len(), LINE) {
                 self.load(run.slice(part.clone()), &mut line);
                 part.zip(line).for_each(|(index, value)| buffer[place + index * step] = value);
             }
@@ -110,28 +112,31 @@ impl Operand<'_> {
             return self.copy_runs(buffer, strides);
         };
         // The field and the buffer are dense along different axes, so each plane of those two is transposed.
-        let mut spares = [[0.0; PIECE]; 8];
-        for_each_plane(shape, [across, along], |mut index| {
+        let mut band = None;
+        for_each_plane(shape, [across, along], |index| {
             let first: usize = (0..RANK).map(|axis| index[axis] * strides[axis]).sum();
-            for row in (0..shape[across]).step_by(8) {
-                // The last eight rows may overlap those before them.
-                let row = row.min(shape[across] - 8);
-                for columns in chunks(0..shape[along], PIECE) {
-                    let mut eight = [&[][..]; 8];
-                    for (number, spare) in spares.iter_mut().enumerate() {
-                        index[across] = row + number;
-                        eight[number] =
-                            self.floats(self.grid.line(along, index).slice(columns.clone()), spare);
-                    }
-                    transpose_eight(
-                        eight,
-                        &mut buffer[first + row + columns.start * strides[along]..],
-                        strides[along],
-                    );
+            let from = self.grid.plane([across, along], index);
+            let mut to = PlaneMut::within(&mut buffer[first..], from.shape(), [1, strides[along]]);
+            if from.element_type() == Type::Float {
+                return to.copy_from(from);
+            }
+            let band = band.get_or_insert([[0.0; PIECE]; BAND]);
+            for [rows, columns] in bands(from.shape()) {
+                for (row, floats) in rows.clone().zip(&mut *band) {
+                    self.load(from.row(row).slice(columns.clone()), floats);
                 }
+                let floats =
+                    Plane::within(Run::of(band.as_flattened()), [rows.len(), columns.len()], [PIECE, 1]);
+                to.block(rows, columns).copy_from(floats);
             }
         });
     }
+}
+
+/// The rows and columns of each part of a plane that fills a band.
+fn bands([rows, columns]: [usize; 2]) -> impl Iterator<Item = [Range<usize>; 2]> {
+    chunks(0..rows, BAND)
+        .flat_map(move |rows| chunks(0..columns, PIECE).map(move |columns| [rows.clone(), columns]))
 }
 
 /// Visits each index of all axes but two, which stay at 0.
@@ -159,18 +164,21 @@ pub(in crate::ops) fn copy_from(
     let (Some(across), Some(along), false) = (across, along, across == along) else {
         return copy_runs_from(buffer, strides, field, saturates);
     };
-    let mut square = [0.0; SQUARE * SQUARE];
-    let within: [usize; RANK] = std::array::from_fn(|axis| if axis == along { 1 } else { SQUARE });
+    let mut band = None;
     for_each_plane(shape, [across, along], |index| {
         let first: usize = (0..RANK).map(|axis| index[axis] * strides[axis]).sum();
-        for (rows, columns) in chunks(0..shape[along], SQUARE)
-            .flat_map(|rows| chunks(0..shape[across], SQUARE).map(move |columns| (rows.clone(), columns)))
-        {
-            let from = &buffer[first + columns.start + rows.start * strides[along]..];
-            transpose(from, strides[along], &mut square, SQUARE, [rows.len(), columns.len()]);
-            let mut ranges = index.map(|index| index..index + 1);
-            (ranges[along], ranges[across]) = (rows, columns);
-            copy_runs_from(&square, within, &mut field.block(ranges), saturates);
+        let mut to = field.plane([across, along], index);
+        let from = Plane::within(Run::of(&buffer[first..]), to.as_plane().shape(), [1, strides[along]]);
+        if to.as_plane().element_type() == Type::Float {
+            return to.copy_from(from);
+        }
+        let band = band.get_or_insert([[0.0f32; PIECE]; BAND]);
+        for [rows, columns] in bands(from.shape()) {
+            PlaneMut::within(band.as_flattened_mut(), [rows.len(), columns.len()], [PIECE, 1])
+                .copy_from(from.rows(rows.clone()).columns(columns.clone()));
+            for (row, floats) in rows.zip(&*band) {
+                store(cast_slice(floats), to.row(row).slice(columns.clone()), saturates);
+            }
         }
     });
 }
@@ -181,8 +189,8 @@ fn copy_runs_from(buffer: &[f32], strides: [usize; RANK], field: &mut GridMut, s
         if step == 1 {
             return store(cast_slice(&buffer[place..place + len]), run, saturates);
         }
-        let mut line = [0.0; SQUARE];
-        for part in chunks(0..len, SQUARE) {
+        let mut line = [0.0; LINE];
+        for part in chunks(0..len, LINE) {
             part.clone().zip(&mut line).for_each(|(index, value)| *value = buffer[place + index * step]);
             store(cast_slice(&line), run.slice(part), saturates);
         }

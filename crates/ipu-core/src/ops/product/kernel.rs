@@ -233,12 +233,12 @@ impl Product {
         let factors = buffers.input.resized(channels)?;
         input.copy_to(factors, along_channels);
         let (totals, sums) = (buffers.totals.resized(columns)?, buffers.sums.resized(columns)?);
-        let mut layers = self.layers.iter().map(|layer| layer[0].clone()).filter(|terms| !terms.is_empty());
-        vector::multiply(weights, factors, layers.next().unwrap_or(0..channels), totals);
-        for terms in layers {
-            vector::multiply(weights, factors, terms, sums);
-            totals.iter_mut().zip(&*sums).for_each(|(total, sum)| *total += sum);
+        let mut layers: Vec<_> =
+            self.layers.iter().map(|layer| layer[0].clone()).filter(|terms| !terms.is_empty()).collect();
+        if layers.is_empty() {
+            layers.push(0..channels);
         }
+        vector::multiply(weights, factors, &layers, [&mut *totals, sums]);
         copy_from(totals, along_channels, &mut out, self.saturates);
         Ok(())
     }

@@ -234,6 +234,49 @@ impl Pass<'_> {
     }
 }
 
+/// So many sums of a matrix times a vector run side by side, which hides the latency of a fused multiplication.
+pub(super) const CHAINS: usize = 16;
+
+/// Adds to each sum the products of its line and the factors, in order.
+#[inline]
+pub(super) fn continue_chains(sums: &mut [f32; CHAINS], lines: &[&[f32]; CHAINS], factors: &[f32]) {
+    assert!(lines.iter().all(|line| line.len() == factors.len()));
+    #[cfg(target_arch = "x86_64")]
+    if crate::ops::vm::simd::has_avx2() && factors.len() >= 4 {
+        // SAFETY: the host has these features, and the lengths have been checked.
+        return unsafe { continue_chains_with_avx2(sums, lines, factors) };
+    }
+    for (term, &factor) in factors.iter().enumerate() {
+        sums.iter_mut().zip(lines).for_each(|(sum, line)| *sum = line[term].mul_add(factor, *sum));
+    }
+}
+
+/// # Safety
+/// There are at least four factors, and each line is as long.
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx2,fma")]
+unsafe fn continue_chains_with_avx2(sums: &mut [f32; CHAINS], lines: &[&[f32]; CHAINS], factors: &[f32]) {
+    use crate::support::plane_copy::x86::across_eight_lines;
+    let mut running: [__m256; 2] = bytemuck::cast(*sums);
+    // It reads the four terms from `first` on, and skips some of them.
+    let mut add = |first: usize, skipped: usize| {
+        for (half, sum) in running.iter_mut().enumerate() {
+            // SAFETY: the four terms are within each line.
+            let values = unsafe { across_eight_lines(|line| lines[8 * half + line].as_ptr().add(first)) };
+            for (&value, &factor) in values.iter().zip(&factors[first..first + 4]).skip(skipped) {
+                *sum = _mm256_fmadd_ps(value, _mm256_set1_ps(factor), *sum);
+            }
+        }
+    };
+    for four in 0..factors.len() / 4 {
+        add(4 * four, 0);
+    }
+    if !factors.len().is_multiple_of(4) {
+        add(factors.len() - 4, 4 - factors.len() % 4);
+    }
+    *sums = bytemuck::cast(running);
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -5,64 +5,92 @@
 use std::ops::Range;
 
 use super::floats::{Operand, PIECE};
+use super::multiply::{CHAINS, continue_chains};
 use super::{CHANNEL, OUTER, RANK};
 use crate::ops::vm::simd::vectorised;
 use crate::support::ranges::chunks;
 
-/// So many independent sums hide the latency of a fused multiplication.
-const CHAINS: usize = 8;
+/// Taking this many terms of each sum in one pass saves storing the sums after every term.
+const TERMS: usize = 4;
 
-/// Sets `sums` to the products of some terms. The matrix has its results along `OUTER`, and its terms along `CHANNEL`.
-pub(super) fn multiply(matrix: Operand, vector: &[f32], terms: Range<usize>, sums: &mut [f32]) {
-    let (matrix, vector) = (matrix.slice(CHANNEL, terms.clone()), &vector[terms]);
-    vectorised(
-        #[inline(always)]
-        || match matrix.grid.finest_axis() {
-            Some(OUTER) if sums.len() >= CHAINS => term_by_term(matrix, vector, sums),
-            _ => sum_by_sum(matrix, vector, sums),
-        },
-    );
+/// Sets `totals` to the products. The matrix has its results along `OUTER`, and its terms along `CHANNEL`.
+///
+/// Each of `layers` is summed apart, in `sums`, and then added to the totals.
+pub(super) fn multiply(
+    matrix: Operand,
+    vector: &[f32],
+    layers: &[Range<usize>],
+    [totals, sums]: [&mut [f32]; 2],
+) {
+    if matrix.grid.finest_axis() != Some(OUTER) || totals.len() < CHAINS / 2 {
+        return sum_by_sum(matrix, vector, layers, totals);
+    }
+    let mut spares = [[0.0; PIECE]; TERMS];
+    for (number, terms) in layers.iter().enumerate() {
+        vectorised(
+            #[inline(always)]
+            || term_by_term(matrix, vector, terms.clone(), sums, &mut spares),
+        );
+        add_layer(number, totals, sums);
+    }
+}
+
+#[inline]
+fn add_layer(number: usize, totals: &mut [f32], sums: &[f32]) {
+    for (total, &sum) in totals.iter_mut().zip(sums) {
+        *total = if number == 0 { sum } else { *total + sum };
+    }
 }
 
 /// For a matrix in which one term of all the sums lies together.
 #[inline(always)]
-fn term_by_term(matrix: Operand, vector: &[f32], sums: &mut [f32]) {
-    let (mut spare, mut index) = ([0.0; PIECE], [0; RANK]);
+fn term_by_term(
+    matrix: Operand,
+    vector: &[f32],
+    terms: Range<usize>,
+    sums: &mut [f32],
+    spares: &mut [[f32; PIECE]; TERMS],
+) {
+    let plane = matrix.grid.plane([CHANNEL, OUTER], [0; RANK]);
     sums.fill(0.0);
-    for (term, &factor) in vector.iter().enumerate() {
-        index[CHANNEL] = term;
-        let line = matrix.grid.line(OUTER, index);
+    for terms in chunks(terms, TERMS) {
         for part in chunks(0..sums.len(), PIECE) {
-            let values = matrix.floats(line.slice(part.clone()), &mut spare);
-            for (sum, value) in sums[part].iter_mut().zip(values) {
-                *sum = value.mul_add(factor, *sum);
+            let (sums, mut lines) = (&mut sums[part.clone()], [&[][..]; TERMS]);
+            for ((line, term), spare) in lines.iter_mut().zip(terms.clone()).zip(&mut *spares) {
+                *line = matrix.floats(plane.row(term).slice(part.clone()), spare);
+            }
+            if let &[p, q, r, s] = &vector[terms.clone()] {
+                let values = lines[0].iter().zip(lines[1]).zip(lines[2].iter().zip(lines[3]));
+                for (sum, ((a, b), (c, d))) in sums.iter_mut().zip(values) {
+                    *sum = d.mul_add(s, c.mul_add(r, b.mul_add(q, a.mul_add(p, *sum))));
+                }
+                continue;
+            }
+            for (line, &factor) in lines.into_iter().zip(&vector[terms.clone()]) {
+                for (sum, value) in sums.iter_mut().zip(line) {
+                    *sum = value.mul_add(factor, *sum);
+                }
             }
         }
     }
 }
 
 /// For a matrix in which the terms of each sum lie together.
-#[inline(always)]
-fn sum_by_sum(matrix: Operand, vector: &[f32], sums: &mut [f32]) {
-    let (mut spares, mut index) = ([[0.0; PIECE]; CHAINS], [0; RANK]);
-    for results in chunks(0..sums.len(), CHAINS) {
-        let mut running = [0.0; CHAINS];
-        for part in chunks(0..vector.len(), PIECE) {
-            let factors = &vector[part.clone()];
-            let mut lines = [factors; CHAINS];
-            for (chain, spare) in spares.iter_mut().enumerate() {
-                // Chains that are left over repeat the last sum.
-                index[OUTER] = (results.start + chain).min(results.end - 1);
-                let line = matrix.grid.line(CHANNEL, index).slice(part.clone());
-                lines[chain] = &matrix.floats(line, spare)[..factors.len()];
-            }
-            for (term, &factor) in factors.iter().enumerate() {
-                for chain in 0..CHAINS {
-                    running[chain] = lines[chain][term].mul_add(factor, running[chain]);
+fn sum_by_sum(matrix: Operand, vector: &[f32], layers: &[Range<usize>], totals: &mut [f32]) {
+    let plane = matrix.grid.plane([OUTER, CHANNEL], [0; RANK]);
+    let mut spares = [[0.0; PIECE]; CHAINS];
+    for results in chunks(0..totals.len(), CHAINS) {
+        for (number, terms) in layers.iter().enumerate() {
+            let mut sums = [0.0; CHAINS];
+            for part in chunks(terms.clone(), PIECE) {
+                // Chains that are left over multiply the vector by itself, and are dropped.
+                let mut lines = [&vector[part.clone()]; CHAINS];
+                for ((line, result), spare) in lines.iter_mut().zip(results.clone()).zip(&mut spares) {
+                    *line = matrix.floats(plane.row(result).slice(part.clone()), spare);
                 }
+                continue_chains(&mut sums, &lines, &vector[part]);
             }
+            add_layer(number, &mut totals[results.clone()], &sums);
         }
-        let finished = running;
-        sums[results.clone()].copy_from_slice(&finished[..results.len()]);
     }
 }

@@ -1,5 +1,6 @@
 //! Reductions, in stages: each tile reduces what it holds, and then the partial results are combined.
 
+mod fold;
 mod kernel;
 mod scaled;
 mod stages;
@@ -7,12 +8,12 @@ mod vertex;
 
 use std::ops::Range;
 
-pub(crate) use self::kernel::Order;
 pub use self::scaled::ReduceOptions;
-use self::stages::{Partials, TileWork};
-pub(crate) use self::vertex::Reducer;
+use self::stages::{Combining, Partials, TileWork};
+pub(crate) use self::vertex::{Reducer, Terms};
 use super::Number;
 use super::builder::{Builder, build};
+use super::host_blocks::block_len;
 use super::partition::{by_tile, not_all_mapped};
 use crate::graph::{Graph, Port, Sequence};
 use crate::numeric::Type;
@@ -21,6 +22,9 @@ use crate::support::error::{Result, ensure};
 use crate::support::ids::{TileId, VarId};
 use crate::support::ranges::unite;
 use crate::tensor::{Array, Nest, Region, Start, Tensor, nests_of};
+
+/// If a tile has fewer terms than this, calling its vertex takes the host much of the time.
+const WORTH_A_CALL: usize = 2048;
 
 /// How a reduction combines elements.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -114,7 +118,7 @@ impl Share {
                 }
                 None => {
                     nest.starts[1].offset = first_totals[run] + (nest.starts[1].offset - results[run].start);
-                    nest.join_onto(&mut nests)?;
+                    nest.append_to(&mut nests)?;
                 }
             }
         }
@@ -124,6 +128,50 @@ impl Share {
     fn num_totals(&self) -> usize {
         self.results.iter().map(Range::len).sum()
     }
+
+    fn num_terms(&self) -> usize {
+        self.nests.iter().map(Nest::len).sum()
+    }
+}
+
+/// The shares of several tiles, as one vertex of a shortcut.
+#[derive(Default)]
+struct HostBatch {
+    nests: Vec<Nest>,
+    /// Where the totals go.
+    places: Vec<Range<usize>>,
+    num_terms: usize,
+    num_totals: usize,
+}
+
+impl HostBatch {
+    fn add(&mut self, share: &Share, places: Vec<Range<usize>>) -> Result<()> {
+        for mut nest in share.nests.iter().cloned() {
+            nest.starts[1].offset += self.num_totals;
+            self.nests.try_push(nest)?;
+        }
+        for place in places {
+            match self.places.last_mut() {
+                Some(last) if last.end == place.start => last.end = place.end,
+                _ => self.places.try_push(place)?,
+            }
+        }
+        self.num_terms += share.num_terms();
+        self.num_totals += share.num_totals();
+        Ok(())
+    }
+
+    fn add_to(self, reducer: &mut Reducer, var: VarId) -> Result<()> {
+        if self.nests.is_empty() {
+            Ok(())
+        } else {
+            reducer.add_on_host(&self.nests, ports(var, &self.places))
+        }
+    }
+}
+
+fn ports(var: VarId, places: &[Range<usize>]) -> Vec<Port> {
+    places.iter().map(|place| Port::flat(Region::range(var, place.clone()))).collect()
 }
 
 fn shares(work: TileWork) -> Result<Vec<Share>> {
@@ -177,31 +225,39 @@ impl Builder<'_> {
         };
 
         let (out, held) = self.first_stage(tensor, dims, out_type)?;
-        let (mut op, mut from) = (op, given);
-        let mut parts = ["on tile"].into_iter().chain(std::iter::repeat("across tiles"));
         let lone_terms = stages::as_partials(&held).filter(|_| tensor.num_elements() > out.num_elements());
-        let mut stage = shares(held)?;
-        // Where no tile has two terms of one result, the tiles have nothing to do on their own.
-        if let Some(terms) = lone_terms
-            && stage.iter().map(Share::num_totals).sum::<usize>() == tensor.num_elements()
-        {
-            parts.next();
-            stage = shares(stages::next_stage(self.target(), terms)?)?;
+        let own = shares(held)?;
+        let num_totals: usize = own.iter().map(Share::num_totals).sum();
+        if num_totals == out.num_elements() {
+            let reducer = Reducer::new(self, op, [given, accumulator, out_type], Terms::Own)?;
+            return self.add_own_stage(reducer, &own, |share| share.results.clone(), &out).map(|()| out);
         }
-        while stage.iter().map(Share::num_totals).sum::<usize>() > out.num_elements() {
-            let reducer = Reducer::new(self, op, [from, accumulator, accumulator], Order::Fastest)?;
-            let part = parts.next().unwrap_or_default();
-            let partials =
-                self.part(part, |builder| builder.add_partial_stage(reducer, &stage, accumulator))?;
-            stage = shares(stages::next_stage(self.target(), partials)?)?;
-            (op, from) = (if op == ReduceOp::SquareAdd { ReduceOp::Add } else { op }, accumulator);
+        let after_first_stage = if op == ReduceOp::SquareAdd { ReduceOp::Add } else { op };
+        let (mut partials, mut op, mut from) = match lone_terms {
+            // Where no tile has two terms of one result, the tiles have nothing to do on their own.
+            Some(terms) if num_totals == tensor.num_elements() => (terms, op, given),
+            _ => {
+                let reducer = Reducer::new(self, op, [given, accumulator, accumulator], Terms::Own)?;
+                let partials =
+                    self.part("on tile", |builder| builder.add_partials(reducer, &own, accumulator))?;
+                (partials, after_first_stage, accumulator)
+            }
+        };
+        loop {
+            let stage = stages::next_stage(self.target(), partials)?;
+            let is_last = stage.num_totals() == out.num_elements();
+            let to = if is_last { out_type } else { accumulator };
+            let reducer = Reducer::new(self, op, [from, accumulator, to], Terms::PartialResults)?;
+            if is_last {
+                self.part("final", |builder| builder.add_combining_stage(reducer, stage, &out))?;
+                return Ok(out);
+            }
+            partials = self.part("across tiles", |builder| {
+                let totals = builder.variable(accumulator, &[stage.num_totals()])?;
+                builder.add_combining_stage(reducer, stage, &totals)
+            })?;
+            (op, from) = (after_first_stage, accumulator);
         }
-        let reducer = Reducer::new(self, op, [from, accumulator, out_type], Order::Fastest)?;
-        match parts.next() {
-            Some("on tile") => self.add_last_stage(reducer, &stage, &out)?,
-            _ => self.part("final", |builder| builder.add_last_stage(reducer, &stage, &out))?,
-        }
-        Ok(out)
     }
 
     /// Adds the result, in the order in which the input is stored. Returns it, and what each tile holds of the input.
@@ -227,53 +283,91 @@ impl Builder<'_> {
             nest.starts.swap(0, 1);
             nest.axes.iter_mut().for_each(|axis| axis.strides.swap(0, 1));
         }
-        let mut reducer =
-            Reducer::new(self, ReduceOp::Add, [from, Type::Float, out.element_type()], Order::Sequential)?;
+        let mut reducer = Reducer::new(
+            self,
+            ReduceOp::Add,
+            [from, Type::Float, out.element_type()],
+            Terms::PartialProducts,
+        )?;
         let var = variable_of(out)?;
         for share in shares(work)? {
-            let outputs = share.results.iter().map(|results| Port::flat(Region::range(var, results.clone())));
-            reducer.add(share.tile, &share.nests, outputs.collect())?;
+            reducer.add(share.tile, &share.nests, ports(var, &share.results))?;
         }
         reducer.finish(self)
     }
 
-    /// A stage after which each tile keeps its totals, as partial results.
-    fn add_partial_stage(
+    /// A first stage after which each tile keeps its totals, as partial results.
+    fn add_partials(
         &mut self,
-        mut reducer: Reducer,
+        reducer: Reducer,
         stage: &[Share],
         accumulator: Type,
     ) -> Result<Vec<Partials>> {
-        let var = variable_of(&self.variable(accumulator, &[stage.iter().map(Share::num_totals).sum()])?)?;
-        let (mut partials, mut mapping, mut used) = (Vec::new(), Vec::new(), 0);
-        for share in stage {
-            let own = Region::range(var, used..used + share.num_totals());
-            reducer.add(share.tile, &share.nests, vec![Port::flat(own.clone())])?;
-            mapping.push(Ok((own, share.tile)));
+        let totals = self.variable(accumulator, &[stage.iter().map(Share::num_totals).sum()])?;
+        let (var, mut partials, mut used) = (variable_of(&totals)?, Vec::new(), 0);
+        let places = |share: &Share| {
+            let first = used;
             for results in &share.results {
-                partials.try_push(Partials {
+                partials.push(Partials {
                     tile: share.tile,
                     results: results.clone(),
                     start: Start { var, offset: used },
-                })?;
+                });
                 used += results.len();
             }
-        }
-        self.graph.map_regions(mapping)?;
-        reducer.finish(self)?;
+            std::iter::once(first..used).collect()
+        };
+        self.add_own_stage(reducer, stage, places, &totals)?;
         Ok(partials)
     }
 
-    /// A stage in which one tile has all terms of each result. That result then stays there.
-    fn add_last_stage(&mut self, mut reducer: Reducer, stage: &[Share], out: &Tensor) -> Result<()> {
+    /// A stage in which each tile combines its own terms. Its totals go to some `places` of `out`, and stay on the tile.
+    fn add_own_stage(
+        &mut self,
+        mut reducer: Reducer,
+        stage: &[Share],
+        mut places: impl FnMut(&Share) -> Vec<Range<usize>>,
+        out: &Tensor,
+    ) -> Result<()> {
         let var = variable_of(out)?;
-        let mut mapping = Vec::new();
+        let num_terms: usize = stage.iter().map(Share::num_terms).sum();
+        let (mut mapping, mut batch) = (Vec::new(), HostBatch::default());
         for share in stage {
-            let regions = || share.results.iter().map(|results| Region::range(var, results.clone()));
-            reducer.add(share.tile, &share.nests, regions().map(Port::flat).collect())?;
-            mapping.extend(regions().map(|region| Ok((region, share.tile))));
+            let places = places(share);
+            reducer.add(share.tile, &share.nests, ports(var, &places))?;
+            mapping.extend(places.iter().map(|own| Ok((Region::range(var, own.clone()), share.tile))));
+            if num_terms < WORTH_A_CALL * stage.len() {
+                batch.add(share, places)?;
+                if batch.num_terms >= block_len(num_terms) {
+                    std::mem::take(&mut batch).add_to(&mut reducer, var)?;
+                }
+            }
         }
+        batch.add_to(&mut reducer, var)?;
         self.graph.map_regions(mapping)?;
         reducer.finish(self)
+    }
+
+    /// Each total goes to its own place in `out`, and stays on the tile that found it. Returns the totals.
+    fn add_combining_stage(
+        &mut self,
+        mut reducer: Reducer,
+        mut stage: Combining,
+        out: &Tensor,
+    ) -> Result<Vec<Partials>> {
+        let var = variable_of(out)?;
+        for (totals, nests) in stage.host_strips()? {
+            reducer.add_on_host(&nests, ports(var, &[totals]))?;
+        }
+        let (mut mapping, mut partials) = (Vec::new(), Vec::new());
+        for share in shares(std::mem::take(&mut stage.work))? {
+            reducer.add(share.tile, &share.nests, ports(var, &share.results))?;
+            for totals in share.results {
+                partials.extend(stage.partials(share.tile, var, totals.clone()));
+                mapping.push(Ok((Region::range(var, totals), share.tile)));
+            }
+        }
+        self.graph.map_regions(mapping)?;
+        reducer.finish(self).map(|()| partials)
     }
 }

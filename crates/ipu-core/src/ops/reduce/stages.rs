@@ -1,16 +1,20 @@
 //! Sharing out the combining of partial results among the tiles that hold them.
+//!
+//! The terms of a total are always combined one after another, in the order in which they are stored. So the host can
+//! cut a stage into a few wide strips, and gets the same bits as the tiles do from their many narrow ones.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use crate::ops::host_blocks::block_len;
 use crate::support::alloc::Grow;
 use crate::support::error::Result;
 use crate::support::ids::{TileId, VarId};
-use crate::support::ranges::even_piece;
+use crate::support::ranges::{chunks, even_piece, unite};
 use crate::target::Target;
 use crate::tensor::{Axis, Nest, Start};
 
@@ -18,6 +22,8 @@ use crate::tensor::{Axis, Nest, Start};
 const MOST_TERMS_IN_A_STAGE: usize = 64;
 /// Receiving and adding fewer elements than this takes too little time to be worth another tile.
 const ELEMENTS_WORTH_A_TILE: usize = 128;
+/// The host combines this many totals side by side: enough for long runs, and few enough for its first-level cache.
+const HOST_STRIP: RangeInclusive<usize> = 512..=4096;
 
 /// One tile's partial results for some consecutive results.
 #[derive(Clone)]
@@ -29,6 +35,11 @@ pub(super) struct Partials {
 }
 
 impl Partials {
+    /// Its turn among the terms of a total.
+    fn turn(&self) -> (VarId, usize, usize) {
+        (self.start.var, self.start.offset, self.results.start)
+    }
+
     /// A nest over those of them that go to some results, and over those results.
     fn nest(&self, wanted: &Range<usize>) -> Nest {
         let results = self.results.start.max(wanted.start)..self.results.end.min(wanted.end);
@@ -54,7 +65,114 @@ pub(super) fn as_partials(held: &TileWork) -> Option<Vec<Partials>> {
     held.iter().flat_map(|(tile, nests)| nests.iter().map(|nest| convert(*tile, nest))).collect()
 }
 
-pub(super) fn next_stage(target: &Target, partials: Vec<Partials>) -> Result<TileWork> {
+/// Visits stretches of results from the lowest up, each with the partial results that reach into it.
+struct Sweep<'a> {
+    coming: std::iter::Peekable<std::slice::Iter<'a, Partials>>,
+    holders: Vec<&'a Partials>,
+}
+
+impl<'a> Sweep<'a> {
+    /// `partials` are in order of their first results.
+    fn new(partials: &'a [Partials]) -> Self {
+        Sweep { coming: partials.iter().peekable(), holders: Vec::new() }
+    }
+
+    fn holders_of(&mut self, results: &Range<usize>) -> &[&'a Partials] {
+        self.holders.retain(|partials| partials.results.end > results.start);
+        self.holders
+            .extend(std::iter::from_fn(|| self.coming.next_if(|next| next.results.start < results.end)));
+        &self.holders
+    }
+}
+
+/// Adds the terms that some partial results have for a stretch of results, each in its turn.
+fn append_terms(holders: &[&Partials], results: &Range<usize>, nests: &mut Vec<Nest>) -> Result<()> {
+    let mut in_turn = holders.to_vec();
+    in_turn.sort_unstable_by_key(|partials| partials.turn());
+    in_turn.into_iter().try_for_each(|partials| partials.nest(results).append_to(nests))
+}
+
+/// A stage that combines partial results.
+///
+/// Each group has totals of its own, and the groups' totals lie one after another. So if there is only one group, the
+/// totals are the results.
+pub(super) struct Combining {
+    /// Its nests are over terms and totals.
+    pub work: TileWork,
+    /// Runs of totals, as the first total of each and the results that it stands for.
+    runs: Vec<(usize, Range<usize>)>,
+    /// Their `results` are numbers of totals.
+    terms: Vec<Partials>,
+}
+
+impl Combining {
+    pub fn num_totals(&self) -> usize {
+        self.runs.last().map_or(0, |(first, results)| first + results.len())
+    }
+
+    /// Some of the totals as partial results for the next stage, once `tile` has stored them in `var`.
+    pub fn partials(&self, tile: TileId, var: VarId, totals: Range<usize>) -> impl Iterator<Item = Partials> {
+        let skipped = self.runs.partition_point(|(first, results)| first + results.len() <= totals.start);
+        self.runs[skipped..].iter().take_while(move |(first, _)| *first < totals.end).map(
+            move |(first, results)| {
+                let own = totals.start.max(*first)..totals.end.min(first + results.len());
+                let lowest = results.start + (own.start - first);
+                Partials {
+                    tile,
+                    results: lowest..lowest + own.len(),
+                    start: Start { var, offset: own.start },
+                }
+            },
+        )
+    }
+
+    /// The same work in strips of totals that suit the host, each with nests over its terms and its own totals.
+    pub fn host_strips(&self) -> Result<Vec<(Range<usize>, Vec<Nest>)>> {
+        let mut terms = self.terms.clone();
+        terms.sort_unstable_by_key(Partials::turn);
+        terms.dedup_by(|next, kept| {
+            let end = Start { offset: kept.start.offset + kept.results.len(), ..kept.start };
+            let continues = (next.start, next.results.start) == (end, kept.results.end);
+            if continues {
+                kept.results.end = next.results.end;
+            }
+            continues
+        });
+        terms.sort_unstable_by_key(|partials| partials.results.start);
+        let num_terms: usize = terms.iter().map(|partials| partials.results.len()).sum();
+        let depth = num_terms.div_ceil(self.num_totals());
+        let width = (block_len(num_terms) / depth).clamp(*HOST_STRIP.start(), *HOST_STRIP.end());
+        let (mut strips, mut sweep) = (Vec::new(), Sweep::new(&terms));
+        for totals in chunks(0..self.num_totals(), width.max(self.num_totals() / self.work.len())) {
+            let mut nests = Vec::new();
+            append_terms(sweep.holders_of(&totals), &totals, &mut nests)?;
+            nests.iter_mut().for_each(|nest| nest.starts[1].offset -= totals.start);
+            strips.try_push((totals, nests))?;
+        }
+        Ok(strips)
+    }
+}
+
+/// Gives each group totals of its own, and puts their numbers in place of its results. Returns the runs of totals.
+fn number_totals(groups: &mut [Vec<Partials>]) -> Result<Vec<(usize, Range<usize>)>> {
+    let (mut runs, mut used) = (Vec::new(), 0);
+    for group in groups {
+        let mut covered: Vec<_> = group.iter().map(|partials| partials.results.clone()).collect();
+        unite(&mut covered);
+        let mut members = group.iter_mut().peekable();
+        for results in covered {
+            while let Some(partials) = members.next_if(|next| next.results.start < results.end) {
+                let first = used + (partials.results.start - results.start);
+                partials.results = first..first + partials.results.len();
+            }
+            runs.try_push((used, results.clone()))?;
+            used += results.len();
+        }
+    }
+    Ok(runs)
+}
+
+pub(super) fn next_stage(target: &Target, partials: Vec<Partials>) -> Result<Combining> {
     let mut tiles: Vec<TileId> = partials.iter().map(|partials| partials.tile).collect();
     tiles.sort_unstable();
     tiles.dedup();
@@ -63,16 +181,18 @@ pub(super) fn next_stage(target: &Target, partials: Vec<Partials>) -> Result<Til
         true => MOST_TERMS_IN_A_STAGE.max(2 * target.num_tiles().isqrt()),
         false => MOST_TERMS_IN_A_STAGE,
     };
-    let groups = groups(partials, most_terms);
+    let mut groups = groups(partials, most_terms);
+    let runs = number_totals(&mut groups)?;
     let work = share_out(&groups)?;
     // PopLibs gives a middle stage to consecutive tiles, wherever its terms are. It draws the first of them at random,
     // for which the middle IPU stands here.
     let ipus: Vec<&[TileId]> = tiles.chunk_by(|a, b| target.ipu_of(*a) == target.ipu_of(*b)).collect();
     let hosts = ipus[(ipus.len() - 1) / 2];
-    Ok(match groups.len() > 1 && ipus.len() > 1 && work.len() <= hosts.len() {
+    let work = match groups.len() > 1 && ipus.len() > 1 && work.len() <= hosts.len() {
         true => hosts.iter().zip(work).map(|(&host, (_, nests))| (host, nests)).collect(),
         false => work,
-    })
+    };
+    Ok(Combining { work, runs, terms: groups.concat() })
 }
 
 /// Sorts partial results into groups that are combined apart. If there is only one, the stage is the last.
@@ -139,10 +259,9 @@ fn share_out(groups: &[Vec<Partials>]) -> Result<TileWork> {
     let terms: usize = groups.iter().flatten().map(|partials| partials.results.len()).sum();
     let fair_share = terms.div_ceil(tiles.len());
     for group in groups {
-        let (mut coming, mut holders) = (group.iter().peekable(), Vec::<&Partials>::new());
+        let mut sweep = Sweep::new(group);
         for piece in pieces(group, fair_share) {
-            holders.retain(|partials| partials.results.end > piece.start);
-            holders.extend(std::iter::from_fn(|| coming.next_if(|next| next.results.start < piece.end)));
+            let holders = sweep.holders_of(&piece);
             let held = |partials: &Partials| {
                 partials.results.end.min(piece.end) - partials.results.start.max(piece.start)
             };
@@ -151,11 +270,8 @@ fn share_out(groups: &[Vec<Partials>]) -> Result<TileWork> {
             };
             let Some(chosen) = holders.iter().min_by_key(merit) else { continue };
             let (load, nests) = tiles.entry(chosen.tile).or_default();
-            nests.make_room(holders.len())?;
-            for partials in &holders {
-                *load += held(partials);
-                partials.nest(&piece).join_onto(nests)?;
-            }
+            *load += holders.iter().map(|partials| held(partials)).sum::<usize>();
+            append_terms(holders, &piece, nests)?;
         }
     }
     let mut work: Vec<_> = tiles.into_iter().map(|(tile, (_, nests))| (tile, nests)).collect();

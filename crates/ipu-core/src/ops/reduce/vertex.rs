@@ -1,7 +1,8 @@
 //! The reducing vertex, as the stages of a reduction and the sums of a matmul add it.
 
 use super::ReduceOp;
-use super::kernel::{Order, Reduce};
+use super::fold::Order;
+use super::kernel::Reduce;
 use crate::graph::Port;
 use crate::numeric::Type;
 use crate::ops::Expr;
@@ -16,13 +17,26 @@ use crate::vertex::builtin::builtin;
 use crate::vertex::kernel::{Field, Role};
 use crate::vertex::work::{Reduction, Work};
 
+/// What a step combines.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Terms {
+    /// The elements that a tile holds of a reduction's input.
+    Own,
+    /// What other tiles have for the same results.
+    PartialResults,
+    /// The same for a product, which has a vertex of its own for them on the chip.
+    PartialProducts,
+}
+
 /// One step of reducing vertices.
 pub(crate) struct Reducer {
     kind: VertexKind,
     draft: Draft,
+    /// The vertices of a shortcut, if it is to have one.
+    on_host: Option<Draft>,
     input_type: Type,
     op: ReduceOp,
-    order: Order,
+    terms: Terms,
 }
 
 impl Reducer {
@@ -31,7 +45,7 @@ impl Reducer {
         builder: &Builder,
         op: ReduceOp,
         [from, accumulator, to]: [Type; 3],
-        order: Order,
+        terms: Terms,
     ) -> Result<Reducer> {
         let code = |from: Type, formula: &dyn Fn(Expr) -> Expr| {
             let input = Tensor::placeholder(from);
@@ -42,7 +56,8 @@ impl Reducer {
         };
         let entry = Reduce {
             op,
-            order,
+            input_type: from,
+            order: if terms == Terms::Own { Order::Fastest } else { Order::Sequential },
             before: code(from, &term)?,
             loads_terms: from != Type::Quarter && Class::of(from) == Class::of(accumulator),
             after: code(accumulator, &|total| total.cast(to))?,
@@ -53,36 +68,50 @@ impl Reducer {
             Field::words("loops"),
         ];
         let kind = builtin(format!("ops::Reduce<{op:?},{from},{to}>"), fields, entry);
-        Ok(Reducer { draft: Draft::new(&kind), kind, input_type: from, op, order })
+        Ok(Reducer { draft: Draft::new(&kind), on_host: None, kind, input_type: from, op, terms })
     }
 
     /// Adds a tile's vertex. The nests are over its inputs and its totals, which go to `outputs` one after another.
     pub fn add(&mut self, tile: TileId, nests: &[Nest], outputs: Vec<Port>) -> Result<()> {
-        let input = |nest: &Nest| Port::new(Region::of(nest.block_without_broadcasts(0)), nest.shape_of(0));
-        let mut loops = Vec::new();
-        for nest in nests {
-            loops.push(nest.starts[1].offset as u64);
-            loops.extend(nest.axes.iter().map(|axis| axis.len as u64));
-            loops.extend(nest.axes.iter().map(|axis| axis.strides[1] as u64));
-        }
         let results: usize = outputs.iter().map(|port| port.region.len()).sum();
         let is_along_rows = |nest: &Nest| nest.axes.last().is_none_or(|inner| inner.strides[1] == 0);
         let (element_type, inputs) = (self.input_type, nests.iter().map(Nest::len).sum());
         let is_along_rows = nests.iter().max_by_key(|nest| nest.len()).is_some_and(is_along_rows);
         let is_log_add = self.op == ReduceOp::LogAdd;
-        let work = match self.order {
-            Order::Fastest => {
+        let work = match self.terms {
+            Terms::Own | Terms::PartialResults => {
                 Work::Reduction(Reduction { element_type, inputs, results, is_along_rows, is_log_add })
             }
-            // Only a product needs its sums in order.
-            Order::Sequential => Work::PartialSums { element_type, inputs, results },
+            Terms::PartialProducts => Work::PartialSums { element_type, inputs, results },
         };
-        let inputs = FieldValue::Regions(nests.iter().map(input).collect());
-        self.draft.add(tile, work, [inputs, FieldValue::Regions(outputs), FieldValue::Words(loops)])
+        self.draft.add(tile, work, field_values(nests, outputs))
+    }
+
+    /// Like [`Reducer::add`], for a vertex of the shortcut. Each total has to get its terms in the same order there.
+    pub fn add_on_host(&mut self, nests: &[Nest], outputs: Vec<Port>) -> Result<()> {
+        self.on_host.get_or_insert_with(|| Draft::new(&self.kind)).add_on_host(field_values(nests, outputs))
     }
 
     /// Appends the step.
     pub fn finish(self, builder: &mut Builder) -> Result<()> {
-        builder.execute(&self.kind, self.draft)
+        builder.with_shortcut(|builder| {
+            builder.execute(&self.kind, self.draft)?;
+            self.on_host.map(|draft| builder.shortcut(&self.kind, draft)).transpose()
+        })
     }
+}
+
+fn field_values(nests: &[Nest], outputs: Vec<Port>) -> [FieldValue; 3] {
+    let input = |nest: &Nest| Port::new(Region::of(nest.block_without_broadcasts(0)), nest.shape_of(0));
+    let mut loops = Vec::new();
+    for nest in nests {
+        loops.push(nest.starts[1].offset as u64);
+        loops.extend(nest.axes.iter().map(|axis| axis.len as u64));
+        loops.extend(nest.axes.iter().map(|axis| axis.strides[1] as u64));
+    }
+    [
+        FieldValue::Regions(nests.iter().map(input).collect()),
+        FieldValue::Regions(outputs),
+        FieldValue::Words(loops),
+    ]
 }

@@ -1,9 +1,12 @@
 //! Sorting along one dimension, and finding the greatest or least few.
 //!
-//! Every sort is stable: equal keys keep their order. The two zeros are equal, and a NaN is above all other keys.
+//! A NaN is above all other keys. A sort that carries values or positions is stable: equal keys keep their order, and
+//! the two zeros are equal. Keys that are sorted alone have no order to keep, so there -0 is below 0.
 
 mod kernel;
+mod keys;
 mod network;
+mod radix;
 mod shortcut;
 
 use std::ops::Range;

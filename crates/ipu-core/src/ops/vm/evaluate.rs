@@ -84,7 +84,7 @@ impl Routine {
         elements: &Range<usize>,
     ) -> Option<&'v [u8]> {
         match self.instructions[index] {
-            Instruction::Load { input } => match inputs[input] {
+            Instruction::Load { input } | Instruction::Position { input } => match inputs[input] {
                 SourceRun::Elements(run) => as_register(run.slice(elements.clone())),
                 _ => None,
             },

@@ -85,7 +85,8 @@ macro_rules! each {
     (@check $count:ident, $operands:tt) => {};
     (@check $count:ident, ($($operand:ident)*), $valid:expr) => {
         #[allow(unused_variables, unused_comparisons, clippy::absurd_extreme_comparisons)]
-        if !(0..$count).all(|i| { let ($($operand,)*) = ($($operand[i],)*); $valid }) {
+        // A loop that does not stop early can use vectors.
+        if !(0..$count).fold(true, |are_valid, i| { let ($($operand,)*) = ($($operand[i],)*); are_valid & $valid }) {
             return false;
         }
     };
