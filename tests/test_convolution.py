@@ -96,6 +96,25 @@ def test_a_pooling_and_its_gradient(seed):
     close(ours[1], at_x, dtype)
 
 
+@pytest.mark.parametrize("op", ["max", "average"])
+@pytest.mark.parametrize("stride", [1, 2, 3, 4])
+@pytest.mark.parametrize("is_transposed", [False, True])
+def test_a_pooling_of_few_channels_runs_along_its_rows(is_transposed, stride, op):
+    rig, random = Rig(40), np.random.default_rng(stride)
+    x = random.integers(-5, 5, (2, 3, 47, 1100)).astype(F32)
+    slide = {"stride": (stride, stride), "padding": ((1, 0), (1, 2)), "dilation": (1, 2)}
+    y, grad, at_x = windows.pool_and_grad(
+        lambda y: random.normal(size=y.shape).astype(F32), x, op, (2, 3), **slide
+    )
+    tx = rig.data(x.swapaxes(2, 3).copy()).dim_shuffle([0, 1, 3, 2]) if is_transposed else rig.data(x)
+    ty = ops.pool(rig.graph, tx, op, (2, 3), rig.program, **slide)
+    ours = in_both_modes(
+        rig, [ty, ops.pool_grad(rig.graph, rig.data(grad), tx, op, (2, 3), rig.program, **slide)]
+    )
+    close(ours[0], y, F32)
+    close(ours[1], at_x, F32)
+
+
 @pytest.mark.parametrize(
     ("x", "w", "options", "message"),
     [

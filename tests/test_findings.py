@@ -124,6 +124,17 @@ def test_an_overflow_names_its_variable(tiles, kind):
     assert planted.overflow([0, 1, 2, 3]) is None
 
 
+def test_steps_whose_code_fills_a_tile():
+    rig = Rig(2, memory_bytes_per_tile=32_768)
+    source, destination = rig.variable((1,), 0), rig.variable((1,), 1)
+    with pytest.raises(ipu.TileMemoryError) as caught:
+        rig.compile(
+            *[ipu.Copy(*pair) for _ in range(3000) for pair in [(source, destination), (destination, source)]]
+        )
+    finding = only_finding(caught.value.memory)
+    assert (finding.kind, finding.cost > 32_768 - 4) == ("large_code", True)
+
+
 def test_buffers_that_overflow_come_before_what_is_slow():
     rig = Rig(64)
     x = rig.variable((64, 4000), np.arange(64))

@@ -1,10 +1,13 @@
 """Where the fast machine takes a shortcut, it gives the bits of checked mode, which runs the real steps."""
 
+import random
+
 import ipupy as ipu
 import numpy as np
 import pytest
 from helpers import F32, Rig, same
 from ipupy import gcl, ops
+from views import random_view
 
 RANDOM = np.random.default_rng(0)
 METHODS = ["clockwise_ring", "anticlockwise_ring", "bidirectional_ring_pair", "meet_in_middle_ring"]
@@ -107,13 +110,107 @@ def in_both_modes(rig, results):
 
 @pytest.mark.parametrize("dtype", [F32, np.float16])
 @pytest.mark.parametrize("is_transposed", [False, True])
-@pytest.mark.parametrize("sizes", [(700, 601, 1), (1, 601, 700), (3, 9000, 1), (1, 9000, 1), (43, 300, 270)])
+@pytest.mark.parametrize(
+    "sizes",
+    [(700, 601, 1), (1, 601, 700), (3, 9000, 1), (1, 9000, 1), (21, 3, 1), (43, 300, 270), (200, 700, 48)],
+)
 def test_a_product_with_a_vector_or_a_transpose_sums_as_its_tiles_do(sizes, is_transposed, dtype):
     rig, (m, k, n) = Rig(64), sizes
     values = [RANDOM.integers(-40, 40, shape).astype(dtype) / dtype(7) for shape in [(m, k), (k, n)]]
     a, b = (rig.data(each.T.copy()).T if is_transposed else rig.data(each) for each in values)
     (product,) = in_both_modes(rig, [ops.matmul(rig.graph, a, b, rig.program, out_type=ipu.FLOAT)])
     np.testing.assert_allclose(product, values[0].astype(float) @ values[1].astype(float), atol=0.05)
+
+
+REDUCTIONS = {"add": np.sum, "max": np.max, "min": np.min, "square_add": lambda a, dims: (a * a).sum(dims)}
+
+
+def mapped_at_random(rig, values, choices):
+    """Linearly, or with its rows or columns dealt out to random tiles."""
+    tiles = np.random.default_rng(choices.randrange(1000)).integers(
+        rig.graph.target.num_tiles, size=values.shape[0]
+    )
+    return rig.data(values, tiles if choices.random() < 0.4 else None)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_a_reduction_in_the_hosts_strips(seed):
+    choices = random.Random(seed)
+    rig, dtype = Rig(choices.choice([7, 200, 1472])), choices.choice([F32, F32, np.float16])
+    shape = choices.choice([(300, 230), (2000, 19), (13, 3000), (150, 6, 70), (4, 90, 150), (400, 1)])
+    values = np.random.default_rng(seed).normal(size=shape).astype(dtype)
+    t = mapped_at_random(rig, values, choices)
+    for _ in range(choices.randrange(3)):
+        t, values = random_view(choices, t, values)
+    if values.size == 0 or seed % 5 == 0:
+        t, values = t.broadcast_to((90, *values.shape)), np.broadcast_to(values, (90, *values.shape))
+    dims = tuple(dim for dim in range(values.ndim) if choices.random() < 0.5 and values.size)
+    op = choices.choice(list(REDUCTIONS))
+    (result,) = in_both_modes(rig, [ops.reduce(rig.graph, t, dims, op, rig.program, out_type=ipu.FLOAT)])
+    np.testing.assert_allclose(result, REDUCTIONS[op](values.astype(float), dims), rtol=1e-5, atol=2e-2)
+
+
+@pytest.mark.parametrize("dims", [(0,), (1,), (0, 1)])
+@pytest.mark.parametrize("share", [0, 0.002, 0.998, 1])
+def test_a_logical_reduction_stops_at_a_deciding_term(share, dims):
+    rig, values = Rig(9), RANDOM.random((70, 1300)) < share
+    t = rig.data(values)
+    views = [(t, values), (t.T, values.T), (t[:1].broadcast(70, 0), values[:1].repeat(70, 0))]
+    cases = [
+        (view, op, peer(array, dims))
+        for view, array in views
+        for op, peer in [("logical_and", np.all), ("logical_or", np.any)]
+    ]
+    results = in_both_modes(
+        rig, [ops.reduce(rig.graph, view, dims, op, rig.program) for view, op, _ in cases]
+    )
+    for result, (_, _, expected) in zip(results, cases, strict=True):
+        same(result, expected)
+
+
+@pytest.mark.parametrize("op", ["min", "max"])
+def test_an_extreme_of_zeros_has_the_same_sign_in_both_modes(op):
+    rig = Rig(200)
+    t = rig.data(RANDOM.choice(F32([0.0, -0.0]), (150, 170)))
+    for result in in_both_modes(rig, [ops.reduce(rig.graph, t, dim, op, rig.program) for dim in (0, 1)]):
+        assert not result.any()
+
+
+def test_a_sum_of_many_equal_rows_stays_accurate():
+    rig, row = Rig(), RANDOM.random((1, 50), F32)
+    total = ops.reduce(rig.graph, rig.data(row).broadcast(200_000, 0), (0, 1), "add", rig.program)
+    assert rig.run(read=total) == pytest.approx(200_000 * row.sum(dtype=float), rel=1e-5)
+
+
+@pytest.mark.parametrize("dtype", [np.int8, np.float16, F32, np.int64])
+@pytest.mark.parametrize("width", [1, 3, 50, 100, 500])
+def test_short_and_transposed_rows_of_a_block_are_updated_in_bands(width, dtype):
+    rig = Rig(3)
+    whole, other = (RANDOM.integers(0, 9, shape).astype(dtype) for shape in [(700, 503), (width, 700)])
+    t, expected = rig.data(whole), whole.copy()
+    inputs = [t[:, 2 : 2 + width], rig.data(other).T, rig.data(whole[0, :width]), rig.data(whole[:, :1])]
+    ops.map(rig.graph, lambda a, b, row, column: (a + b) * row - column, inputs, rig.program, out=inputs[0])
+    expected[:, 2 : 2 + width] = (whole[:, 2 : 2 + width] + other.T) * whole[0, :width] - whole[:, :1]
+    same(in_both_modes(rig, [t])[0], expected)
+
+
+def test_random_numbers_are_drawn_afresh_and_alike_in_both_modes():
+    rig, body = Rig(64), ipu.Sequence()
+    like = rig.data(np.zeros((90, 110), F32)).T
+    earlier, latest = rig.graph.clone(like), ops.zero(rig.graph, rig.graph.clone(like), rig.program)
+    body.add(ipu.Copy(latest, earlier))
+    body.add(ipu.Copy(ops.normal(rig.graph, like, 0, 1, body), latest))
+    rig.program.add(ipu.Repeat(3, body))
+    earlier, latest = in_both_modes(rig, [earlier, latest])
+    assert abs(np.corrcoef(earlier.ravel(), latest.ravel())[0, 1]) < 0.05
+
+
+def test_a_shortcut_counts_as_a_run_of_its_steps_once_rounding_is_stochastic():
+    rig, body = Rig(64), ipu.Sequence()
+    sums = ops.add(rig.graph, rig.data(np.full(6400, 2048, np.float16)), 1, body)
+    ipu.set_stochastic_rounding(rig.graph, body, True)
+    rig.program.add(ipu.Repeat(2, body))
+    assert (in_both_modes(rig, [sums])[0] == 2050).mean() == pytest.approx(0.5, abs=0.03)
 
 
 @pytest.mark.parametrize("shape", [(300, 401), (20_000, 3), (3, 20_000)])
@@ -159,6 +256,36 @@ def test_whole_rows_sort_as_their_merged_blocks_do(dim, dtype):
         in_both_modes(rig, results)[1],
         np.take_along_axis(np.arange(values.size).reshape(values.shape), order, dim),
     )
+
+
+@pytest.mark.parametrize("dtype", [F32, np.float16, np.int8, np.uint16, np.int32])
+@pytest.mark.parametrize("shape", [(37, 50), (5, 1), (20, 513), (2, 9000), (3, 100)])
+@pytest.mark.parametrize("descending", [False, True])
+def test_keys_alone_are_sorted_in_lanes_with_minus_zero_first(descending, shape, dtype):
+    rig, values = Rig(256), with_ties(shape, dtype)
+    if values.dtype.kind == "f":
+        values[:, -1] = -np.nan
+    expected = np.take_along_axis(values, np.lexsort((~np.signbit(values), values)), 1)[
+        :, :: -1 if descending else 1
+    ]
+    (result,) = in_both_modes(
+        rig, [ops.sort(rig.graph, rig.data(values), 1, rig.program, descending=descending)]
+    )
+    same(result, expected)
+    same(np.signbit(result[result == 0]), np.signbit(expected[expected == 0]))
+
+
+@pytest.mark.parametrize("dtype", [F32, np.float16])
+def test_an_all_to_all_of_interleaved_rows(dtype):
+    rig, values = Rig(4, replicas=8), RANDOM.normal(size=(8, 700, 8)).astype(dtype)
+    t = rig.variable(values.shape[1:], None, type=dtype)
+    rig.graph.map_linearly(t)
+    rig.graph.create_host_write("in", t)
+    rig.graph.create_host_read("out", gcl.all_to_all_cross_replica(rig.graph, t.T, rig.program))
+    engine = rig.load()
+    engine.write_tensor("in", values)
+    engine.run()
+    same(engine.read_tensor("out"), values.transpose(2, 0, 1))
 
 
 OTHER_COLLECTIVES = {

@@ -95,7 +95,7 @@ class Case:
             return tensor.broadcast_to(operand.shape), np.broadcast_to(array, operand.shape)
         return tensor, array
 
-    def check(self, ours: np.ndarray, theirs: np.ndarray) -> None:
+    def agrees(self, ours: np.ndarray, theirs: np.ndarray) -> bool:
         if self.operation.is_random:
             ours, spread = ours.astype(np.float32), theirs.std()
             agree = (
@@ -108,8 +108,16 @@ class Case:
             limit = np.finfo(ours.dtype).max.item()
             ours, theirs = (np.clip(side.astype(np.float32), -limit, limit) for side in (ours, theirs))
             agree = np.abs(ours - theirs).max() <= TOLERANCE[self.type] * max(np.abs(theirs).max(), 1)
-        if not agree:
-            raise AssertionError(f"{self.name} differs from its peer")
+        return bool(agree)
+
+    def check(self, results: list[np.ndarray], arrays: tuple[np.ndarray, ...]) -> None:
+        """A long sum of equal terms drifts in the peer's floats, so then its doubles decide."""
+        for dtype in np.float32, np.float64:
+            operands = (array.astype(dtype) if array.dtype.kind == "f" else array for array in arrays)
+            expected = map(np.asarray, as_tuple(self.operation.peer(*operands)))
+            if all(self.agrees(*pair) for pair in zip(results, expected, strict=True)):
+                return
+        raise AssertionError(f"{self.name} differs from its peer")
 
     def measure(self) -> tuple[float, float] | None:
         """Our seconds and the peer's, or None if the operation does not take this type."""
@@ -127,8 +135,7 @@ class Case:
         engine = ipu.Engine(graph, program, allow_out_of_memory=True)
         engine.load(device)
         engine.run()
-        for number, expected in enumerate(as_tuple(self.operation.peer(*arrays))):
-            self.check(engine.read_tensor(str(number)), np.asarray(expected))
+        self.check([engine.read_tensor(str(number)) for number in range(len(results))], arrays)
         return best_seconds(engine.run), best_seconds(lambda: self.operation.peer(*arrays))
 
 
@@ -148,6 +155,8 @@ def cases() -> Iterator[Case]:
                     for view in VIEWS:
                         case = Case(operation, size, shape_name, type_name, view)
                         operand = operation.operands[case.viewed]
-                        is_impossible = len(operand.shape) < 2 or (view == "broadcast" and operand.is_written)
+                        is_impossible = len(operand.shape) < 2 or (
+                            view == "broadcast" and not operand.may_repeat
+                        )
                         if view == "plain" or not is_impossible:
                             yield case

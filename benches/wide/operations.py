@@ -29,7 +29,8 @@ class Operand:
     shape: tuple[int, ...]
     # "signed", "positive", "signs", "truth", or the number that indices stay below.
     values: str | int = "signed"
-    is_written: bool = False
+    # Whether it can be a broadcast row. One that is written cannot, nor one whose columns need a variance.
+    may_repeat: bool = True
 
 
 @dataclass
@@ -114,7 +115,7 @@ def operators(shape) -> Iterator[Operation]:
 
 
 def other_elementwise(shape) -> Iterator[Operation]:
-    x, written = Operand(shape), Operand(shape, is_written=True)
+    x, written = Operand(shape), Operand(shape, may_repeat=False)
 
     def triad(graph, a, b, prog):
         return ops.map(graph, lambda a, b: a + 3 * b, [a, b], prog)
@@ -179,7 +180,7 @@ def products(shape) -> Iterator[Operation]:
     yield call("matmul", [x, Operand((columns, 1))], np.matmul, "by_vector")
     yield call("matmul", [Operand((1, rows)), x], np.matmul, "vector_by")
     yield call("matmul", [x, Operand((columns, 32))], np.matmul, "by_32_columns")
-    operands = [Operand((rows, 32), is_written=True), x, Operand((columns, 32))]
+    operands = [Operand((rows, 32), may_repeat=False), x, Operand((columns, 32))]
     yield call("matmul_acc", operands, lambda c, a, b: np.add(c, a @ b, out=c))
 
 
@@ -239,8 +240,9 @@ def norms(shape) -> Iterator[Operation]:
         return ops.group_norm_grad(graph, grad, x, 1, gamma, prog)
 
     for name, axis in [("layer_norm", 1), ("batch_norm", 0)]:
-        yield call(name, [x, scale, scale], partial(norm, axis=axis))
-        yield call(f"{name}_grad", [x, x, scale], partial(norm_grad, axis=axis))
+        normalised = Operand(shape, may_repeat=axis == 1)
+        yield call(name, [normalised, scale, scale], partial(norm, axis=axis))
+        yield call(f"{name}_grad", [x, normalised, scale], partial(norm_grad, axis=axis))
     yield call("rms_norm", [x, scale], partial(norm, axis=1))
     yield call("rms_norm_grad", [x, x, scale], partial(norm_grad, axis=1, is_centred=False))
     yield Operation("group_norm", [x, scale, scale], one_group, partial(norm, axis=1))
@@ -250,7 +252,7 @@ def norms(shape) -> Iterator[Operation]:
 def indexing(shape) -> Iterator[Operation]:
     rows, columns = shape
     half = rows // 2
-    x, written, part = Operand(shape), Operand(shape, is_written=True), Operand((half, columns))
+    x, written, part = Operand(shape), Operand(shape, may_repeat=False), Operand((half, columns))
     offset, indices = Operand((1,), half), Operand((half,), rows)
 
     def assigned(t, where, values):

@@ -5,6 +5,7 @@
 //! the order in which those are stored.
 
 use bytemuck::{cast_slice, cast_slice_mut};
+use smallvec::smallvec;
 
 use super::CollectiveOperator;
 use super::cross_replica::Groups;
@@ -19,7 +20,7 @@ use crate::ops::{BinaryOp, Expr};
 use crate::support::alloc::filled;
 use crate::support::bytes::{LINE_BYTES, Line, WORTH_STREAMING};
 use crate::support::error::{Cause, Result};
-use crate::tensor::{Array, Nest, Region, Tensor, nests_of};
+use crate::tensor::{Array, Axis, Nest, Region, Tensor, nests_of};
 use crate::vertex::builtin::{Fields, HostKernel, builtin};
 use crate::vertex::kernel::{Field, Role};
 use crate::vertex::view::{Run, RunMut, View};
@@ -28,7 +29,7 @@ use crate::vertex::walk::SourceRun;
 /// Each member is read for this long at a time, and the running results stay in the second-level cache.
 const BLOCK_BYTES: usize = 32 << 10;
 /// Rows whose elements are interleaved share their cache lines, so a block of all of them has to stay in the cache.
-const INTERLEAVED_BLOCK_BYTES: usize = 2 << 10;
+const INTERLEAVED_BLOCK_BYTES: usize = 1 << 10;
 /// Blocks grow rather than make many more regions than this, so that compiling takes no longer for more elements.
 const MOST_REGIONS: usize = 1 << 14;
 
@@ -142,6 +143,58 @@ impl HostKernel for Deal {
     }
 }
 
+/// The same for rows whose elements are interleaved. For each nest, its fields have one region with all of the rows.
+///
+/// It sorts the elements of a whole group in a buffer, so that each cache line is read once and written once.
+struct DealInterleaved {
+    groups: Groups,
+}
+
+impl HostKernel for DealInterleaved {
+    fn run(&self, mut fields: Fields) -> Result<(), Cause> {
+        let (inputs, outputs, groups) =
+            (fields.replicated_inputs(), fields.replicated_outputs(), self.groups);
+        let mut gathered = Vec::new();
+        for (input, mut output) in inputs.iter().zip(outputs) {
+            let bytes = input.of(0).num_bytes();
+            let (mut dealt, row_bytes) = (filled(0, groups.size * bytes)?, bytes / groups.size);
+            for first in (0..groups.replicas).filter(|&replica| groups.rank(replica) == 0) {
+                for sender in 0..groups.size {
+                    let rows = input.of(groups.member(first, sender)).in_order(&mut gathered)?;
+                    for (row, received) in rows.chunks(row_bytes).zip(dealt.chunks_mut(bytes)) {
+                        received[sender * row_bytes..][..row_bytes].copy_from_slice(row);
+                    }
+                }
+                for (receiver, rows) in dealt.chunks(bytes).enumerate() {
+                    output.of(groups.member(first, receiver)).write_in_order(rows, false)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A nest over `rows` input arrays and as many outputs, as one over two arrays that has a further loop for the rows.
+fn stacked(nest: &Nest, rows: usize) -> Option<Nest> {
+    let gap = |first: usize| nest.starts[first + 1].offset as isize - nest.starts[first].offset as isize;
+    let is_regular = |first: usize| {
+        (first..first + rows - 1).all(|array| {
+            let are_alike = |axis: &Axis| axis.strides[array] == axis.strides[array + 1];
+            gap(array) == gap(first)
+                && nest.starts[array].var == nest.starts[array + 1].var
+                && nest.axes.iter().all(are_alike)
+        })
+    };
+    let own = nest
+        .axes
+        .iter()
+        .map(|axis| Axis { len: axis.len, strides: smallvec![axis.strides[0], axis.strides[rows]] });
+    (rows > 1 && nest.starts.len() == 2 * rows && is_regular(0) && is_regular(rows)).then(|| Nest {
+        starts: smallvec![nest.starts[0], nest.starts[rows]],
+        axes: std::iter::once(Axis { len: rows, strides: smallvec![gap(0), gap(rows)] }).chain(own).collect(),
+    })
+}
+
 /// Nests over some tensors of one shape, in the order in which the first is stored.
 fn in_storage_order(tensors: &[Tensor]) -> Result<Vec<Nest>> {
     if tensors[0].num_elements() == 0 {
@@ -182,12 +235,20 @@ impl Builder<'_> {
             nests.iter().any(|nest| nest.axes.last().is_some_and(|inner| inner.strides[0] > 1));
         let block_bytes = if is_interleaved { INTERLEAVED_BLOCK_BYTES } else { BLOCK_BYTES };
         let most = (block_bytes / element_type.size()).max(out.num_elements() / MOST_REGIONS);
-        let kernel =
-            Deal { groups, rows_sent, streams: is_worth_streaming(std::slice::from_ref(out), groups) };
-        let kind = builtin("gcl::Deal".to_owned(), region_fields(element_type), kernel);
+        let blocks = host_blocks(&nests, most)?;
+        let stack = |block: &Vec<Nest>| block.iter().map(|nest| stacked(nest, groups.size)).collect();
+        let stacks: Option<Vec<Vec<Nest>>> =
+            if is_interleaved { blocks.iter().map(stack).collect() } else { None };
+        let (name, fields) = ("gcl::Deal".to_owned(), region_fields(element_type));
+        let streams = is_worth_streaming(std::slice::from_ref(out), groups);
+        let (kind, blocks, inputs) = match stacks {
+            Some(stacks) => (builtin(name, fields, DealInterleaved { groups }), stacks, 1),
+            None => (builtin(name, fields, Deal { groups, rows_sent, streams }), blocks, rows_sent),
+        };
         let mut draft = Draft::new(&kind);
-        for block in host_blocks(&nests, most)? {
-            draft.add_on_host([regions(&block, 0..rows_sent), regions(&block, rows_sent..each_row.len())])?;
+        for block in blocks {
+            draft
+                .add_on_host([regions(&block, 0..inputs), regions(&block, inputs..block[0].starts.len())])?;
         }
         Ok(Shortcut { spans_replicas: true, only_moves: true, ..self.shortcut(&kind, draft)? })
     }

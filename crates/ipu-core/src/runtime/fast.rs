@@ -224,8 +224,18 @@ impl Storage {
                 })?;
             }
         }
-        replicas.iter().for_each(|&replica| executions[replica].add_one(&self.generators[replica]));
+        self.count_execution(executions, replicas);
         Ok(())
+    }
+
+    /// A step without vertices has no counts.
+    #[inline(always)]
+    fn count_execution(&self, executions: &mut [Executions], replicas: &[usize]) {
+        for &replica in replicas {
+            if let Some(count) = executions.get_mut(replica) {
+                count.add_one(&self.generators[replica]);
+            }
+        }
     }
 
     #[inline(always)]
@@ -354,7 +364,7 @@ impl Machine for FastMachine {
         replicas: &[usize],
         watch: &Watch,
     ) -> Result<bool> {
-        let PlannedShortcut { dispatch, spans_replicas, only_moves, is_repeatable, .. } =
+        let PlannedShortcut { dispatch, sites, spans_replicas, only_moves, is_repeatable, .. } =
             &executable.shortcuts.list[shortcut];
         let rounds_otherwise = |&replica: &usize| self.storage.generators[replica].behaviour().is_unusual();
         if *spans_replicas && replicas.len() < executable.replicas()
@@ -362,10 +372,18 @@ impl Machine for FastMachine {
         {
             return Ok(false);
         }
-        match self.storage.compute(&mut self.pool, dispatch, &mut self.shortcuts[shortcut], replicas, watch) {
-            Err(Error::Vertex { .. }) if *is_repeatable => Ok(false),
-            outcome => outcome.map(|()| true),
+        // Random numbers go by how often a step has run, so the shortcut counts as a run of each of its steps.
+        let (state, steps) = (&mut self.shortcuts[shortcut], &executable.code.sites[sites.clone()]);
+        let last = &self.steps[steps[steps.len() - 1].step];
+        state.executions.iter_mut().zip(&last.executions).for_each(|(own, step)| *own = *step);
+        match self.storage.compute(&mut self.pool, dispatch, state, replicas, watch) {
+            Err(Error::Vertex { .. }) if *is_repeatable => return Ok(false),
+            outcome => outcome?,
         }
+        for site in steps {
+            self.storage.count_execution(&mut self.steps[site.step].executions, replicas);
+        }
+        Ok(true)
     }
 
     fn locals(&self) -> &Locals {

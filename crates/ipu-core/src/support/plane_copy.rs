@@ -7,7 +7,7 @@ const SQUARE: usize = 8;
 /// It takes this many lines of its source at a time, and so writes whole cache lines.
 const LINES: usize = 16;
 /// A loop of fewer turns than this spends most of its time on starting.
-const FEW: usize = 4;
+const FEW: usize = 8;
 /// The host is asked for a row this many rows before it is needed, since it cannot foresee short rows that lie apart.
 const ROWS_AHEAD: isize = 8;
 const MOST_PREFETCHED_BYTES: usize = 1024;
@@ -56,7 +56,8 @@ unsafe fn copy<T: Copy>(mut from: RawPlane, mut to: RawPlane, [mut rows, mut col
     let size = size_of::<T>() as isize;
     // The inner loop follows the destination, unless that would make it very short.
     let is_finer_down = to.down.unsigned_abs() < to.across.unsigned_abs();
-    if if rows.min(columns) < FEW { rows > columns } else { is_finer_down } {
+    let turns_round = if rows.min(columns) < FEW { rows > columns } else { is_finer_down };
+    if turns_round {
         (from, to, rows, columns) = (from.transposed(), to.transposed(), columns, rows);
     }
     // SAFETY: each branch reaches only elements within the shape.

@@ -5,7 +5,14 @@ use std::ops::Range;
 /// Cuts a range into pieces of `len`, and what is left.
 #[inline]
 pub(crate) fn chunks(whole: Range<usize>, len: usize) -> impl Iterator<Item = Range<usize>> {
-    whole.clone().step_by(len).map(move |start| start..whole.end.min(start + len))
+    assert!(len > 0, "a piece cannot be empty");
+    // `step_by` would divide, and is not inlined into the kernels that take short pieces.
+    let mut start = whole.start;
+    std::iter::from_fn(move || {
+        let piece = start..whole.end.min(start.saturating_add(len));
+        start = piece.end;
+        (!piece.is_empty()).then_some(piece)
+    })
 }
 
 /// Where piece `index` begins when `len` things are cut into `pieces` as evenly as possible.

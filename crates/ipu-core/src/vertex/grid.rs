@@ -75,6 +75,20 @@ impl<'a> Grid<'a> {
         Plane::of_rows(self.line(across, index), self.shape[down], self.strides[down])
     }
 
+    /// The grid as a matrix with a row for each line of its last axis, if those lines lie at one stride.
+    pub fn matrix(&self) -> Option<Plane<'a>> {
+        let (mut rows, mut down) = (1, 0);
+        for axis in (0..RANK - 1).rev().filter(|&axis| self.shape[axis] != 1) {
+            if rows == 1 {
+                down = self.strides[axis];
+            } else if self.strides[axis] != down * rows as isize {
+                return None;
+            }
+            rows *= self.shape[axis];
+        }
+        (rows > 0).then(|| Plane::of_rows(self.line(RANK - 1, [0; RANK]), rows, down))
+    }
+
     /// How far apart the elements lie along an axis. One that only repeats counts as the furthest, since it breaks no run.
     fn distance(&self, axis: usize) -> usize {
         self.strides[axis].unsigned_abs().wrapping_sub(1)
@@ -149,6 +163,11 @@ impl<'a> GridMut<'a> {
 
     pub fn slice(&mut self, axis: usize, range: Range<usize>) -> GridMut<'_> {
         GridMut(self.0.slice(axis, range))
+    }
+
+    /// See [`Grid::matrix`].
+    pub fn matrix(&mut self) -> Option<PlaneMut<'_>> {
+        self.0.matrix().map(PlaneMut)
     }
 
     /// See [`Grid::plane`].

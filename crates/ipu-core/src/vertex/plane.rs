@@ -120,8 +120,20 @@ impl<'a> PlaneMut<'a> {
     }
 
     #[inline]
+    pub fn transposed(self) -> PlaneMut<'a> {
+        PlaneMut(self.0.transposed())
+    }
+
+    #[inline]
     pub fn block(&mut self, rows: Range<usize>, columns: Range<usize>) -> PlaneMut<'_> {
         PlaneMut(self.0.rows(rows).columns(columns))
+    }
+
+    /// Its addresses, if its rows are dense floats.
+    #[inline]
+    pub fn rows_of_floats(&mut self) -> Option<RawPlane> {
+        (self.0.element_type == Type::Float && self.0.raw.across == size_of::<f32>() as isize)
+            .then_some(self.0.raw)
     }
 
     /// See [`Plane::joined`].

@@ -280,9 +280,9 @@ impl Builder<'_> {
             Role::InOut => Writing::Cached,
             _ => Writing::apart(out.num_elements().saturating_mul(out.element_type().size())),
         };
-        // Random numbers go by how often the step itself has run, and only the step can say on which tile it failed.
+        // Only the real step can say on which tile it failed, so that has to be able to run after the shortcut.
         let is_repeatable = fields[0].role == Role::Output;
-        let may_leave_tiles = !code.is_random() && (is_repeatable || !code.can_fail());
+        let may_leave_tiles = is_repeatable || !code.can_fail();
         let kind = builtin(
             format!("ops::Map<{}>", out.element_type()),
             fields,

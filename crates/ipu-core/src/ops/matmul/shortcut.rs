@@ -10,14 +10,17 @@ use crate::support::ranges::even_piece;
 use crate::support::threads::host_cores;
 use crate::tensor::Tensor;
 
-/// The rows and columns of results in a block. A larger one packs each input less often, but outgrows the caches.
-const LARGEST_BLOCK: [usize; 2] = [384, 512];
+/// The rows and columns of results in a block. A larger one packs each input less often, but the weights of a pass have
+/// to stay in the second-level cache.
+const LARGEST_BLOCK: [usize; 2] = [2048, 512];
 /// A matrix times a vector packs nothing, and reads its matrix faster in long runs.
 const LARGEST_VECTOR_BLOCK: [usize; 2] = [2048, 2048];
 /// Below this, packing takes as long as multiplying.
 const SMALLEST_SIDE: usize = 48;
+/// Blocks keep this many rows when they are cut only to give each core as many.
+const EVENED_ROWS: usize = 256;
 /// Enough for the cores to finish at about the same time.
-const BLOCKS_PER_CORE: usize = 4;
+const BLOCKS_PER_CORE: usize = 2;
 /// A product with more than this could be costed, but never run.
 const MOST_BLOCKS: usize = 1 << 16;
 /// One core makes this many products in less time than the tiles' vertices take to set going.
@@ -40,7 +43,8 @@ pub(super) fn in_host_blocks(
         false => (LARGEST_BLOCK, SMALLEST_SIDE, BLOCKS_PER_CORE),
     };
     let mut counts = [1, sizes[ROWS].div_ceil(largest[0]), 1, sizes[COLUMNS].div_ceil(largest[1])];
-    counts[GROUPS] = sizes[GROUPS].min(BLOCKS_PER_CORE * cores);
+    // Cutting between groups packs nothing twice, so it can be finer.
+    counts[GROUPS] = sizes[GROUPS].min(2 * BLOCKS_PER_CORE * cores);
     while counts.iter().product::<usize>() < blocks_per_core * cores {
         let side = |axis: &usize| sizes[*axis] / counts[*axis];
         let longer = std::cmp::max_by_key(ROWS, COLUMNS, side);
@@ -49,6 +53,12 @@ pub(super) fn in_host_blocks(
             break;
         }
         counts[longer] *= 2;
+    }
+    // With a few large blocks, an odd one would leave the other cores waiting.
+    while !counts.iter().product::<usize>().is_multiple_of(cores)
+        && sizes[ROWS] / (counts[ROWS] + 1) >= EVENED_ROWS
+    {
+        counts[ROWS] += 1;
     }
     let blocks: usize = counts.iter().product();
     let is_small = sizes.into_iter().fold(1, usize::saturating_mul) <= FEW_PRODUCTS;

@@ -6,15 +6,19 @@ use self::kernel::Pooling;
 use super::builder::{Builder, build};
 use super::conv::{Geometry, Slide, activations_by_group, channels_last, spread};
 use super::draft::{Draft, FieldValue};
-use super::product::{FIELD, GROUP, RANK, Ranges, Sliding, Stored, cut, host_block_counts, lead_argument};
+use super::product::{FIELD, GROUP, RANK, Ranges, Sliding, Stored, cut, lead_argument};
 use crate::graph::{Argument, Graph, Port, Sequence, Shortcut};
 use crate::support::error::{Result, ensure};
 use crate::tensor::Tensor;
 use crate::vertex::work::Work;
 
-/// The channels in one of the host's blocks, and the results.
+/// The most channels in one of the host's blocks, the longest row if the lanes are part of the field, and the results.
 const HOST_LANES: usize = 64;
+const HOST_ROW: usize = 512;
 const HOST_RESULTS: usize = 16 << 10;
+/// An axis that is shorter than this would leave the host's vectors mostly empty, as would a greater stride.
+const LEAST_LANES: usize = 12;
+const MOST_LANE_STRIDE: usize = 3;
 /// A block of fewer results is not worth a tile.
 const LEAST_RESULTS: usize = 32;
 /// The bytes of channels that go together, so that they travel in stretches that are worth a message.
@@ -130,6 +134,31 @@ fn tile_counts(shape: [usize; RANK], grains: [usize; RANK], halo: [usize; 3], ti
     all.into_iter().min_by_key(burden).unwrap_or([1; RANK])
 }
 
+/// The axis that fills the host's vectors best. The one along which the input is stored needs no transposition.
+fn lane_axis(order: &[usize], geometry: &Geometry, channels: usize) -> usize {
+    let suits = |index: &usize| {
+        geometry.windows[*index] >= LEAST_LANES && geometry.sliding[*index].stride <= MOST_LANE_STRIDE
+    };
+    let mut finest_first =
+        order.iter().rev().filter_map(|&axis| match FIELD.iter().position(|&own| own == axis) {
+            Some(index) => Some(index).filter(suits).map(|_| axis),
+            None => Some(axis).filter(|_| axis == GROUP && channels >= LEAST_LANES),
+        });
+    finest_first.next().unwrap_or(GROUP)
+}
+
+/// The counts of pieces that give the host blocks of whole vectors, and then runs that are as long as they can be.
+fn host_counts(shape: [usize; RANK], order: &[usize], lane_axis: usize) -> [usize; RANK] {
+    let (mut counts, mut room) = ([1; RANK], HOST_RESULTS);
+    let others = order.iter().rev().filter(|&&axis| axis != lane_axis).map(|&axis| (axis, usize::MAX));
+    let most_lanes = if lane_axis == GROUP { HOST_LANES } else { HOST_ROW };
+    for (axis, most) in std::iter::once((lane_axis, most_lanes)).chain(others) {
+        counts[axis] = shape[axis].div_ceil(room.min(most));
+        room = (room / shape[axis].div_ceil(counts[axis])).max(1);
+    }
+    counts
+}
+
 struct Operands {
     geometry: Geometry,
     input: Stored,
@@ -194,8 +223,10 @@ impl Builder<'_> {
         let Geometry { sliding, taps, .. } = geometry;
         let (order, saturates, is_gradient) =
             (input.order.clone(), self.target().accurate_half(), gradient.is_some());
+        let lane_axis = lane_axis(&order, &geometry, channels);
         let kind =
-            Pooling { op: pool.op, element_type, order, sliding, taps, saturates, is_gradient }.into_kind();
+            Pooling { op: pool.op, element_type, order, sliding, taps, saturates, is_gradient, lane_axis }
+                .into_kind();
         let operands = Operands { geometry, input, gradient, out: out? };
 
         let shape: [usize; RANK] = std::array::from_fn(|axis| operands.out.tensor.shape()[axis]);
@@ -229,9 +260,11 @@ impl Builder<'_> {
             }
             builder.execute(&kind, draft)?;
 
-            let counts = host_block_counts(shape, HOST_LANES, HOST_RESULTS / channels.min(HOST_LANES), 1);
+            let counts = host_counts(shape, &operands.input.order, lane_axis);
             let mut vertices = Vec::new();
-            for (_, results) in cut(shape.map(|len| 0..len), [16, 1, 1, 1, 1, 1], counts) {
+            for (_, results) in
+                cut(shape.map(|len| 0..len), [if lane_axis == GROUP { 16 } else { 1 }, 1, 1, 1, 1, 1], counts)
+            {
                 let (tensors, words, _) = operands.fields(&results)?;
                 let mut arguments: Vec<_> = tensors.into_iter().map(Argument::Tensor).collect();
                 arguments.insert(2, lead_argument(&words));

@@ -7,6 +7,7 @@ use bytemuck::{cast_slice, cast_slice_mut};
 use super::{FIELD, RANK, Sliding};
 use crate::numeric::{QuarterMetadata, Type};
 use crate::ops::vm::loops::{load, store};
+use crate::ops::vm::rounding::Rounder;
 use crate::support::alloc::{Grow, host_is_full};
 use crate::support::bytes::Line;
 use crate::support::error::Cause;
@@ -17,6 +18,8 @@ use crate::vertex::view::Run;
 
 /// Elements that are not dense in a buffer pass through a line of this many.
 const LINE: usize = 32;
+/// A field whose runs are shorter than this is not transposed plane by plane.
+const WORTH_A_PLANE: usize = 8;
 /// A field that is both converted and transposed passes through a band of this many pieces.
 const BAND: usize = 16;
 /// A field that has to be converted is read in pieces of this many elements.
@@ -90,6 +93,17 @@ impl Operand<'_> {
         &spare[..run.len()]
     }
 
+    /// See [`Rounder::are_finite`].
+    pub fn is_finite(&self, rounder: &Rounder) -> bool {
+        let (mut is_finite, mut spare) = (true, [0.0; PIECE]);
+        self.grid.for_each_run([0; RANK], |run, _, _| {
+            for part in chunks(0..run.len(), PIECE) {
+                is_finite &= rounder.are_finite(self.floats(run.slice(part), &mut spare));
+            }
+        });
+        is_finite
+    }
+
     fn copy_runs(&self, buffer: &mut [f32], strides: [usize; RANK]) {
         self.grid.for_each_run(strides, |run, place, step| {
             if step == 1 {
@@ -106,32 +120,51 @@ impl Operand<'_> {
     /// Copies the field to a buffer that has these strides.
     pub fn copy_to(&self, buffer: &mut [f32], strides: [usize; RANK]) {
         let shape = self.grid.shape();
-        let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] >= 8);
-        let along = self.grid.finest_axis().filter(|&axis| shape[axis] >= 8);
+        let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] > 1);
+        let along = self.grid.finest_axis().filter(|&axis| shape[axis] >= WORTH_A_PLANE);
         let (Some(across), Some(along), false) = (across, along, across == along) else {
             return self.copy_runs(buffer, strides);
         };
         // The field and the buffer are dense along different axes, so each plane of those two is transposed.
-        let mut band = None;
+        let band = &mut None;
         for_each_plane(shape, [across, along], |index| {
             let first: usize = (0..RANK).map(|axis| index[axis] * strides[axis]).sum();
             let from = self.grid.plane([across, along], index);
-            let mut to = PlaneMut::within(&mut buffer[first..], from.shape(), [1, strides[along]]);
-            if from.element_type() == Type::Float {
-                return to.copy_from(from);
-            }
-            let band = band.get_or_insert([[0.0; PIECE]; BAND]);
-            for [rows, columns] in bands(from.shape()) {
-                for (row, floats) in rows.clone().zip(&mut *band) {
-                    self.load(from.row(row).slice(columns.clone()), floats);
-                }
-                let floats =
-                    Plane::within(Run::of(band.as_flattened()), [rows.len(), columns.len()], [PIECE, 1]);
-                to.block(rows, columns).copy_from(floats);
-            }
+            self.copy_plane(
+                from,
+                PlaneMut::within(&mut buffer[first..], from.shape(), [1, strides[along]]),
+                band,
+            );
         });
     }
+
+    /// Copies a plane of the field to floats. A conversion that is also a transposition passes through `band`.
+    pub fn copy_plane(&self, mut from: Plane, mut to: PlaneMut, band: &mut Band) {
+        if from.element_type() == Type::Float {
+            return to.copy_from(from);
+        }
+        if from.is_transposed() {
+            (from, to) = (from.transposed(), to.transposed());
+        }
+        if to.rows_of_floats().is_some() {
+            for row in 0..from.shape()[0] {
+                to.row(row).as_mut_slice().into_iter().for_each(|floats| self.load(from.row(row), floats));
+            }
+            return;
+        }
+        let band = band.get_or_insert([[0.0; PIECE]; BAND]);
+        for [rows, columns] in bands(from.shape()) {
+            for (row, floats) in rows.clone().zip(&mut *band) {
+                self.load(from.row(row).slice(columns.clone()), floats);
+            }
+            let floats = Plane::within(Run::of(band.as_flattened()), [rows.len(), columns.len()], [PIECE, 1]);
+            to.block(rows, columns).copy_from(floats);
+        }
+    }
 }
+
+/// It is only zeroed if it is needed.
+pub(in crate::ops) type Band = Option<[[f32; PIECE]; BAND]>;
 
 /// The rows and columns of each part of a plane that fills a band.
 fn bands([rows, columns]: [usize; 2]) -> impl Iterator<Item = [Range<usize>; 2]> {
@@ -140,7 +173,11 @@ fn bands([rows, columns]: [usize; 2]) -> impl Iterator<Item = [Range<usize>; 2]>
 }
 
 /// Visits each index of all axes but two, which stay at 0.
-fn for_each_plane(mut shape: [usize; RANK], plane: [usize; 2], mut visit: impl FnMut([usize; RANK])) {
+pub(super) fn for_each_plane(
+    mut shape: [usize; RANK],
+    plane: [usize; 2],
+    mut visit: impl FnMut([usize; RANK]),
+) {
     plane.into_iter().for_each(|axis| shape[axis] = 1);
     for mut number in 0..shape.iter().product() {
         let mut index = [0; RANK];
@@ -159,8 +196,8 @@ pub(in crate::ops) fn copy_from(
     saturates: bool,
 ) {
     let shape = field.shape();
-    let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] >= 8);
-    let along = field.finest_axis().filter(|&axis| shape[axis] >= 8);
+    let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] > 1);
+    let along = field.finest_axis().filter(|&axis| shape[axis] >= WORTH_A_PLANE);
     let (Some(across), Some(along), false) = (across, along, across == along) else {
         return copy_runs_from(buffer, strides, field, saturates);
     };

@@ -4,32 +4,24 @@ use std::cell::RefCell;
 use std::ops::Range;
 
 use super::floats::{Buffer, Operand, Windows, copy_from, dense, offsets, quarter_table};
-use super::multiply::{COLUMNS, Pass, ROW_GRAIN, ROWS, Row, Stretch};
+use super::multiply::{COLUMNS, ROWS, Stretch};
+use super::passes::DEPTH;
 use super::{AxisOrder, CHANNEL, FIELD, GROUP, OUTER, RANK, Sliding, lanes, vector};
 use crate::numeric::Type;
 use crate::ops::draft::FieldValue;
 use crate::ops::vm::rounding::Rounder;
-use crate::ops::vm::simd::HALF_MAX;
 use crate::support::error::Cause;
-use crate::support::ranges::chunks;
 use crate::vertex::VertexKind;
 use crate::vertex::builtin::{Fields, HostKernel, builtin};
 use crate::vertex::grid::{Grid, GridMut};
 use crate::vertex::kernel::{Field, Layout, Role};
 
-/// So many rows of a strip of the weights stay in the first-level cache.
-const DEPTH: usize = 192;
-/// Rows of a buffer are this much longer than they need be, so that they do not all fall into one set of a cache.
-const SKEW: usize = 16;
-
 #[derive(Default)]
-struct Buffers {
-    input: Buffer,
-    input_of_a_pass: Buffer,
-    /// `[strip][term]`.
-    weights: Buffer,
-    sums: Buffer,
-    totals: Buffer,
+pub(super) struct Buffers {
+    pub input: Buffer,
+    pub weights: Buffer,
+    pub sums: Buffer,
+    pub totals: Buffer,
 }
 
 thread_local! {
@@ -86,7 +78,7 @@ impl Product {
     }
 
     /// The terms of a sum in order. `taps` says where some taps lie in the input and among the weights.
-    fn stretches(
+    pub(super) fn stretches(
         &self,
         whole: Layer,
         taps: impl Fn([Range<usize>; 3]) -> Vec<(usize, usize)>,
@@ -100,8 +92,10 @@ impl Product {
             for (left, right) in taps([first.clone(), second.clone(), third.clone()]) {
                 let mut channel = channels.start;
                 while channel < channels.end {
-                    let most = if self.is_depthwise { 1 } else { DEPTH };
-                    let len = (channels.end - channel).min(until_rounding).min(most);
+                    let (most, left_over) =
+                        (if self.is_depthwise { 1 } else { DEPTH }, channels.end - channel);
+                    // Equal stretches make for equal passes, none of which is so short that it hardly pays.
+                    let len = left_over.div_ceil(left_over.div_ceil(most)).min(until_rounding);
                     let (left, right) = (left + channel * steps[0], right + channel * steps[1]);
                     (channel, until_rounding) = (channel + len, until_rounding - len);
                     let rounds = until_rounding == 0;
@@ -123,106 +117,6 @@ impl Product {
             }
         }
         stretches
-    }
-
-    fn limit(&self) -> f32 {
-        if self.saturates { HALF_MAX } else { f32::INFINITY }
-    }
-
-    /// One group.
-    fn multiply(&self, block: Block, buffers: &mut Buffers, rounder: &mut Rounder) -> Result<(), Cause> {
-        let Block { input, weights, mut out, windows } = block;
-        let [_, batch, .., columns] = out.shape();
-        let channels = weights.grid.shape()[CHANNEL];
-        let (rows, strips) = (batch * windows.counts.iter().product::<usize>(), columns.div_ceil(COLUMNS));
-        let padded_rows = rows.next_multiple_of(ROW_GRAIN);
-        let stride = strips * COLUMNS + SKEW;
-        let totals = buffers.totals.resized(padded_rows * stride)?;
-
-        // A matmul's operands are packed a pass at a time, which keeps them in the caches. Windows overlap, so the
-        // operands of a convolution are packed once.
-        let is_plain = windows.taps == [1; 3]
-            && input.grid.shape()[2..5] == windows.counts
-            && self.sliding.iter().all(|each| each.stride == 1);
-        let mut padded = match is_plain {
-            true => None,
-            false => Some(windows.pad(input, std::array::from_fn(|axis| axis), 0.0, &mut buffers.input)?),
-        };
-        let (plain_strides, _) = dense(
-            [1, batch, windows.counts[0], windows.counts[1], windows.counts[2], DEPTH + SKEW],
-            std::array::from_fn(|axis| axis),
-        )?;
-        let input_strides = padded.as_ref().map_or(plain_strides, |padded| padded.strides);
-        let mut origins = windows.origins(batch, input_strides);
-        origins.resize(padded_rows, 0);
-        let [_, taps_down, taps_across] = windows.taps;
-        let term_strides = [taps_down * taps_across * channels, taps_across * channels, channels];
-        let taps = |taps: [Range<usize>; 3]| {
-            let among_weights =
-                offsets::<3>(std::array::from_fn(|axis| (taps[axis].clone(), term_strides[axis])));
-            windows.tap_offsets(taps, input_strides).into_iter().zip(among_weights).collect()
-        };
-        let mut stretches =
-            self.stretches([0..channels, 0..windows.taps[0], 0..taps_down, 0..taps_across], taps, [1, 1]);
-
-        let terms = if is_plain { DEPTH.min(channels) } else { windows.taps[0] * term_strides[0] };
-        let packed = buffers.weights.resized(strips * terms * COLUMNS)?;
-        let mut are_finite = true;
-        if let Some(padded) = &padded {
-            pack_weights(weights, term_strides, terms, packed);
-            are_finite = rounder.are_finite(padded.values) && rounder.are_finite(packed);
-        }
-        let sums: &mut [Row] =
-            bytemuck::cast_slice_mut(buffers.sums.resized(strips * padded_rows * COLUMNS)?);
-        let (mut has_sums, mut has_totals, mut rest) = (false, false, &mut stretches[..]);
-        while !rest.is_empty() {
-            let mut depth = 0;
-            let count = rest
-                .iter()
-                .take_while(|stretch| {
-                    depth += stretch.len;
-                    depth <= DEPTH
-                })
-                .count();
-            let now;
-            (now, rest) = rest.split_at_mut(count);
-            let left: &[f32] = match &mut padded {
-                Some(padded) => padded.values,
-                None => {
-                    let own = now[0].left..now[count - 1].left + now[count - 1].len;
-                    now.iter_mut().for_each(|each| {
-                        (each.left, each.right) = (each.left - own.start, each.right - own.start)
-                    });
-                    let left = buffers.input_of_a_pass.resized(rows * (DEPTH + SKEW))?;
-                    input.slice(CHANNEL, own.clone()).copy_to(left, plain_strides);
-                    pack_weights(weights.slice(CHANNEL, own.clone()), [0; 3], terms, packed);
-                    are_finite &= left.chunks(DEPTH + SKEW).all(|row| rounder.are_finite(&row[..own.len()]))
-                        && packed
-                            .chunks(terms * COLUMNS)
-                            .all(|strip| rounder.are_finite(&strip[..own.len() * COLUMNS]));
-                    left
-                }
-            };
-            for (strip, sums) in sums.chunks_mut(padded_rows).enumerate() {
-                let right = bytemuck::cast_slice(&packed[strip * terms * COLUMNS..][..terms * COLUMNS]);
-                let pass = Pass { left, right, stretches: now, has_sums, has_totals, limit: self.limit() };
-                pass.run(
-                    &origins,
-                    (columns - strip * COLUMNS).min(COLUMNS),
-                    sums,
-                    (&mut totals[strip * COLUMNS..], stride),
-                );
-            }
-            has_sums = !now[count - 1].ends_layer;
-            has_totals |= now.iter().any(|stretch| stretch.ends_layer);
-        }
-        for row in totals.chunks_mut(stride).take(rows) {
-            rounder.settle_sums(&mut row[..columns], are_finite, self.output)?;
-        }
-        let mut shape = out.shape();
-        shape[CHANNEL] = stride;
-        copy_from(totals, dense(shape, std::array::from_fn(|axis| axis))?.0, &mut out, self.saturates);
-        Ok(())
     }
 
     /// One group of a matmul whose input is a single row, and whose sums are neither rounded nor trapped.
@@ -284,40 +178,11 @@ impl Product {
     }
 }
 
-struct Block<'a> {
-    input: Operand<'a>,
-    weights: Operand<'a>,
-    out: GridMut<'a>,
-    windows: Windows,
-}
-
-/// Fills `[strip][term][column]`, where a strip has `terms` rows.
-fn pack_weights(weights: Operand, tap_strides: [usize; 3], terms: usize, packed: &mut [f32]) {
-    let columns = weights.grid.shape()[OUTER];
-    // Stale padding would only reach results that are dropped, but a subnormal there would be slow.
-    if !columns.is_multiple_of(COLUMNS) {
-        packed[columns / COLUMNS * terms * COLUMNS..].fill(0.0);
-    }
-    let strides: [usize; RANK] =
-        [0, 1, tap_strides[0] * COLUMNS, tap_strides[1] * COLUMNS, tap_strides[2] * COLUMNS, COLUMNS];
-    if weights.grid.finest_axis() != Some(OUTER) || columns <= COLUMNS {
-        for (own, strip) in chunks(0..columns, COLUMNS).zip(packed.chunks_mut(terms * COLUMNS)) {
-            weights.slice(OUTER, own).copy_to(strip, strides);
-        }
-        return;
-    }
-    // Whole rows are read in turn, since memory delivers those much faster than a strip's short pieces.
-    weights.grid.for_each_run(strides, |run, place, _| {
-        for (strip, own) in chunks(0..run.len(), COLUMNS).enumerate() {
-            let (run, to) = (run.slice(own), &mut packed[strip * terms * COLUMNS + place..]);
-            match (run.element_type(), run.as_slice::<u8>()) {
-                (Type::Float, Some(bytes)) if run.len() == COLUMNS => {
-                    to[..COLUMNS].copy_from_slice(&bytemuck::cast_slice(bytes)[..COLUMNS])
-                }
-                _ => weights.load(run, to),
-            }
-        }
-    });
+pub(super) struct Block<'a> {
+    pub input: Operand<'a>,
+    pub weights: Operand<'a>,
+    pub out: GridMut<'a>,
+    pub windows: Windows,
 }
 
 impl HostKernel for Product {
@@ -360,7 +225,7 @@ impl HostKernel for Product {
                 if is_vector {
                     self.multiply_vector(block, buffers)
                 } else {
-                    self.multiply(block, buffers, &mut rounder)
+                    self.multiply_in_passes(block, buffers, &mut rounder)
                 }
             })
         })

@@ -14,6 +14,7 @@ pub(super) mod kernel;
 pub(super) mod lanes;
 #[expect(unsafe_code, reason = "it chooses vector instructions")]
 mod multiply;
+mod passes;
 pub(super) mod plan;
 mod vector;
 

@@ -4,10 +4,16 @@
 //! sum runs in order, with fused multiplications, so its bits are the same on every host and in every mode.
 
 use crate::ops::vm::simd::round_to_half;
+use crate::support::bytes::{LINE_BYTES, prefetch};
+use crate::support::plane_copy::RawPlane;
+use crate::vertex::plane::PlaneMut;
 
 /// The block of results that stays in registers has this many columns, and up to this many rows.
 pub(super) const COLUMNS: usize = 32;
 pub(super) const ROWS: usize = 12;
+
+/// The weights come from the second-level cache, and are asked for this many terms before they are needed.
+const TERMS_AHEAD: usize = 8;
 
 pub(super) type Row = [f32; COLUMNS];
 
@@ -31,8 +37,25 @@ pub(super) struct Pass<'a> {
     /// Whether earlier passes have left sums of an unfinished layer, and whether they have left totals.
     pub has_sums: bool,
     pub has_totals: bool,
+    /// Whether any of the stretches does.
+    pub ends_a_layer: bool,
     /// What sums are limited to before they are rounded.
     pub limit: f32,
+}
+
+/// Repeats a statement for each register of a block. As a loop, the compiler may keep the block in memory instead.
+macro_rules! each_register {
+    ($row:ident < $R:ident, $v:ident < $V:ident => $body:expr) => {
+        each_register!(@rows $row $R $v $V $body; 0 1 2 3 4 5 6 7 8 9 10 11)
+    };
+    (@rows $row:ident $R:ident $v:ident $V:ident $body:expr; $($number:literal)*) => {
+        $(if $number < $R {
+            let $row: usize = std::convert::identity($number);
+            for $v in 0..$V {
+                $body;
+            }
+        })*
+    };
 }
 
 /// Defines the loop over `Pass::stretches`, for `R` rows and `V` vectors of columns from `first_column` on.
@@ -45,21 +68,20 @@ macro_rules! block_loop {
             origins: &[usize],
             first_column: usize,
             sums: &mut [Row],
-            (totals, stride): (&mut [f32], usize),
+            totals: &mut PlaneMut,
         ) {
             const WIDTH: usize = size_of::<$vector>() / size_of::<f32>();
-            // It has plain loops, since `from_fn` and closures are not always inlined into a function with features.
+            assert!(R <= ROWS && first_column + V * WIDTH <= COLUMNS);
             let (origins, sums) = (&origins[..R], &mut sums[..R]);
+            let totals = pass.prepare(sums, totals.block(0..R, first_column..first_column + V * WIDTH));
+            // It has plain loops, since `from_fn` and closures are not always inlined into a function with features.
             let mut block = [[$splat(0.0); V]; R];
             if pass.has_sums {
-                for row in 0..R {
-                    for v in 0..V {
-                        block[row][v] = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&sums[row][first_column + v * WIDTH..][..WIDTH]));
-                    }
-                }
+                each_register!(row < R, v < V => {
+                    block[row][v] = bytemuck::pod_read_unaligned(bytemuck::cast_slice(&sums[row][first_column + v * WIDTH..][..WIDTH]))
+                });
             }
             let mut has_totals = pass.has_totals;
-            assert!(first_column + V * WIDTH <= COLUMNS);
             let furthest = origins.iter().fold(0, |most, &origin| origin.max(most));
             for stretch in pass.stretches {
                 let right = &pass.right[stretch.right..][..stretch.len];
@@ -70,43 +92,34 @@ macro_rules! block_loop {
                 }
                 for (k, terms) in right.iter().enumerate() {
                     let terms = terms[first_column..].as_ptr().cast::<[$vector; V]>();
+                    for line in 0..size_of::<[$vector; V]>() / LINE_BYTES {
+                        prefetch(terms.cast::<u8>().wrapping_add(TERMS_AHEAD * size_of::<Row>() + line * LINE_BYTES));
+                    }
                     // SAFETY: the columns are within the row, as was asserted above.
                     let terms = unsafe { terms.read_unaligned() };
-                    for row in 0..R {
+                    each_register!(row < R, v < V => {
                         // SAFETY: `left` was cut to hold the stretch of the furthest row.
-                        let factor = $splat(unsafe { *rows[row].add(k) });
-                        for v in 0..V {
-                            block[row][v] = $fused(factor, terms[v], block[row][v]);
-                        }
-                    }
+                        block[row][v] = $fused($splat(unsafe { *rows[row].add(k) }), terms[v], block[row][v])
+                    });
                 }
                 if stretch.rounds {
-                    for row in 0..R {
-                        for v in 0..V {
-                            block[row][v] = $round(block[row][v], pass.limit);
-                        }
-                    }
+                    each_register!(row < R, v < V => block[row][v] = $round(block[row][v], pass.limit));
                 }
                 if stretch.ends_layer {
-                    let totals = totals[first_column..][..(R - 1) * stride + V * WIDTH].as_mut_ptr();
-                    for row in 0..R {
-                        for v in 0..V {
-                            let (total, sum) = (totals.wrapping_add(row * stride + v * WIDTH).cast::<$vector>(), block[row][v]);
-                            // SAFETY: `totals` was cut to hold the last vector of the last row.
-                            unsafe { total.write_unaligned(if has_totals { $add(total.read_unaligned(), sum) } else { sum }) };
-                            block[row][v] = $splat(0.0);
-                        }
-                    }
+                    each_register!(row < R, v < V => {
+                        let (total, sum) = (totals.at(row, 0).cast::<$vector>().wrapping_add(v), block[row][v]);
+                        // SAFETY: `totals` was cut to hold these rows and columns, and is borrowed mutably.
+                        unsafe { total.write_unaligned(if has_totals { $add(total.read_unaligned(), sum) } else { sum }) };
+                        block[row][v] = $splat(0.0)
+                    });
                     has_totals = true;
                 }
             }
-            if pass.stretches.last().is_some_and(|last| !last.ends_layer) {
-                for row in 0..R {
-                    for v in 0..V {
-                        let sum = block[row][v];
-                        sums[row][first_column + v * WIDTH..][..WIDTH].copy_from_slice(bytemuck::cast_slice(&[sum]));
-                    }
-                }
+            if pass.leaves_sums() {
+                each_register!(row < R, v < V => {
+                    let sum = block[row][v];
+                    sums[row][first_column + v * WIDTH..][..WIDTH].copy_from_slice(bytemuck::cast_slice(&[sum]))
+                });
             }
         }
     };
@@ -158,8 +171,9 @@ block_loop!(
     }
 );
 
-/// The rows are padded to a multiple of this.
+/// The rows and the columns are padded to multiples of these.
 pub(super) const ROW_GRAIN: usize = 4;
+pub(super) const COLUMN_GRAIN: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Vectors {
@@ -183,27 +197,43 @@ fn available() -> impl Iterator<Item = Vectors> {
 }
 
 impl Pass<'_> {
-    /// Multiplies the rows that begin at `origins` by the first `columns` of the strip.
-    pub fn run(&self, origins: &[usize], columns: usize, sums: &mut [Row], totals: (&mut [f32], usize)) {
-        self.run_with(available().last().unwrap_or(Vectors::Portable), origins, columns, sums, totals);
+    #[inline]
+    fn leaves_sums(&self) -> bool {
+        self.stretches.last().is_some_and(|last| !last.ends_layer)
+    }
+
+    /// Asks for a block's totals and the next block's sums, which arrive while it is multiplied. Returns the totals.
+    #[inline(never)]
+    fn prepare(&self, sums: &[Row], mut totals: PlaneMut) -> RawPlane {
+        if self.has_sums || self.leaves_sums() {
+            let next = sums.as_ptr_range().end.cast::<u8>();
+            (0..size_of_val(sums) / LINE_BYTES)
+                .for_each(|line| prefetch(next.wrapping_add(line * LINE_BYTES)));
+        }
+        let ([rows, columns], raw) =
+            (totals.as_plane().shape(), totals.rows_of_floats().expect("totals are dense floats"));
+        if self.ends_a_layer {
+            (0..rows).for_each(|row| {
+                [0, columns - 1].into_iter().for_each(|column| prefetch(raw.at(row, column)))
+            });
+        }
+        raw
+    }
+
+    /// Multiplies the rows that begin at `origins` by as many columns of the strip as `totals` has.
+    pub fn run(&self, origins: &[usize], sums: &mut [Row], totals: PlaneMut) {
+        self.run_with(available().last().unwrap_or(Vectors::Portable), origins, sums, totals);
     }
 
     /// `vectors` comes from [`available`].
-    fn run_with(
-        &self,
-        vectors: Vectors,
-        origins: &[usize],
-        columns: usize,
-        sums: &mut [Row],
-        (totals, stride): (&mut [f32], usize),
-    ) {
-        let mut row = 0;
+    fn run_with(&self, vectors: Vectors, origins: &[usize], sums: &mut [Row], mut totals: PlaneMut) {
+        let (mut row, [rows, columns]) = (0, totals.as_plane().shape());
         while row < origins.len() {
             let is_full = origins.len() - row >= ROWS;
             macro_rules! blocks {
                 ($name:ident, $rows:expr, $vectors:expr, $width:expr) => {{
                     for first in (0..columns).step_by($width) {
-                        let totals = (&mut totals[row * stride..], stride);
+                        let totals = &mut totals.block(row..rows, 0..columns);
                         $name::<{ $rows }, $vectors>(self, &origins[row..], first, &mut sums[row..], totals);
                     }
                     $rows
@@ -226,7 +256,8 @@ impl Pass<'_> {
                     match (is_full, columns > 16) {
                         (true, true) => blocks!(with_avx512, ROWS, 2, 32),
                         (true, false) => blocks!(with_avx512, ROWS, 1, 16),
-                        (false, _) => blocks!(with_avx512, ROW_GRAIN, 2, 32),
+                        (false, true) => blocks!(with_avx512, ROW_GRAIN, 2, 32),
+                        (false, false) => blocks!(with_avx512, ROW_GRAIN, 1, 16),
                     }
                 },
             };
@@ -302,6 +333,7 @@ mod tests {
             stretches: &stretches,
             has_sums: false,
             has_totals: false,
+            ends_a_layer: true,
             limit: f32::INFINITY,
         };
         for vectors in available() {
@@ -309,9 +341,8 @@ mod tests {
             pass.run_with(
                 vectors,
                 &origins,
-                COLUMNS,
                 &mut vec![[0.0; COLUMNS]; rows],
-                (&mut totals, COLUMNS),
+                PlaneMut::within(&mut totals, [rows, COLUMNS], [COLUMNS, 1]),
             );
             assert_eq!(totals, (0..rows * COLUMNS).map(total).collect::<Vec<_>>(), "{vectors:?}");
         }

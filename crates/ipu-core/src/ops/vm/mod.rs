@@ -65,8 +65,4 @@ impl Routine {
             .iter()
             .any(|instruction| matches!(instruction, Instruction::Apply { failure: Some(_), .. }))
     }
-
-    pub fn is_random(&self) -> bool {
-        self.instructions.iter().any(|instruction| matches!(instruction, Instruction::RandomKey(_)))
-    }
 }
