@@ -150,6 +150,16 @@ def test_a_reduction_in_the_hosts_strips(seed):
     np.testing.assert_allclose(result, REDUCTIONS[op](values.astype(float), dims), rtol=1e-5, atol=2e-2)
 
 
+@pytest.mark.parametrize("dims", [(0,), (1,), (2,), (0, 2), (0, 1, 2)])
+@pytest.mark.parametrize("op", ["add", "min"])
+def test_integers_are_reduced_in_one_stage(op, dims):
+    rig, values = Rig(64), RANDOM.integers(-(2**31), 2**31, (5, 7, 4500), np.int32)
+    t = rig.data(values)
+    results = [ops.reduce(rig.graph, view, dims, op, rig.program) for view in (t, t[::-1, 1:, ::2])]
+    for result, view in zip(in_both_modes(rig, results), [values, values[::-1, 1:, ::2]], strict=True):
+        same(result, REDUCTIONS[op](view, dims).astype(np.int32))
+
+
 @pytest.mark.parametrize("dims", [(0,), (1,), (0, 1)])
 @pytest.mark.parametrize("share", [0, 0.002, 0.998, 1])
 def test_a_logical_reduction_stops_at_a_deciding_term(share, dims):

@@ -53,7 +53,7 @@ pub fn loss(
     let is_scaled = deltas_scale.is_some() || outputs_scale.is_some();
     ensure!(kind == Loss::CrossEntropy || !is_scaled, Value, "only the cross-entropy takes scales");
     build(graph, program, name, "loss", |builder| {
-        let Labels { is_label, is_masked } = Labels::new(labels, outputs.shape()[last])?;
+        let Labels { is_label, is_masked } = Labels::new(builder, labels, outputs.shape()[last])?;
         let given = widened(outputs, &builder.name)?;
         let unscaled = outputs_scale.iter().fold(given.clone(), |given, scale| given / scale);
         let mut deltas = unscaled - is_label.clone().cast(Type::Float);

@@ -25,7 +25,8 @@ pub(super) struct Labels {
 }
 
 impl Labels {
-    pub fn new(labels: &Tensor, classes: usize) -> Result<Labels> {
+    /// It checks them in a step of their own, so that this is not done again for each class.
+    pub fn new(builder: &mut Builder, labels: &Tensor, classes: usize) -> Result<Labels> {
         let labels = labels.expand(&[labels.rank()])?;
         // PopLibs' `MASKED_LABEL_CODE` has all of 32 bits set.
         let is_masked = match labels.element_type() {
@@ -34,7 +35,9 @@ impl Labels {
             _ => None,
         };
         let checked = checked_indices_unless(is_masked.as_ref(), &labels, classes, "labels")?;
-        Ok(Labels { is_label: checked.eq(Expr::position(&[classes]).cast(Type::LongLong)), is_masked })
+        let word = if u32::try_from(classes).is_ok() { Type::UnsignedInt } else { Type::LongLong };
+        let checked = builder.part("labels", |builder| builder.map(&checked.cast(word)))?;
+        Ok(Labels { is_label: Expr::from(checked).eq(Expr::position(&[classes]).cast(word)), is_masked })
     }
 }
 
@@ -50,7 +53,8 @@ pub fn one_hot(
     name: &str,
 ) -> Result<Tensor> {
     build(graph, program, name, "one_hot", |builder| {
-        builder.map(&Labels::new(indices, num_classes)?.is_label.cast(element_type))
+        let labels = Labels::new(builder, indices, num_classes)?;
+        builder.map(&labels.is_label.cast(element_type))
     })
 }
 
@@ -152,7 +156,7 @@ pub fn softmax_cross_entropy(
 ) -> Result<(Tensor, Tensor)> {
     let last = class_dimension(logits, labels)?;
     build(graph, program, name, "softmax_cross_entropy", |builder| {
-        let Labels { is_label, is_masked } = Labels::new(labels, logits.shape()[last])?;
+        let Labels { is_label, is_masked } = Labels::new(builder, labels, logits.shape()[last])?;
         let softmax = builder.softmax(logits, last)?;
         let surprise = -softmax.logarithms(builder)?;
         let loss = builder.part("loss", |builder| {

@@ -102,7 +102,12 @@ impl<'a> Grid<'a> {
 
     /// The axis along which elements lie closest, unless there is only one element.
     pub fn finest_axis(&self) -> Option<usize> {
-        (0..RANK).rev().filter(|&axis| self.shape[axis] > 1).min_by_key(|&axis| self.distance(axis))
+        self.finest_of(|axis| self.shape[axis] > 1)
+    }
+
+    /// The same among some of the axes.
+    pub fn finest_of(&self, is_among: impl Fn(usize) -> bool) -> Option<usize> {
+        (0..RANK).rev().filter(|&axis| is_among(axis)).min_by_key(|&axis| self.distance(axis))
     }
 
     /// Visits all elements in the order in which they lie, a run at a time.
@@ -179,8 +184,8 @@ impl<'a> GridMut<'a> {
         GridMut(self.0.swap_axes(a, b))
     }
 
-    pub fn finest_axis(&self) -> Option<usize> {
-        self.0.finest_axis()
+    pub fn as_grid(&self) -> Grid<'_> {
+        self.0
     }
 
     /// Copies a grid of the same shape and type, in the order in which this one lies.

@@ -120,9 +120,7 @@ impl Operand<'_> {
     /// Copies the field to a buffer that has these strides.
     pub fn copy_to(&self, buffer: &mut [f32], strides: [usize; RANK]) {
         let shape = self.grid.shape();
-        let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] > 1);
-        let along = self.grid.finest_axis().filter(|&axis| shape[axis] >= WORTH_A_PLANE);
-        let (Some(across), Some(along), false) = (across, along, across == along) else {
+        let Some([across, along]) = transposed_axes(self.grid, strides) else {
             return self.copy_runs(buffer, strides);
         };
         // The field and the buffer are dense along different axes, so each plane of those two is transposed.
@@ -163,6 +161,13 @@ impl Operand<'_> {
     }
 }
 
+/// If a field and a buffer are dense along different axes: that of the buffer, and the field's finest long one.
+fn transposed_axes(field: Grid, strides: [usize; RANK]) -> Option<[usize; 2]> {
+    let across = (0..RANK).find(|&axis| strides[axis] == 1 && field.shape()[axis] > 1)?;
+    let along = field.finest_of(|axis| axis != across && field.shape()[axis] >= WORTH_A_PLANE)?;
+    (field.finest_axis() != Some(across)).then_some([across, along])
+}
+
 /// It is only zeroed if it is needed.
 pub(in crate::ops) type Band = Option<[[f32; PIECE]; BAND]>;
 
@@ -196,9 +201,7 @@ pub(in crate::ops) fn copy_from(
     saturates: bool,
 ) {
     let shape = field.shape();
-    let across = (0..RANK).find(|&axis| strides[axis] == 1 && shape[axis] > 1);
-    let along = field.finest_axis().filter(|&axis| shape[axis] >= WORTH_A_PLANE);
-    let (Some(across), Some(along), false) = (across, along, across == along) else {
+    let Some([across, along]) = transposed_axes(field.as_grid(), strides) else {
         return copy_runs_from(buffer, strides, field, saturates);
     };
     let mut band = None;

@@ -286,24 +286,23 @@ pub(super) fn continue_chains(sums: &mut [f32; CHAINS], lines: &[&[f32]; CHAINS]
 /// There are at least four factors, and each line is as long.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
+#[expect(clippy::needless_range_loop, reason = "the index names a register")]
 unsafe fn continue_chains_with_avx2(sums: &mut [f32; CHAINS], lines: &[&[f32]; CHAINS], factors: &[f32]) {
     use crate::support::plane_copy::x86::across_eight_lines;
     let mut running: [__m256; 2] = bytemuck::cast(*sums);
-    // It reads the four terms from `first` on, and skips some of them.
-    let mut add = |first: usize, skipped: usize| {
+    for next in (0..factors.len().div_ceil(4)).map(|number| 4 * number) {
+        // The last four terms may overlap those before them, and then skip what has been added.
+        let first = next.min(factors.len() - 4);
+        let (four, skipped) = (&factors[first..first + 4], next - first);
         for (half, sum) in running.iter_mut().enumerate() {
             // SAFETY: the four terms are within each line.
             let values = unsafe { across_eight_lines(|line| lines[8 * half + line].as_ptr().add(first)) };
-            for (&value, &factor) in values.iter().zip(&factors[first..first + 4]).skip(skipped) {
-                *sum = _mm256_fmadd_ps(value, _mm256_set1_ps(factor), *sum);
+            for term in 0..4 {
+                if term >= skipped {
+                    *sum = _mm256_fmadd_ps(values[term], _mm256_set1_ps(four[term]), *sum);
+                }
             }
         }
-    };
-    for four in 0..factors.len() / 4 {
-        add(4 * four, 0);
-    }
-    if !factors.len().is_multiple_of(4) {
-        add(factors.len() - 4, 4 - factors.len() % 4);
     }
     *sums = bytemuck::cast(running);
 }

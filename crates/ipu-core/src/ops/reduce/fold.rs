@@ -9,6 +9,7 @@ use crate::numeric::{Element, Type};
 use crate::ops::vm::loops::{as_register, load};
 use crate::ops::vm::simd::vectorised;
 use crate::ops::vm::{CHUNK, Evaluator};
+use crate::support::alloc::filled;
 use crate::support::error::Cause;
 use crate::support::ranges::chunks;
 use crate::vertex::plane::Plane;
@@ -120,6 +121,9 @@ impl<T: Element, Combine: Fn(T, T) -> T + Copy> Arithmetic<T, Combine> {
         totals: &mut [T],
     ) -> Result<(), Cause> {
         let plane = if self.ignores_repeats { places.without_repeats(plane) } else { plane };
+        if self.order == Order::Fastest && places.down == 0 && plane.repeats_a_row() && plane.shape()[0] > 1 {
+            return self.fold_repeated(source, plane, places, totals);
+        }
         vectorised(
             #[inline(always)]
             || match places.across {
@@ -143,19 +147,34 @@ impl<T: Element, Combine: Fn(T, T) -> T + Copy> Arithmetic<T, Combine> {
         totals: &mut [T],
     ) -> Result<(), Cause> {
         let mut of_row = self.identity;
-        for rows in chunks(0..plane.shape()[0], CHUNK) {
-            // Many rows of one total are taken a chunk at a time, which keeps its rounding error small.
-            let mut of_chunk = self.identity;
-            for row in rows {
-                if row == 0 || !plane.repeats_a_row() {
-                    of_row = self.of_row(source, plane.row(row))?;
-                }
-                let total = if places.down == 0 { &mut of_chunk } else { &mut totals[places.of(row, 0)] };
-                *total = (self.combine)(*total, of_row);
+        for row in 0..plane.shape()[0] {
+            if row == 0 || !plane.repeats_a_row() {
+                of_row = self.of_row(source, plane.row(row))?;
             }
-            if places.down == 0 {
-                totals[places.first] = (self.combine)(totals[places.first], of_chunk);
+            let total = &mut totals[places.of(row, 0)];
+            *total = (self.combine)(*total, of_row);
+        }
+        Ok(())
+    }
+
+    /// For one row that goes to the same totals many times. Doubling is quicker than adding each, and rounds far less.
+    #[inline(never)]
+    fn fold_repeated(
+        self,
+        source: &mut TermSource<T>,
+        plane: Plane,
+        places: Places,
+        totals: &mut [T],
+    ) -> Result<(), Cause> {
+        let [rows, len] = plane.shape();
+        let mut doubled = filled(self.identity, if places.across == 0 { 1 } else { len })?;
+        let own = Places { first: 0, down: 0, across: places.across.abs().min(1) };
+        self.fold(source, plane.rows(0..1), own, &mut doubled)?;
+        for bit in 0..=rows.ilog2() {
+            if rows >> bit & 1 == 1 {
+                self.take(&doubled, places, totals);
             }
+            doubled.iter_mut().for_each(|term| *term = (self.combine)(*term, *term));
         }
         Ok(())
     }
@@ -224,14 +243,7 @@ impl<T: Element, Combine: Fn(T, T) -> T + Copy> Arithmetic<T, Combine> {
         totals: &mut [T],
     ) -> Result<(), Cause> {
         let [rows, len] = plane.shape();
-        if plane.repeats_a_row() && (len <= CHUNK || places.down == 0 && places.across != 0) {
-            for part in chunks(0..len, CHUNK) {
-                let terms = source.leading(plane.row(0).slice(part.clone()))?;
-                for row in 0..rows {
-                    self.take(terms, Places { first: places.of(row, part.start), ..places }, totals);
-                }
-            }
-        } else if let Some(all) = plane.joined().filter(|_| len <= CHUNK) {
+        if let Some(all) = plane.joined().filter(|_| len <= CHUNK) {
             // Short rows are converted several at a time.
             for band in chunks(0..rows, CHUNK / len) {
                 let terms = source.leading(all.slice(band.start * len..band.end * len))?;
@@ -277,7 +289,7 @@ impl<T: Element, Combine: Fn(T, T) -> T + Copy> Arithmetic<T, Combine> {
 pub(super) fn decide(plane: Plane, places: Places, deciding: bool, marks: &mut [u8]) {
     let plane = places.without_repeats(plane);
     let ([rows, len], mut buffer) = (plane.shape(), [0; CHUNK]);
-    let decides = |term: u8| u8::from((term != 0) == deciding);
+    let decides = move |term: u8| u8::from((term != 0) == deciding);
     vectorised(
         #[inline(always)]
         || {
@@ -291,10 +303,11 @@ pub(super) fn decide(plane: Plane, places: Places, deciding: bool, marks: &mut [
                     match places.across {
                         0 if marks[first] != 0 => break,
                         0 => marks[first] = terms.iter().fold(0, |mark, &term| mark | decides(term)),
-                        1 => marks[first..]
-                            .iter_mut()
-                            .zip(terms)
-                            .for_each(|(mark, &term)| *mark |= decides(term)),
+                        1 => {
+                            for (mark, &term) in marks[first..].iter_mut().zip(terms) {
+                                *mark |= decides(term);
+                            }
+                        }
                         _ => part
                             .zip(terms)
                             .for_each(|(column, &term)| marks[places.of(row, column)] |= decides(term)),

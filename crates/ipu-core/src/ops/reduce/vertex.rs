@@ -3,7 +3,7 @@
 use super::ReduceOp;
 use super::fold::Order;
 use super::kernel::Reduce;
-use crate::graph::Port;
+use crate::graph::{Port, Shortcut};
 use crate::numeric::Type;
 use crate::ops::Expr;
 use crate::ops::builder::Builder;
@@ -90,6 +90,11 @@ impl Reducer {
     /// Like [`Reducer::add`], for a vertex of the shortcut. Each total has to get its terms in the same order there.
     pub fn add_on_host(&mut self, nests: &[Nest], outputs: Vec<Port>) -> Result<()> {
         self.on_host.get_or_insert_with(|| Draft::new(&self.kind)).add_on_host(field_values(nests, outputs))
+    }
+
+    /// The shortcut alone, for steps that have been added in another way.
+    pub fn into_shortcut(self, builder: &Builder) -> Result<Option<Shortcut>> {
+        self.on_host.map(|draft| builder.shortcut(&self.kind, draft)).transpose()
     }
 
     /// Appends the step.

@@ -71,6 +71,7 @@ impl KeySort {
                 *rank = ranking.rank(key.into()) as u32 ^ flip;
             }
             match lanes {
+                LANES if ranks.iter().zip(&ranks[LANES..]).all(|(rank, next)| rank <= next) => {}
                 LANES => sort_lanes(ranks.as_chunks_mut().0),
                 _ if wanted <= len / 4 => ranks.select_nth_unstable(wanted).0.sort_unstable(),
                 _ => sort_by_digits(&mut ranks, &mut spare, size_of::<T>(), |rank| rank),

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 
-use super::loops::{as_register, fill, load, store};
+use super::loops::{as_register, count_from, load, store};
 use super::rounding::Rounder;
 use super::simd::round_to_half;
 use super::{CHUNK, Instruction, Routine};
@@ -142,10 +142,8 @@ impl Evaluator<'_> {
                         }
                     }
                     SourceRun::Counter { first, step } => {
-                        let position = |i: usize| {
-                            first.wrapping_add_signed(((elements.start + i) as isize * step) as i64)
-                        };
-                        fill(register, count, position);
+                        let first = first.wrapping_add_signed((elements.start as isize * step) as i64);
+                        count_from(first, step, &mut cast_slice_mut(register)[..count]);
                     }
                     // `load_output` has filled this register.
                     SourceRun::Output => {}

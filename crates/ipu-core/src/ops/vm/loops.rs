@@ -106,6 +106,20 @@ pub(super) fn fill<R: Pod>(results: &mut [u8], count: usize, value: impl Fn(usiz
     }
 }
 
+/// Fills a register with positions that are `step` apart.
+#[inline(never)]
+pub(super) fn count_from(mut next: u64, step: isize, positions: &mut [u64]) {
+    vectorised(
+        #[inline(always)]
+        move || {
+            for position in positions {
+                *position = next;
+                next = next.wrapping_add_signed(step as i64);
+            }
+        },
+    );
+}
+
 /// The bytes of a run, if its elements lie just as a register would hold them.
 #[inline]
 pub fn as_register(run: Run<'_>) -> Option<&[u8]> {

@@ -89,7 +89,9 @@ pub fn widen(mut from: &[f16], mut to: &mut [f32]) {
         // SAFETY: the host has these features.
         unsafe { f16c::widen(wholes, results) };
     }
-    from.convert_to_f32_slice(to);
+    if !from.is_empty() {
+        from.convert_to_f32_slice(to);
+    }
 }
 
 pub fn narrow(mut from: &[f32], mut to: &mut [f16], saturates: bool) {
