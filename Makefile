@@ -31,7 +31,7 @@ test: develop lint docs
 	$(BIN)/pytest -q -n auto --maxprocesses 4 $(addprefix --ignore=,$(SLOW_TESTS))
 
 test-slow: develop
-	$(BIN)/pytest -q $(SLOW_TESTS)
+	$(BIN)/pytest -q -n auto --maxprocesses 3 --dist loadfile $(SLOW_TESTS)
 
 # Installs the package into .venv, in place, with the C++ SDK.
 develop: .venv/ready
