@@ -332,6 +332,24 @@ def test_the_other_collectives_give_what_their_steps_do(kind, ipus, view, collec
     same(*results)
 
 
+@pytest.mark.parametrize("dtype", [F32, np.float16, np.int32])
+@pytest.mark.parametrize("is_laid_out", [False, True])
+@pytest.mark.parametrize(("shape", "count"), [((900, 6), 5000), ((3000, 20), 100), ((40, 2), 30_000)])
+def test_rows_are_added_to_a_table_in_the_order_of_their_shares(shape, count, is_laid_out, dtype):
+    rig, rows = Rig(128, accurate_half=True), RANDOM.integers(2, shape[0], count, np.uint32)
+    values, updates = (RANDOM.normal(0, 3, size).astype(dtype) for size in [shape, (count, shape[1])])
+    if values.dtype.kind == "f":
+        values[:2] = [[-0.0], [np.inf]]
+    table = ops.create_embedding_table(rig.graph, dtype, shape, count) if is_laid_out else rig.data(values)
+    rig.graph.set_initial_value(table, values)
+    ops.multi_update_add(rig.graph, table, rig.data(updates), rig.data(rows), rig.program)
+    expected = values.astype(float)
+    np.add.at(expected, rows, updates)
+    (result,) = in_both_modes(rig, [table])
+    assert result[:2].tobytes() == values[:2].tobytes()
+    np.testing.assert_allclose(result, expected, atol=0.5 if dtype == np.float16 else 1e-3)
+
+
 @pytest.mark.parametrize("offset", [0, 7001, 19_999])
 @pytest.mark.parametrize("dim", [0, 1])
 def test_a_long_dynamic_slice_is_copied_directly(dim, offset):

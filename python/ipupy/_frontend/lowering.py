@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 import ipupy as ipu
 from ipupy import ops
 
-from . import fusion, operations, repeats
+from . import fusion, operations, repeats, weights
 from .values import LEAVES, VIEWS, Value, last_uses
 
 _LARGEST_HALF = float(np.finfo(np.float16).max)
@@ -169,7 +169,7 @@ class Lowering:
         }
         self.absorbed |= fusion.absorbed(body, [body[place] for place in kept])
         for place, (argument, parameter) in enumerate(zip(first_arguments, parameters, strict=True)):
-            parameter.settings = operations.weight_settings(
+            parameter.settings = weights.weight_settings(
                 self.options, [each[place] for each in all_arguments]
             )
             if argument.op not in LEAVES and not operations.is_small_part(argument):
@@ -191,7 +191,7 @@ class Lowering:
             for place, (argument, parameter) in enumerate(zip(arguments, parameters, strict=True)):
                 if argument is previous[place]:
                     continue
-                for source, destination in operations.argument_copies(self, argument, parameter):
+                for source, destination in weights.argument_copies(self, argument, parameter):
                     if any(source is output for output in outputs.values()):
                         if (key := (id(source), place)) not in handovers:
                             handovers[key] = self.graph.add_function(ipu.Copy(source, destination))

@@ -14,7 +14,17 @@ from onnx import helper
 from ipupy._frontend.array import AnyArray, Array, UntraceableError, device_dtype, lift
 from ipupy._frontend.values import Origin, Shape, Value
 
-from . import _control, _elementwise, _layers, _recurrent, _reductions, _resize, _tensors  # noqa: F401 (they register operators)
+from . import (  # noqa: F401 (they register operators)
+    _control,
+    _elementwise,
+    _normalisation,
+    _products,
+    _recurrent,
+    _reductions,
+    _resize,
+    _tensors,
+    _windows,
+)
 from ._loading import LoadedModel, every_node, opsets, to_array
 from ._operator import OPERATORS, NeedsValueError, Node, UnsupportedModelError, dtype_of
 from ._patterns import recognised

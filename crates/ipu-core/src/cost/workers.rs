@@ -81,8 +81,10 @@ impl Copies {
     pub fn add(&mut self, target: &Target, pieces: usize, bytes: usize) {
         let width = target.memcpy_bytes_per_cycle;
         self.pieces += pieces as u64;
-        self.part_words +=
-            if bytes.is_multiple_of(target.atomic_store_granularity) { 0 } else { pieces as u64 };
+        // The comparisons spare the planner a division for each of the millions of pieces of a transposition.
+        let word = target.atomic_store_granularity;
+        let is_whole_words = bytes == word || bytes > word && bytes.is_multiple_of(word) || bytes == 0;
+        self.part_words += if is_whole_words { 0 } else { pieces as u64 };
         self.accesses += (pieces * if bytes <= width { 1 } else { bytes.div_ceil(width) }) as u64;
         self.bytes += pieces * bytes;
     }

@@ -286,7 +286,6 @@ pub(super) fn continue_chains(sums: &mut [f32; CHAINS], lines: &[&[f32]; CHAINS]
 /// There are at least four factors, and each line is as long.
 #[cfg(target_arch = "x86_64")]
 #[target_feature(enable = "avx2,fma")]
-#[expect(clippy::needless_range_loop, reason = "the index names a register")]
 unsafe fn continue_chains_with_avx2(sums: &mut [f32; CHAINS], lines: &[&[f32]; CHAINS], factors: &[f32]) {
     use crate::support::plane_copy::x86::across_eight_lines;
     let mut running: [__m256; 2] = bytemuck::cast(*sums);

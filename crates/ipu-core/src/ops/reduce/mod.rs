@@ -8,6 +8,7 @@ mod steps;
 mod vertex;
 
 pub use self::scaled::ReduceOptions;
+pub(crate) use self::stages::MOST_TERMS_IN_A_STAGE;
 pub(crate) use self::vertex::{Reducer, Terms};
 use super::Number;
 use super::builder::{Builder, build};

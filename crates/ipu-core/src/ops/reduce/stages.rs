@@ -19,7 +19,7 @@ use crate::target::Target;
 use crate::tensor::{Axis, Nest, Start};
 
 /// With more partial results than this for one result, a middle stage pays, as in PopLibs.
-const MOST_TERMS_IN_A_STAGE: usize = 64;
+pub(crate) const MOST_TERMS_IN_A_STAGE: usize = 64;
 /// Receiving and adding fewer elements than this takes too little time to be worth another tile.
 const ELEMENTS_WORTH_A_TILE: usize = 128;
 /// The host combines this many totals side by side: enough for long runs, and few enough for its first-level cache.

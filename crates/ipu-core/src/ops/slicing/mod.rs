@@ -7,6 +7,7 @@
 mod kernel;
 mod plan;
 mod rotate;
+mod scatter;
 mod shortcuts;
 mod windows;
 
@@ -462,64 +463,5 @@ impl Builder<'_> {
         let strips =
             edges.windows(2).map(|pair| strip(&combined, pair[0]..pair[1])).collect::<Result<Vec<_>>>()?;
         self.steps.add(Program::copy_by(CopyMethod::Strided, &concat(&strips, 1)?, out)?)
-    }
-
-    fn scatter(&mut self, table: &Tensor, updates: &Tensor, indices: &Tensor, how: Update) -> Result<()> {
-        let count = indices.num_elements();
-        if count == 0 || table.num_elements() == 0 {
-            return Ok(());
-        }
-        let updates = if updates.elements()?.overlaps(&table.elements()?)? {
-            self.part("updates", |builder| builder.map(&updates.into()))?
-        } else {
-            updates.clone()
-        };
-        let element_type =
-            if how == Update::Replace { unsigned(table.element_type()) } else { table.element_type() };
-        let matrix = as_matrix(table, table.shape()[0], table)?.reinterpret(element_type)?;
-        let updates = as_matrix(&updates, count, table)?.reinterpret(element_type)?;
-        let [update, old] = [(); 2].map(|()| Expr::from(Tensor::placeholder(element_type)));
-        let kind = self.indexing_kind(
-            element_type,
-            Some(how.operator().map_or(update.clone(), |op| Expr::binary(op, update, old))),
-        )?;
-        let mut plan = self.lookup_plan(&matrix, count)?;
-        // Only sums can be made apart and then combined. Other updates meet a row in the order of their indices.
-        if how != Update::Add {
-            plan = LookupPlan { bands: (plan.bands * plan.shares).min(plan.shape[0]), shares: 1, ..plan };
-        }
-        let grid = self.grid(&matrix, plan, count)?;
-        let own_updates = |block: &Cuboid, own| updates.slice(own, 0)?.slice(block.0[1].clone(), 1);
-        if grid.shares == 1 {
-            return self.with_shortcut(|builder| {
-                builder.add_indexing(&kind, indices, &grid, |_, block, _, (_, own)| {
-                    Ok([block.of(&matrix)?, own_updates(block, own)?])
-                })?;
-                builder.scatter_on_host(&kind, [&matrix, indices, &updates])
-            });
-        }
-        let rows = matrix.shape()[0];
-        let sums = self
-            .part("sums", |builder| builder.variable(element_type, &[grid.shares, matrix.num_elements()]))?;
-        let strip = |all: &Tensor, columns: Range<usize>| {
-            all.slice(columns.start * rows..columns.end * rows, 0)?.reshape(&[rows, columns.len()])
-        };
-        let sums_of = |block: &Cuboid, share| {
-            strip(&sums.index(share)?, block.0[1].clone())?.slice(block.0[0].clone(), 0)
-        };
-        for (_, first, block) in &grid.blocks {
-            (0..grid.shares).try_for_each(|share| {
-                self.replica.set_tile_mapping(&sums_of(block, share)?, first.index() + share)
-            })?;
-        }
-        self.part("sums", |builder| builder.map_into(&0.into(), &sums))?;
-        self.add_indexing(&kind, indices, &grid, |_, block, _, (share, own)| {
-            Ok([sums_of(block, share)?, own_updates(block, own)?])
-        })?;
-        let total =
-            self.part("combine", |builder| builder.reduce(&sums, &[0], ReduceOp::Add, element_type))?;
-        let strips =
-            (0..plan.strips).map(|number| strip(&total, plan.columns(number))).collect::<Result<Vec<_>>>()?;
-        self.part("add", |builder| builder.map_into(&(Expr::from(&matrix) + concat(&strips, 1)?), &matrix))
     }
 }

@@ -1,16 +1,12 @@
 //! The host can reach any row by its index, so it reads and writes rows directly.
 
 use super::kernel::local_rows;
-use crate::graph::{Argument, Port, Shortcut};
+use crate::graph::{Argument, Shortcut};
 use crate::numeric::{Element, Type};
-use crate::ops::builder::Builder;
-use crate::ops::draft::{Draft, FieldValue};
 use crate::ops::host_blocks::block_len;
 use crate::support::error::{Cause, Result};
 use crate::support::ranges::chunks;
-use crate::support::threads::host_cores;
 use crate::tensor::Tensor;
-use crate::vertex::VertexKind;
 use crate::vertex::builtin::{Fields, HostKernel, builtin};
 use crate::vertex::grid::{Grid, GridMut, RANK};
 use crate::vertex::kernel::{Field, Layout, Role};
@@ -18,8 +14,13 @@ use crate::vertex::view::{View, ViewMut};
 use crate::vertex::walk::{Source, SourceRun};
 
 /// Whether a vertex can use a view where it lies. Gathering a whole table would take longer than the real steps.
-fn is_one_array(view: &Tensor) -> Result<bool> {
+pub(super) fn is_one_array(view: &Tensor) -> Result<bool> {
     Ok(matches!(view.region()?.blocks(), [only] if only.strides_for(view.shape()).is_some()))
+}
+
+/// A matrix with each row cut into strips, in which a table that is laid out for look-ups is one array.
+pub(super) fn in_strips(matrix: &Tensor, width: usize) -> Result<Tensor> {
+    matrix.reshape(&[matrix.shape()[0], matrix.shape()[1] / width, width])
 }
 
 /// The host reads about this many elements in one block of a look-up.
@@ -31,9 +32,6 @@ pub(super) fn gather_on_host(
     [table, indices, out]: [&Tensor; 3],
     width: usize,
 ) -> Result<Option<Shortcut>> {
-    let in_strips = |matrix: &Tensor, width: usize| {
-        matrix.reshape(&[matrix.shape()[0], matrix.shape()[1] / width, width])
-    };
     let width = if is_one_array(table)? { table.shape()[1] } else { width };
     let (table, out) = (in_strips(table, width)?, in_strips(out, width)?);
     if !is_one_array(&table)? {
@@ -82,29 +80,6 @@ impl HostKernel for Take {
             })?;
         }
         Ok(())
-    }
-}
-
-impl Builder<'_> {
-    /// A shortcut with a scattering vertex of this kind for each core, which has a band of whole rows.
-    pub(super) fn scatter_on_host(
-        &self,
-        kind: &VertexKind,
-        [table, indices, updates]: [&Tensor; 3],
-    ) -> Result<Option<Shortcut>> {
-        if !(is_one_array(table)? && is_one_array(updates)?) {
-            return Ok(None);
-        }
-        let (mut draft, rows) = (Draft::new(kind), table.shape()[0]);
-        for band in chunks(0..rows, rows.div_ceil(host_cores())) {
-            draft.add_on_host([
-                FieldValue::Regions(vec![Port::of(&table.slice(band.clone(), 0)?)?]),
-                FieldValue::Tensor(Port::of(indices)?),
-                FieldValue::Regions(vec![Port::of(updates)?]),
-                FieldValue::Words(vec![band.start as u64]),
-            ])?;
-        }
-        self.shortcut(kind, draft).map(Some)
     }
 }
 
