@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import hypothesis
@@ -10,6 +11,9 @@ hypothesis.settings.load_profile("seeded")
 
 # Out of the user's own cache, yet kept between runs, since C++ is slow to build.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).resolve().parents[1] / "target" / "test-cache")
+
+# A job that a shell starts in the background ignores Ctrl-C, and so would the processes that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_terminal_summary(terminalreporter):

@@ -155,8 +155,6 @@ def test_a_crash_names_its_vertex_without_checked_mode():
 @pytest.mark.parametrize(("checked", "tile"), [(False, 0), (False, 3), (True, 3)])
 def test_ctrl_c_stops_a_vertex_that_never_ends_on_any_thread(checked, tile):
     child = start(f"""
-import signal
-signal.signal(signal.SIGINT, signal.default_int_handler)
 out = rig.variable(4, range(4), type=ipu.UNSIGNED_INT)
 step = rig.step("Spin", *[(i, {{"factor": 3 * (i == {tile}), "out": out[i]}}) for i in range(4)])
 engine = ipu.Engine(rig.graph, [step, ipu.Sequence()], checked={checked}, threads=2)
