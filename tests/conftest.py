@@ -12,7 +12,7 @@ hypothesis.settings.load_profile("seeded")
 # Out of the user's own cache, yet kept between runs, since C++ is slow to build.
 os.environ["XDG_CACHE_HOME"] = str(Path(__file__).resolve().parents[1] / "target" / "test-cache")
 
-# A job that a shell starts in the background ignores Ctrl-C, and so would the processes that the tests interrupt.
+# A job that a shell starts in the background ignores Ctrl-C. So would the processes that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
