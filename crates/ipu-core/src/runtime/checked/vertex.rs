@@ -15,20 +15,22 @@ use crate::support::threads::lock;
 use crate::vertex::kernel::{Call, Role};
 
 /// What an Output holds beforehand. For floats it is a NaN, which survives widening and any arithmetic.
-fn poison(element_type: Type, attempt: u8) -> [u8; 8] {
-    let low = 0xA5 ^ (attempt * 0x3C);
+///
+/// The element is repeated to fill a word. If it were made of bytes, the compiler would store them one by one.
+fn poison(element_type: Type, attempt: u8) -> u64 {
+    let low = u64::from(0xA5 ^ (attempt * 0x3C));
     match element_type {
-        Type::Half => [low, 0x7F, low, 0x7F, low, 0x7F, low, 0x7F],
-        Type::Float => [low, 0x5A, 0xD5, 0x7F, low, 0x5A, 0xD5, 0x7F],
-        _ => [low; 8],
+        Type::Half => (0x7F00 | low) * 0x0001_0001_0001_0001,
+        Type::Float => (0x7FD5_5A00 | low) * 0x0000_0001_0000_0001,
+        _ => low * 0x0101_0101_0101_0101,
     }
 }
 
 /// The indices of the elements that still hold their poison.
 fn poisoned(bytes: &[u8], element_type: Type, attempt: u8) -> Vec<usize> {
-    fn find<T: Pod + PartialEq>(bytes: &[u8], poison: [u8; 8]) -> Vec<usize> {
+    fn find<T: Pod + PartialEq>(bytes: &[u8], poison: u64) -> Vec<usize> {
         let elements: &[T] = bytemuck::cast_slice(bytes);
-        let poison: T = bytemuck::pod_read_unaligned(&poison[..size_of::<T>()]);
+        let poison: T = bytemuck::pod_read_unaligned(&poison.to_ne_bytes()[..size_of::<T>()]);
         // A search that does not stop early can use vectors, and it nearly always settles the matter.
         if !elements.iter().fold(false, |any, &element| any | (element == poison)) {
             return Vec::new();
