@@ -19,8 +19,8 @@ impl Tally {
         iterations: Option<u64>,
     ) -> Result<Tally> {
         let code = &executable.code;
-        let mut counter =
-            Counter { code, iterations, tally: Tally::new(executable, program), calls: BTreeMap::new() };
+        let tally = Tally::new(executable, program);
+        let mut counter = Counter { code, iterations, tally, calls: BTreeMap::new() };
         counter.count(&code.programs[program].node, 1)?;
         let mut called = Vec::new();
         while let Some((rank, times)) = counter.calls.pop_first() {
@@ -28,7 +28,7 @@ impl Tally {
             counter.count(&code.functions[code.callers_first[rank]].node, times)?;
         }
 
-        for segment in (0..code.segments.len()).map(SegmentId) {
+        for segment in code.segments_of(program) {
             if let times @ 1.. = counter.tally.counts[segment.0] {
                 counter.tally.add_executions(executable, &known.in_segment(executable, segment), times);
             }
