@@ -8,6 +8,7 @@ use super::{FIELD, RANK, Sliding};
 use crate::numeric::{QuarterMetadata, Type};
 use crate::ops::vm::loops::{load, store};
 use crate::ops::vm::rounding::Rounder;
+use crate::ops::vm::simd::widen;
 use crate::support::alloc::{Grow, host_is_full};
 use crate::support::bytes::Line;
 use crate::support::error::Cause;
@@ -84,13 +85,14 @@ impl Operand<'_> {
     /// A run of at most [`PIECE`] elements as floats: where they lie, or else converted into `spare`.
     #[inline(always)]
     pub(super) fn floats<'r>(&self, run: Run<'r>, spare: &'r mut [f32; PIECE]) -> &'r [f32] {
-        if run.element_type() == Type::Float
-            && let Some(floats) = run.as_slice()
-        {
-            return floats;
+        let spare = &mut spare[..run.len()];
+        match (run.element_type(), run.as_slice::<u8>()) {
+            (Type::Float, Some(bytes)) => return cast_slice(bytes),
+            // Runs are often short, and then finding their conversion would take longer than doing it.
+            (Type::Half, Some(bytes)) => widen(cast_slice(bytes), spare),
+            _ => self.load(run, spare),
         }
-        self.load(run, spare);
-        &spare[..run.len()]
+        spare
     }
 
     /// See [`Rounder::are_finite`].

@@ -63,10 +63,16 @@ mod f16c {
     use bytemuck::cast;
     use half::f16;
 
+    /// There are at least eight. The last eight may overlap those before them, so that none is left over.
+    #[inline]
     #[target_feature(enable = "avx,f16c")]
-    pub fn widen(from: &[[f16; 8]], to: &mut [[f32; 8]]) {
-        for (from, to) in from.iter().zip(to) {
-            *to = cast(_mm256_cvtph_ps(cast(*from)));
+    pub fn widen(from: &[f16], to: &mut [f32]) {
+        let eight = |from: &[f16; 8], to: &mut [f32; 8]| *to = cast(_mm256_cvtph_ps(cast(*from)));
+        for (from, to) in from.as_chunks().0.iter().zip(to.as_chunks_mut().0) {
+            eight(from, to);
+        }
+        if let (Some(from), Some(to)) = (from.last_chunk(), to.last_chunk_mut()) {
+            eight(from, to);
         }
     }
 
@@ -81,17 +87,15 @@ mod f16c {
     }
 }
 
-pub fn widen(mut from: &[f16], mut to: &mut [f32]) {
+#[inline(always)]
+pub fn widen(from: &[f16], to: &mut [f32]) {
+    assert_eq!(from.len(), to.len());
     #[cfg(target_arch = "x86_64")]
-    if has_avx2() {
-        let (wholes, results);
-        ((wholes, from), (results, to)) = (from.as_chunks(), to.as_chunks_mut());
+    if from.len() >= 8 && has_avx2() {
         // SAFETY: the host has these features.
-        unsafe { f16c::widen(wholes, results) };
+        return unsafe { f16c::widen(from, to) };
     }
-    if !from.is_empty() {
-        from.convert_to_f32_slice(to);
-    }
+    from.convert_to_f32_slice(to);
 }
 
 pub fn narrow(mut from: &[f32], mut to: &mut [f16], saturates: bool) {
