@@ -135,8 +135,11 @@ class Case:
         engine = ipu.Engine(graph, program, allow_out_of_memory=True)
         engine.load(device)
         engine.run()
-        self.check([engine.read_tensor(str(number)) for number in range(len(results))], arrays)
-        return best_seconds(engine.run), best_seconds(lambda: self.operation.peer(*arrays))
+        found = [engine.read_tensor(str(number)) for number in range(len(results))]
+        # The check runs the peer, and OpenBLAS's threads then keep the cores busy for a while.
+        ours = best_seconds(engine.run)
+        self.check(found, arrays)
+        return ours, best_seconds(lambda: self.operation.peer(*arrays))
 
 
 def cases() -> Iterator[Case]:
