@@ -44,7 +44,17 @@ def values_of(operand: Operand, shape: tuple[int, ...], dtype: type, number: int
     return pool(operand.values, dtype)[number * 100_003 :][: math.prod(shape)].reshape(shape)
 
 
+def wait_until_idle() -> None:
+    """OpenBLAS's threads spin for a tenth of a second after their work, and would take a core from ours."""
+    for _ in range(50):
+        before = time.process_time()
+        time.sleep(0.01)
+        if time.process_time() - before < 0.002:
+            return
+
+
 def best_seconds(work) -> float:
+    wait_until_idle()
     times = []
     while len(times) < LEAST_RUNS or sum(times) < LEAST_SECONDS:
         began = time.perf_counter()
@@ -135,11 +145,8 @@ class Case:
         engine = ipu.Engine(graph, program, allow_out_of_memory=True)
         engine.load(device)
         engine.run()
-        found = [engine.read_tensor(str(number)) for number in range(len(results))]
-        # The check runs the peer, and OpenBLAS's threads then keep the cores busy for a while.
-        ours = best_seconds(engine.run)
-        self.check(found, arrays)
-        return ours, best_seconds(lambda: self.operation.peer(*arrays))
+        self.check([engine.read_tensor(str(number)) for number in range(len(results))], arrays)
+        return best_seconds(engine.run), best_seconds(lambda: self.operation.peer(*arrays))
 
 
 def cases() -> Iterator[Case]:
