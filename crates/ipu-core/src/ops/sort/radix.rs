@@ -10,7 +10,8 @@ pub(super) fn sort_by_digits<T: Copy + Ord>(
     key_bytes: usize,
     key: impl Fn(T) -> u32,
 ) {
-    if entries.len() < WORTH_COUNTING {
+    // The standard sort takes one pass over entries that are in order already.
+    if entries.len() < WORTH_COUNTING || entries.is_sorted() {
         return entries.sort_unstable();
     }
     let digit = |entry: T, byte: usize| usize::from((key(entry) >> (8 * byte)) as u8);
