@@ -363,6 +363,17 @@ def test_a_long_dynamic_slice_is_copied_directly(dim, offset):
     same(updated, np.where(np.expand_dims(np.isin(np.arange(20_000), rows), 1 - dim), table, F32(0)))
 
 
+@pytest.mark.parametrize("offset", [0, 3, 8])
+@pytest.mark.parametrize("dtype", [F32, np.float16, np.int32])
+def test_a_few_rows_of_a_transposed_table_are_updated_together(dtype, offset):
+    rig, table, new = Rig(16), *(RANDOM.normal(0, 9, shape).astype(dtype) for shape in [(70, 10), (4, 70)])
+    target = rig.data(table)
+    ops.dynamic_update(rig.graph, target.T, rig.data(new), rig.data(np.uint32([offset])), [0], rig.program)
+    (updated,) = in_both_modes(rig, [target])
+    table.T[(offset + np.arange(4)) % 10] = new
+    same(updated, table)
+
+
 def test_a_failure_names_its_tile_although_the_host_took_larger_blocks():
     rig = Rig(64)
     divisors = rig.data(np.arange(6400, dtype=np.int32).reshape(64, 100) - 3750, tiles=range(64))

@@ -283,6 +283,12 @@ impl Builder<'_> {
                 builder.update_by_rotation(&table, &slab, &window.indices)?;
                 window_on_host(&builder.name, [&table, &window.indices, &slab], Direction::IntoTable)
             }),
+            // Row by row, the host would pass over all of a transposed table for each row of the window.
+            false if window.len > 1 && table.dims_by_distance()?[0] != 0 => self.with_shortcut(|builder| {
+                builder.scatter(&table, &slab, &window.indices, Update::Replace)?;
+                let offset = window.indices.flatten()?.index(0)?;
+                window_on_host(&builder.name, [&table, &offset, &slab], Direction::IntoTable)
+            }),
             false => self.scatter(&table, &slab, &window.indices, Update::Replace),
         }
     }

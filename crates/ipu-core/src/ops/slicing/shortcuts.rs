@@ -91,6 +91,8 @@ pub(super) enum Direction {
 }
 
 /// A shortcut that copies between a slice and the rows of a table from `offset` on, which wrap round.
+///
+/// The offset is an `unsigned` or a `long long`.
 pub(super) fn window_on_host(
     name: &str,
     [table, offset, slice]: [&Tensor; 3],
@@ -121,7 +123,7 @@ pub(super) fn window_on_host(
     }
     let fields = vec![
         Field::new("from", Role::Input, from.element_type(), Layout::Strided),
-        Field::new("offset", Role::Input, Type::LongLong, Layout::Strided),
+        Field::new("offset", Role::Input, offset.element_type(), Layout::Strided),
         Field::new("to", role, to.element_type(), Layout::Strided),
         Field::words("first"),
     ];
@@ -141,7 +143,11 @@ impl HostKernel for CopyWindow {
         let (from, offset, to) = (fields.input(), fields.input(), fields.output());
         let axes = &std::array::from_fn::<_, RANK, _>(|axis| axis)[..from.shape().len()];
         let (from, mut to) = (Grid::new(from, axes), GridMut::new(to, axes));
-        let offset = offset.run().iter::<u64>().next().unwrap_or(0) as usize % self.table_rows;
+        let offset = match offset.run().element_type() {
+            Type::UnsignedInt => offset.run().iter::<u32>().next().map(u64::from),
+            _ => offset.run().iter::<u64>().next(),
+        };
+        let offset = offset.unwrap_or(0) as usize % self.table_rows;
         let shift = if self.direction == Direction::FromTable { offset } else { self.table_rows - offset };
         let (first, rows, mut done) = (fields.words()[0] as usize, to.shape()[0], 0);
         // Each turn takes the rows up to where the source wraps round. Those beyond the end of a slice are skipped.
