@@ -3,7 +3,7 @@
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use half::f16;
 
-use super::simd::{narrow, vectorised, widen};
+use super::simd::{in_widest_vectors, narrow, vectorised, widen};
 use crate::numeric::Type;
 use crate::support::bytes::copy_slice;
 use crate::support::ranges::chunks;
@@ -140,10 +140,17 @@ pub fn loaded<'a, T: Pod>(run: Run<'a>, buffer: &'a mut [T]) -> &'a [T] {
 const HALVES_AT_A_TIME: usize = 256;
 
 #[inline(always)]
+fn convert_dense<A: Pod, B: Pod>(from: &[A], to: &mut [B], convert: impl Fn(A) -> B) {
+    let each = || to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from));
+    // Bytes take little memory, so the time goes on spreading them over lanes and packing them again.
+    if size_of::<A>().min(size_of::<B>()) == 1 { in_widest_vectors(each) } else { vectorised(each) }
+}
+
+#[inline(always)]
 fn gather<A: Pod, B: Pod>(from: Run, to: &mut [u8], convert: impl Fn(A) -> B) {
     let to = &mut cast_slice_mut::<u8, B>(to)[..from.len()];
     match from.as_slice::<A>() {
-        Some(from) => vectorised(|| to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from))),
+        Some(from) => convert_dense(from, to, convert),
         None if from.is_repeated() => from.iter().take(1).for_each(|only| to.fill(convert(only))),
         None => to.iter_mut().zip(from.iter()).for_each(|(to, from)| *to = convert(from)),
     }
@@ -153,7 +160,7 @@ fn gather<A: Pod, B: Pod>(from: Run, to: &mut [u8], convert: impl Fn(A) -> B) {
 fn scatter<A: Pod, B: Pod>(from: &[u8], mut to: RunMut, convert: impl Fn(A) -> B) {
     let from = &cast_slice::<u8, A>(from)[..to.as_run().len()];
     match to.as_mut_slice::<B>() {
-        Some(to) => vectorised(|| to.iter_mut().zip(from).for_each(|(to, &from)| *to = convert(from))),
+        Some(to) => convert_dense(from, to, convert),
         None => to.write(from.iter().map(|&from| convert(from))),
     }
 }
