@@ -49,6 +49,16 @@ def test_halves_accumulate_in_floats_in_stages_across_a_chip(dims):
     assert rig.engine.profile().total_cycles < 4000
 
 
+@pytest.mark.parametrize("checked", [False, True])
+@pytest.mark.parametrize(("first_tile", "holders"), [(0, 3), (5, 10), (0, 70)])
+def test_idle_tiles_help_those_that_have_no_room_for_more_terms(first_tile, holders, checked):
+    """Each row takes 360,000 of a tile's 638,976 bytes, so no tile that holds one can receive as much again."""
+    rig, values = Rig(300), RANDOM.integers(0, 99, (holders, 90_000)).astype(F32)
+    graph = rig.graph.create_virtual_graph(first_tile, first_tile + 4 * holders)
+    rows = rig.data(values, tiles=range(first_tile, first_tile + holders))
+    same(rig.run(read=ops.reduce(graph, rows, 0, "add", rig.program), checked=checked), values.sum(0))
+
+
 def test_nothing_reduces_to_the_identity_and_nan_is_ignored(rig):
     empty, values = rig.variable((2, 0), None), rig.data(np.array([[np.nan, 2, 5, 5], [np.nan] * 4], F32))
     results = [

@@ -10,18 +10,20 @@ use std::ops::{Range, RangeInclusive};
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
+use crate::graph::Graph;
 use crate::ops::host_blocks::block_len;
 use crate::support::alloc::Grow;
 use crate::support::error::Result;
 use crate::support::ids::{TileId, VarId};
 use crate::support::ranges::{chunks, even_piece, unite};
-use crate::target::Target;
 use crate::tensor::{Axis, Nest, Start};
 
 /// With more partial results than this for one result, a middle stage pays, as in PopLibs.
 pub(crate) const MOST_TERMS_IN_A_STAGE: usize = 64;
 /// Receiving and adding fewer elements than this takes too little time to be worth another tile.
 const ELEMENTS_WORTH_A_TILE: usize = 128;
+/// Idle tiles help out if the terms that each tile would receive, as floats, take more than this share of its memory.
+const MOST_MEMORY_FOR_TERMS: f64 = 0.25;
 /// The host combines this many totals side by side: enough for long runs, and few enough for its first-level cache.
 const HOST_STRIP: RangeInclusive<usize> = 512..=4096;
 
@@ -88,6 +90,7 @@ impl<'a> Sweep<'a> {
 /// Adds the terms that some partial results have for a stretch of results, each in its turn.
 fn append_terms(holders: &[&Partials], results: &Range<usize>, nests: &mut Vec<Nest>) -> Result<()> {
     let mut in_turn = holders.to_vec();
+    in_turn.retain(|partials| partials.results.start < results.end && results.start < partials.results.end);
     in_turn.sort_unstable_by_key(|partials| partials.turn());
     in_turn.into_iter().try_for_each(|partials| partials.nest(results).append_to(nests))
 }
@@ -172,7 +175,32 @@ fn number_totals(groups: &mut [Vec<Partials>]) -> Result<Vec<(usize, Range<usize
     Ok(runs)
 }
 
-pub(super) fn next_stage(target: &Target, partials: Vec<Partials>) -> Result<Combining> {
+/// For each tile that holds terms, some tiles of its IPU that hold none, and take a part of its work.
+type Helpers = FxHashMap<TileId, Vec<TileId>>;
+
+/// `holders` are in order. They get no help unless they are short of memory, since more tiles take more exchange code.
+fn helpers(graph: &Graph, holders: &[TileId], terms: usize) -> Result<Helpers> {
+    let (target, mut helpers) = (graph.target(), Helpers::default());
+    let received_bytes = terms / holders.len() * size_of::<f32>();
+    if received_bytes as f64 <= MOST_MEMORY_FOR_TERMS * target.bytes_per_tile() as f64 {
+        return Ok(helpers);
+    }
+    let all = (0..target.num_tiles()).map(|tile| graph.absolute_tile(tile.into(), String::new));
+    let all = all.collect::<Result<Vec<_>>>()?;
+    for on_ipu in holders.chunk_by(|a, b| target.ipu_of(*a) == target.ipu_of(*b)) {
+        let is_idle = |tile: &TileId| {
+            target.ipu_of(*tile) == target.ipu_of(on_ipu[0]) && on_ipu.binary_search(tile).is_err()
+        };
+        let idle: Vec<TileId> = all.iter().copied().filter(is_idle).collect();
+        if let each @ 1.. = idle.len() / on_ipu.len() {
+            helpers.extend(on_ipu.iter().copied().zip(idle.chunks(each).map(<[_]>::to_vec)));
+        }
+    }
+    Ok(helpers)
+}
+
+pub(super) fn next_stage(graph: &Graph, partials: Vec<Partials>) -> Result<Combining> {
+    let target = graph.target();
     let mut tiles: Vec<TileId> = partials.iter().map(|partials| partials.tile).collect();
     tiles.sort_unstable();
     tiles.dedup();
@@ -181,9 +209,10 @@ pub(super) fn next_stage(target: &Target, partials: Vec<Partials>) -> Result<Com
         true => MOST_TERMS_IN_A_STAGE.max(2 * target.num_tiles().isqrt()),
         false => MOST_TERMS_IN_A_STAGE,
     };
+    let helpers = helpers(graph, &tiles, partials.iter().map(|partials| partials.results.len()).sum())?;
     let mut groups = groups(partials, most_terms);
     let runs = number_totals(&mut groups)?;
-    let work = share_out(&groups)?;
+    let work = share_out(&groups, &helpers)?;
     // PopLibs gives a middle stage to consecutive tiles, wherever its terms are. It draws the first of them at random,
     // for which the middle IPU stands here.
     let ipus: Vec<&[TileId]> = tiles.chunk_by(|a, b| target.ipu_of(*a) == target.ipu_of(*b)).collect();
@@ -253,7 +282,8 @@ fn pieces(group: &[Partials], fair_share: usize) -> Vec<Range<usize>> {
 }
 
 /// Each piece goes to one of the tiles that hold its terms: the least busy, or else the one that holds the most.
-fn share_out(groups: &[Vec<Partials>]) -> Result<TileWork> {
+/// That tile shares it evenly with its helpers.
+fn share_out(groups: &[Vec<Partials>], helpers: &Helpers) -> Result<TileWork> {
     let mut tiles: FxHashMap<TileId, (usize, Vec<Nest>)> =
         groups.iter().flatten().map(|partials| (partials.tile, Default::default())).collect();
     let terms: usize = groups.iter().flatten().map(|partials| partials.results.len()).sum();
@@ -269,9 +299,14 @@ fn share_out(groups: &[Vec<Partials>]) -> Result<TileWork> {
                 (tiles[&partials.tile].0 / fair_share, Reverse(held(partials)), tiles[&partials.tile].0)
             };
             let Some(chosen) = holders.iter().min_by_key(merit) else { continue };
-            let (load, nests) = tiles.entry(chosen.tile).or_default();
-            *load += holders.iter().map(|partials| held(partials)).sum::<usize>();
-            append_terms(holders, &piece, nests)?;
+            let chosen = chosen.tile;
+            tiles.entry(chosen).or_default().0 +=
+                holders.iter().map(|partials| held(partials)).sum::<usize>();
+            let others = helpers.get(&chosen).map_or(&[][..], Vec::as_slice);
+            let parts = chunks(piece.clone(), piece.len().div_ceil(1 + others.len()));
+            for (&tile, part) in std::iter::once(&chosen).chain(others).zip(parts) {
+                append_terms(holders, &part, &mut tiles.entry(tile).or_default().1)?;
+            }
         }
     }
     let mut work: Vec<_> = tiles.into_iter().map(|(tile, (_, nests))| (tile, nests)).collect();

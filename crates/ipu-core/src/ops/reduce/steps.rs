@@ -161,7 +161,7 @@ impl Builder<'_> {
             }
         };
         loop {
-            let stage = stages::next_stage(self.target(), partials)?;
+            let stage = stages::next_stage(self.graph, partials)?;
             let is_last = stage.num_totals() == out.num_elements();
             let to = if is_last { out_type } else { accumulator };
             let reducer = Reducer::new(self, op, [from, accumulator, to], Terms::PartialResults)?;
