@@ -10,9 +10,11 @@ pub(super) fn sort_by_digits<T: Copy + Ord>(
     key_bytes: usize,
     key: impl Fn(T) -> u32,
 ) {
-    // The standard sort takes one pass over entries that are in order already.
-    if entries.len() < WORTH_COUNTING || entries.is_sorted() {
+    if entries.len() < WORTH_COUNTING {
         return entries.sort_unstable();
+    }
+    if entries.is_sorted() {
+        return;
     }
     let digit = |entry: T, byte: usize| usize::from((key(entry) >> (8 * byte)) as u8);
     let mut counts = [[0u32; 256]; 4];
