@@ -50,7 +50,7 @@ def test_halves_accumulate_in_floats_in_stages_across_a_chip(dims):
 
 
 @pytest.mark.parametrize("checked", [False, True])
-@pytest.mark.parametrize(("first_tile", "holders"), [(0, 3), (5, 10), (0, 70)])
+@pytest.mark.parametrize(("first_tile", "holders"), [(0, 3), (5, 10), (35, 10), (0, 70)])
 def test_idle_tiles_help_those_that_have_no_room_for_more_terms(first_tile, holders, checked):
     """A row takes 360,000 of its tile's 638,976 bytes, so that tile cannot receive as much again."""
     rig, values = Rig(300), RANDOM.integers(0, 99, (holders, 90_000)).astype(F32)

@@ -179,24 +179,23 @@ fn number_totals(groups: &mut [Vec<Partials>]) -> Result<Vec<(usize, Range<usize
 type Helpers = FxHashMap<TileId, Vec<TileId>>;
 
 /// `holders` are in order. They get no help unless they are short of memory, since more tiles take more exchange code.
-fn helpers(graph: &Graph, holders: &[TileId], terms: usize) -> Result<Helpers> {
-    let (target, mut helpers) = (graph.target(), Helpers::default());
-    let received_bytes = terms / holders.len() * size_of::<f32>();
-    if received_bytes as f64 <= MOST_MEMORY_FOR_TERMS * target.bytes_per_tile() as f64 {
-        return Ok(helpers);
+fn helpers(graph: &Graph, holders: &[TileId], fair_share: usize) -> Helpers {
+    // Tiles have the whole replica's numbers, so a virtual graph's own target would put them on the wrong IPUs.
+    let (replica, mut helpers) = (&graph.root().replica, Helpers::default());
+    if (fair_share * size_of::<f32>()) as f64 <= MOST_MEMORY_FOR_TERMS * replica.bytes_per_tile() as f64 {
+        return helpers;
     }
-    let all = (0..target.num_tiles()).map(|tile| graph.absolute_tile(tile.into(), String::new));
-    let all = all.collect::<Result<Vec<_>>>()?;
-    for on_ipu in holders.chunk_by(|a, b| target.ipu_of(*a) == target.ipu_of(*b)) {
+    let own_tiles = graph.first_tile()..graph.first_tile() + graph.target().num_tiles();
+    for on_ipu in holders.chunk_by(|a, b| replica.ipu_of(*a) == replica.ipu_of(*b)) {
         let is_idle = |tile: &TileId| {
-            target.ipu_of(*tile) == target.ipu_of(on_ipu[0]) && on_ipu.binary_search(tile).is_err()
+            replica.ipu_of(*tile) == replica.ipu_of(on_ipu[0]) && on_ipu.binary_search(tile).is_err()
         };
-        let idle: Vec<TileId> = all.iter().copied().filter(is_idle).collect();
+        let idle: Vec<TileId> = own_tiles.clone().map(TileId::from).filter(is_idle).collect();
         if let each @ 1.. = idle.len() / on_ipu.len() {
             helpers.extend(on_ipu.iter().copied().zip(idle.chunks(each).map(<[_]>::to_vec)));
         }
     }
-    Ok(helpers)
+    helpers
 }
 
 pub(super) fn next_stage(graph: &Graph, partials: Vec<Partials>) -> Result<Combining> {
@@ -209,10 +208,11 @@ pub(super) fn next_stage(graph: &Graph, partials: Vec<Partials>) -> Result<Combi
         true => MOST_TERMS_IN_A_STAGE.max(2 * target.num_tiles().isqrt()),
         false => MOST_TERMS_IN_A_STAGE,
     };
-    let helpers = helpers(graph, &tiles, partials.iter().map(|partials| partials.results.len()).sum())?;
+    let terms: usize = partials.iter().map(|partials| partials.results.len()).sum();
+    let fair_share = terms.div_ceil(tiles.len());
     let mut groups = groups(partials, most_terms);
     let runs = number_totals(&mut groups)?;
-    let work = share_out(&groups, &helpers)?;
+    let work = share_out(&groups, fair_share, &helpers(graph, &tiles, fair_share))?;
     // PopLibs gives a middle stage to consecutive tiles, wherever its terms are. It draws the first of them at random,
     // for which the middle IPU stands here.
     let ipus: Vec<&[TileId]> = tiles.chunk_by(|a, b| target.ipu_of(*a) == target.ipu_of(*b)).collect();
@@ -283,11 +283,9 @@ fn pieces(group: &[Partials], fair_share: usize) -> Vec<Range<usize>> {
 
 /// Each piece goes to one of the tiles that hold its terms: the least busy, or else the one that holds the most.
 /// That tile shares it evenly with its helpers.
-fn share_out(groups: &[Vec<Partials>], helpers: &Helpers) -> Result<TileWork> {
+fn share_out(groups: &[Vec<Partials>], fair_share: usize, helpers: &Helpers) -> Result<TileWork> {
     let mut tiles: FxHashMap<TileId, (usize, Vec<Nest>)> =
         groups.iter().flatten().map(|partials| (partials.tile, Default::default())).collect();
-    let terms: usize = groups.iter().flatten().map(|partials| partials.results.len()).sum();
-    let fair_share = terms.div_ceil(tiles.len());
     for group in groups {
         let mut sweep = Sweep::new(group);
         for piece in pieces(group, fair_share) {
